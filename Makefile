@@ -1,0 +1,45 @@
+# Every target installs what it needs under .cache/ and needs no root.
+PYTHON ?= python3
+CACHE := $(CURDIR)/.cache
+VENV := $(CACHE)/venv
+LAB := $(VENV)/bin/python -m lab
+INSTALL := $(VENV)/bin/python -m pip install --quiet --constraint lab/requirements/constraints.txt
+
+export PATH := $(VENV)/bin:$(PATH)
+
+.PHONY: demo lab test test-unit lint clean
+
+demo: $(CACHE)/run.stamp
+	@$(LAB) demo
+
+lab: $(CACHE)/run.stamp
+	@$(LAB) shell
+
+test: $(CACHE)/dev.stamp
+	$(LAB) install --for-tests
+	$(LAB) sandbox -- pytest --numprocesses 2 --dist worksteal $(PYTEST_ARGS)
+	$(LAB) shell -- molecule test
+
+test-unit: $(CACHE)/dev.stamp
+	$(LAB) sandbox -- pytest tests/unit $(PYTEST_ARGS)
+
+lint: $(CACHE)/dev.stamp
+	ruff check
+	ruff format --check
+	$(LAB) lint
+
+clean:
+	rm -rf $(CACHE)
+
+$(CACHE)/run.stamp: requirements.txt lab/requirements/run.txt lab/requirements/constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
+	@# Debian's Python has no ensurepip unless python3-venv is installed; its pip can do the same job.
+	@$(PYTHON) -m venv $(VENV) >/dev/null || { \
+		$(PYTHON) -m venv --without-pip $(VENV) && $(PYTHON) -m pip --python $(VENV)/bin/python install --quiet pip; } || { \
+		echo "This Python has neither ensurepip nor pip. Install one, such as the package python3-venv."; exit 1; }
+	$(INSTALL) --requirement lab/requirements/run.txt
+	@touch $@
+
+$(CACHE)/dev.stamp: $(CACHE)/run.stamp lab/requirements/dev.txt
+	$(INSTALL) --requirement lab/requirements/dev.txt
+	@touch $@

@@ -1,0 +1,1 @@
+"""The lab: a real API server, real CNI plugins and nodes made of network namespaces."""

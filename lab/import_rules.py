@@ -1,0 +1,86 @@
+"""The collection's import rules: one direction between layers, pure planners, and lean node code."""
+
+from __future__ import annotations
+
+import ast
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+ENGINE = "plugin_utils.engine"
+# Everything else under plugin_utils is pure: no I/O, no clock and no Ansible.
+EFFECTFUL = (f"{ENGINE}.effects", f"{ENGINE}.actions")
+ROLE_EFFECTS = "steps"
+PURE_LIBRARIES = frozenset(
+    "__future__ bisect collections copy dataclasses difflib enum fnmatch functools hashlib itertools json re typing "
+    "jmespath netaddr yaml".split()
+)
+PURE_NODE_CODE = ("module_utils.contract",)
+IMPURE_BUILTINS = frozenset({"open", "print", "input", "eval", "exec", "__import__"})
+CREDENTIALS = f"{ENGINE}.effects.credentials"
+
+
+def violations(plugins: Path) -> list[str]:
+    found = []
+    for path in sorted(plugins.rglob("*.py")):
+        module = ".".join(path.relative_to(plugins).with_suffix("").parts)
+        tree = ast.parse(path.read_text())
+        for line, target, internal in _imports(tree, module):
+            reason = _internal_rule(module, target) if internal else _external_rule(module, target)
+            if reason:
+                found.append(f"{path}:{line}: imports {target}, but {reason}")
+        if _is_pure(module):
+            found += [
+                f"{path}:{node.lineno}: uses {node.id}, but planners are pure"
+                for node in ast.walk(tree)
+                if isinstance(node, ast.Name) and node.id in IMPURE_BUILTINS
+            ]
+    return found
+
+
+def _imports(tree: ast.AST, module: str) -> Iterator[tuple[int, str, bool]]:
+    own = "ansible_collections.multinic.gitops.plugins."
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            base: list[str] = []
+            relative = isinstance(node, ast.ImportFrom) and node.level > 0
+            if isinstance(node, ast.ImportFrom):
+                base = (module.split(".")[: -node.level] if relative else []) + ([node.module] if node.module else [])
+            for alias in node.names:
+                target = ".".join([*base, alias.name])
+                yield node.lineno, target.removeprefix(own), relative or target.startswith(own)
+
+
+def _internal_rule(module: str, target: str) -> str | None:
+    if _under(module, "modules", "module_utils") and not _under(target, "module_utils"):
+        return "code that runs on nodes may import only module_utils"
+    if _under(module, "plugin_utils"):
+        package = ".".join(module.split(".")[:2])
+        if not _under(target, package, ENGINE, "module_utils"):
+            return "imports point from plugins to one role's package to the engine"
+    if _is_pure(module) and not _is_pure(target):
+        return "planners are pure"
+    return None
+
+
+def _external_rule(module: str, target: str) -> str | None:
+    library = target.partition(".")[0]
+    if _is_pure(module) and library not in PURE_LIBRARIES:
+        return "planners are pure"
+    if _under(module, "modules", "module_utils"):
+        wiring = _under(module, "modules") and _under(target, "ansible.module_utils")
+        if library not in sys.stdlib_module_names and not wiring:
+            return "code that runs on nodes uses the standard library alone"
+    if _under(target, "kubernetes", "ansible_collections.kubernetes") and module != CREDENTIALS:
+        return f"only {CREDENTIALS} may"
+    return None
+
+
+def _is_pure(name: str) -> bool:
+    if not _under(name, "plugin_utils"):
+        return _under(name, *PURE_NODE_CODE)
+    return not _under(name, *EFFECTFUL) and name.split(".")[2:3] != [ROLE_EFFECTS]
+
+
+def _under(name: str, *packages: str) -> bool:
+    return any(name == package or name.startswith(f"{package}.") for package in packages)

@@ -1,0 +1,51 @@
+"""Named network namespaces."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from lab.paths import LabError
+
+CLONE_NEWNET = 0x40000000
+
+
+class Netns:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.path = Path("/run/netns", name)
+        subprocess.run(["ip", "netns", "add", name], check=True)
+        self.ip("link set lo up")
+        with self.entered():
+            # Duplicate address detection would cost a second for each address.
+            Path("/proc/sys/net/ipv6/conf/default/accept_dad").write_text("0")
+
+    def ip(self, *commands: str) -> str:
+        """Run `ip` commands here, and return what they print."""
+        batch = ["ip", "-netns", self.name, "-batch", "-"]
+        done = subprocess.run(batch, input="\n".join(commands), capture_output=True, text=True, check=False)
+        if done.returncode:
+            raise LabError(f"ip failed in {self.name}: {done.stderr.strip()} (of {commands})")
+        return done.stdout
+
+    @contextmanager
+    def entered(self) -> Iterator[None]:
+        """Move the calling thread in. Sockets opened and processes started meanwhile stay here."""
+        with Path("/proc/thread-self/ns/net").open("rb") as home, self.path.open("rb") as here:
+            _setns(here.fileno())
+            try:
+                yield
+            finally:
+                _setns(home.fileno())
+
+    def delete(self) -> None:
+        subprocess.run(["ip", "netns", "delete", self.name], check=True)
+
+
+def _setns(descriptor: int) -> None:
+    if ctypes.CDLL(None, use_errno=True).setns(descriptor, CLONE_NEWNET):
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))

@@ -1,0 +1,48 @@
+"""Run the lab in its own network, mount and PID namespaces: nothing can leave, and nothing survives it."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from lab.paths import RUNTIME, LabError, tool_environment
+
+MARKER = "MULTINIC_LAB_SANDBOX"
+
+
+def is_inside() -> bool:
+    return MARKER in os.environ
+
+
+def has_real_root() -> bool:
+    """False in a user namespace, where no second user exists for sshd to drop to."""
+    return os.geteuid() == 0 and Path("/proc/self/uid_map").read_text().split()[2] != "1"
+
+
+def enter(keep_root: bool) -> None:
+    """Start this command again inside a new sandbox. Returns only there."""
+    if is_inside():
+        if not RUNTIME.exists():
+            prepare()
+        return
+    unshare = ["unshare", "--net", "--mount", "--pid", "--fork", "--mount-proc", "--kill-child"]
+    if not (keep_root and has_real_root()):
+        unshare += ["--user", "--map-root-user"]
+    trial = subprocess.run([*unshare, "true"], capture_output=True, text=True, check=False)
+    if trial.returncode:
+        raise LabError(
+            f"The lab cannot make its namespaces: {trial.stderr.strip()}\n"
+            "Allow unprivileged user namespaces (on Ubuntu: sysctl kernel.apparmor_restrict_unprivileged_userns=0)."
+        )
+    # The shell stays as PID 1, because it reaps orphans and Python would not.
+    init = ["sh", "-c", '"$@"; exit $?', "lab"]
+    command = [*unshare, *init, sys.executable, "-m", "lab", *sys.argv[1:]]
+    os.execvpe(command[0], command, tool_environment() | {MARKER: "1"})
+
+
+def prepare() -> None:
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "mode=755", "lab", "/run"], check=True)
+    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    RUNTIME.mkdir()
