@@ -12,8 +12,25 @@ ENGINE = "plugin_utils.engine"
 EFFECTFUL = (f"{ENGINE}.effects", f"{ENGINE}.actions")
 ROLE_EFFECTS = "steps"
 PURE_LIBRARIES = frozenset(
-    "__future__ bisect collections copy dataclasses difflib enum fnmatch functools hashlib itertools json re typing "
-    "jmespath netaddr yaml".split()
+    [
+        "__future__",
+        "bisect",
+        "collections",
+        "copy",
+        "dataclasses",
+        "difflib",
+        "enum",
+        "fnmatch",
+        "functools",
+        "hashlib",
+        "itertools",
+        "json",
+        "re",
+        "typing",
+        "jmespath",
+        "netaddr",
+        "yaml",
+    ]
 )
 PURE_NODE_CODE = ("module_utils.contract",)
 IMPURE_BUILTINS = frozenset({"open", "print", "input", "eval", "exec", "__import__"})

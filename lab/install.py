@@ -101,7 +101,11 @@ def _unpack_debian(packages: tuple[str, ...]) -> None:
     with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
         for directory in ("lists/partial", "archives/partial"):
             Path(scratch, directory).mkdir(parents=True)
-        options = [f"Dir::State::Lists={scratch}/lists", f"Dir::Cache={scratch}", f"Dir::Cache::Archives={scratch}/archives"]
+        options = [
+            f"Dir::State::Lists={scratch}/lists",
+            f"Dir::Cache={scratch}",
+            f"Dir::Cache::Archives={scratch}/archives",
+        ]
         options += ["Debug::NoLocking=1", "APT::Sandbox::User=root"]
         apt = ["apt-get", "-qq", *(f"-o{option}" for option in options)]
         subprocess.run([*apt, "update"], check=True)

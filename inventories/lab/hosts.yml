@@ -16,7 +16,6 @@ multinic_nodes:
     ansible_connection: local
     ansible_python_interpreter: "{{ lab_home }}/python"
     ansible_pipelining: true
-    multinic_become: false
     multinic_cni_conf_dir: "{{ lab_home }}/net.d"
     multinic_cni_data_dir: "{{ lab_home }}/leases"
     multinic_unit_dir: "{{ lab_home }}/units"

@@ -1,0 +1,7 @@
+---
+requires_ansible: ">=2.19.0"
+action_groups:
+  cluster:
+    - multinic_begin
+    - multinic_plan
+    - multinic_publish

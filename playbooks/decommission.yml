@@ -1,0 +1,24 @@
+---
+- name: Decommission or replace nodes
+  hosts: multinic_nodes:localhost
+  gather_facts: false
+  strategy: ansible.builtin.linear
+  tasks:
+    - name: Check that a node is named
+      ansible.builtin.assert:
+        that: >-
+          [multinic_decommission_nodes | default([]), multinic_replace_nodes | default({}),
+          multinic_release_nodes | default([])] is any
+        fail_msg: Name the nodes in multinic_decommission_nodes, multinic_replace_nodes or multinic_release_nodes.
+        quiet: true
+      run_once: true # noqa: run-once[task]
+
+    - name: Clean the nodes and free their blocks
+      ansible.builtin.include_role:
+        name: multinic.gitops.multinic
+
+    # Blocks pass to a successor only once the first run has confirmed that they are free.
+    - name: Configure the successors
+      ansible.builtin.include_role:
+        name: multinic.gitops.multinic
+      when: multinic_replace_nodes | default({}) | length > 0 and not ansible_check_mode

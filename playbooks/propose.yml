@@ -1,0 +1,15 @@
+---
+- name: Propose a MultiNicNetwork that fits the inventory
+  hosts: multinic_nodes
+  gather_facts: false
+  tasks:
+    - name: Discover the NICs
+      multinic.gitops.nic_facts:
+      ignore_unreachable: true
+
+    - name: Propose a network
+      multinic.gitops.multinic_propose:
+        name: "{{ multinic_proposal_name | default(omit) }}"
+        dest: "{{ multinic_proposal_file | default(omit) }}"
+      run_once: true # noqa: run-once[task]
+      delegate_to: localhost

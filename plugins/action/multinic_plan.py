@@ -1,0 +1,16 @@
+from __future__ import annotations
+
+from typing import Any
+
+from ..modules import multinic_plan
+from ..plugin_utils.engine.actions import ClusterStep
+from ..plugin_utils.multinic import steps
+
+
+class ActionModule(ClusterStep):
+    DOCUMENTATION = multinic_plan.DOCUMENTATION
+
+    def perform(self, options: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
+        hosts = self.hosts_in_play(options["group"], task_vars)
+        done, batches = steps.plan(self.client(options), self.workspace(options), options | {"hosts": hosts})
+        return self.changed(done) | {"batches": batches}

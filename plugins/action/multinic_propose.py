@@ -1,0 +1,46 @@
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from ..module_utils.records import read_text, write_atomically
+from ..modules import multinic_propose
+from ..plugin_utils.engine.actions import Step, untagged
+from ..plugin_utils.engine.findings import Refusal, RunError, some
+from ..plugin_utils.engine.report import printable
+from ..plugin_utils.multinic.proposal import propose
+
+
+class ActionModule(Step):
+    DOCUMENTATION = multinic_propose.DOCUMENTATION
+
+    def perform(self, options: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
+        hosts = [str(host) for host in task_vars["ansible_play_hosts_all"]]
+        facts = {host: task_vars["hostvars"][host]["ansible_facts"].get("multinic_node") for host in hosts}
+        fleet = {host: found["interfaces"] for host, found in facts.items() if found}
+        try:
+            manifest, notes = propose(options["name"], untagged(fleet))
+        except Refusal as refusal:
+            raise RunError(str(refusal)) from None
+        if len(fleet) < len(hosts):
+            notes.append(f"These hosts gave no facts, and are not counted: {some(facts.keys() - fleet.keys())}.")
+        text = "---\n" + "".join(f"# {printable(note)}\n" for note in notes) + yaml.safe_dump(manifest, sort_keys=False)
+        self._display.display(text)
+        return {
+            "changed": bool(options["dest"]) and self._save(Path(options["dest"]), text),
+            "manifest": manifest,
+            "notes": notes,
+        }
+
+    def _save(self, path: Path, text: str) -> bool:
+        try:
+            existing = read_text(path)
+            if existing not in (None, "", text):
+                raise RunError(f"{path} exists and differs from the proposal. Choose another file, or delete it.")
+            if existing != text and not self._task.check_mode:
+                write_atomically(path, text)
+        except OSError as error:
+            raise RunError(f"Cannot write {path}: {error.strerror}.") from None
+        return existing != text

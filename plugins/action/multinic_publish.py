@@ -1,0 +1,15 @@
+from __future__ import annotations
+
+from typing import Any
+
+from ..modules import multinic_publish
+from ..plugin_utils.engine.actions import ClusterStep
+from ..plugin_utils.multinic import steps
+
+
+class ActionModule(ClusterStep):
+    DOCUMENTATION = multinic_publish.DOCUMENTATION
+
+    def perform(self, options: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
+        done, report = steps.publish(self.client(options), self.workspace(options), options)
+        return self.changed(done) | ({"changed": True} if report.counts[steps.EXPORTED] else {})

@@ -1,0 +1,79 @@
+from __future__ import annotations
+
+
+class ModuleDocFragment:
+    DOCUMENTATION = r"""
+options:
+  kubeconfig:
+    description: The path of a kubeconfig file, or its content as a dictionary.
+    type: raw
+  context:
+    description: The context to use from the kubeconfig.
+    type: str
+  host:
+    description: The API server's URL.
+    type: str
+  api_key:
+    description: A bearer token.
+    type: str
+  ca_cert:
+    description: The file of the CA that signed the API server's certificate.
+    type: path
+  client_cert:
+    description: A client certificate file.
+    type: path
+  client_key:
+    description: Its key file.
+    type: path
+  validate_certs:
+    description: Whether to verify the API server's certificate.
+    type: bool
+  request_timeout:
+    description: Seconds to wait for each answer of the API server.
+    type: float
+    default: 60
+notes:
+  - Credentials are found as by kubernetes.core. These options come first, then its C(K8S_AUTH_*) variables (also from
+    the task's C(environment)), then the pod's service account, then C(KUBECONFIG) or C(~/.kube/config).
+  - The action group C(group/multinic.gitops.cluster) sets them for all steps through C(module_defaults).
+requirements:
+  - jmespath, kubernetes and netaddr on the controller
+"""
+
+    BEGIN = r"""
+options:
+  manifests:
+    description:
+      - Files, directories and inline objects. Relative paths start at the working directory.
+      - With none, the cluster's own resources are the intent, and none of them is pruned.
+    type: list
+    elements: raw
+    default: []
+  source:
+    description: Marks the resources that this run applies. A run prunes only those of its own source.
+    type: str
+    default: default
+  revision:
+    description: The Git revision for the status. By default, that of the first path in O(manifests).
+    type: str
+  lease_namespace:
+    description: The namespace of the Lease. Every runner of a cluster must use the same.
+    type: str
+    default: kube-system
+  lease_wait:
+    description: Seconds to wait for another run to end.
+    type: int
+    default: 120
+"""
+
+    PLAN = r"""
+options:
+  max_prune_percent:
+    description: The share of a kind's objects that one run may delete.
+    type: int
+    default: 50
+  allow_empty_manifests:
+    description: Prune even though a manifests path holds nothing.
+    type: bool
+    default: false
+"""

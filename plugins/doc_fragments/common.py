@@ -1,0 +1,43 @@
+from __future__ import annotations
+
+
+class ModuleDocFragment:
+    DOCUMENTATION = r"""
+options: {}
+attributes:
+  check_mode:
+    description: Can predict its changes without making them.
+    support: full
+  diff_mode:
+    description: Can show what it changes, where it changes anything.
+    support: full
+"""
+
+    STEP = r"""
+options:
+  run:
+    description: What the run's first step returned as C(run).
+    type: str
+    required: true
+"""
+
+    NODE = r"""
+options:
+  conf_dir:
+    description: Multus's C(confDir) on the node.
+    type: path
+    default: /etc/cni/multus/net.d
+  unit_dir:
+    description:
+      - Where the unit that restores routes at boot goes.
+      - By default C(/etc/systemd/system), on nodes that run systemd.
+    type: path
+"""
+
+    LEASES = r"""
+options:
+  data_dir:
+    description: host-local's C(dataDir). Keep it under C(/run), so that a power cut leaks no lease.
+    type: path
+    default: /run/cni/networks
+"""

@@ -1,0 +1,66 @@
+"""The multinic planners as filters. Each is documented in the YAML file of its name."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from ..plugin_utils.engine.actions import as_filter
+from ..plugin_utils.engine.effects.sources import shipped_crds
+from ..plugin_utils.engine.manifests import Schemas, schemas_of
+from ..plugin_utils.engine.objects import Obj
+from ..plugin_utils.multinic import exports, offline, rdma
+from ..plugin_utils.multinic.kinds import ROLE
+from ..plugin_utils.multinic.ledger import Ledger
+from ..plugin_utils.multinic.network import Network
+
+
+def cidr_plan(
+    manifest: Obj,
+    hosts: Any,
+    previous: Obj | None = None,
+    keep: list[str] | None = None,
+    node_labels: Obj | None = None,
+    device_classes: list[Obj] | None = None,
+) -> Obj:
+    network = offline.read_network(manifest, _schemas())
+    return offline.cidr_plan(
+        network, hosts, previous, _names(keep), node_labels or {}, device_classes or [], _schemas()
+    )
+
+
+def render_nads(manifest: Obj, ledger: Obj, namespaces: list[str] | None = None) -> list[Obj]:
+    return offline.render_nads(*_read(manifest, ledger), _names(namespaces))
+
+
+def render_cni_files(manifest: Obj, ledger: Obj, node: str, data_dir: str = "/run/cni/networks") -> Obj:
+    return offline.render_cni_files(*_read(manifest, ledger), node, data_dir)
+
+
+def switch_routes(manifest: Obj, ledger: Obj) -> list[Obj]:
+    network, parsed = _read(manifest, ledger)
+    return exports.switch_routes(network, offline.served_rails(network, parsed))
+
+
+def rdma_device_plugin_config(manifest: Obj, ledger: Obj, shares: int = rdma.DEFAULT_SHARES) -> Obj:
+    network, parsed = _read(manifest, ledger)
+    return rdma.device_plugin_config(network, offline.served_rails(network, parsed), int(shares))
+
+
+def _read(manifest: Obj, ledger: Obj) -> tuple[Network, Ledger]:
+    network = offline.read_network(manifest, _schemas())
+    return network, offline.read_ledger(network, ledger)
+
+
+def _names(given: list[str] | str | None) -> list[str]:
+    return [given] if isinstance(given, str) else given or []
+
+
+def _schemas() -> Schemas:
+    return schemas_of(shipped_crds(ROLE.name))
+
+
+class FilterModule:
+    def filters(self) -> dict[str, Callable[..., Any]]:
+        functions = (cidr_plan, render_nads, render_cni_files, switch_routes, rdma_device_plugin_config)
+        return {function.__name__: as_filter(function) for function in functions}

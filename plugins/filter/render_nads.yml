@@ -1,0 +1,48 @@
+---
+DOCUMENTATION:
+  name: render_nads
+  short_description: Render a network's NetworkAttachmentDefinitions
+  version_added: 0.1.0
+  description:
+    - One NAD per rail and namespace. It has no spec, so Multus loads the node's own file of the same name,
+      which P(multinic.gitops.render_cni_files#filter) renders.
+  positional: ledger, namespaces
+  options:
+    _input:
+      description: A MultiNicNetwork, as in a manifest.
+      type: dict
+      required: true
+    ledger:
+      description: The network's CIDR object, from the cluster or from P(multinic.gitops.cidr_plan#filter).
+      type: dict
+      required: true
+    namespaces:
+      description: Where the NADs go. By default C(spec.namespaces), or else the namespace C(default).
+      type: list
+      elements: str
+
+EXAMPLES: |
+  - name: Render the NADs for one namespace
+    ansible.builtin.assert:
+      that:
+        - nads | map(attribute='metadata.name') == ['train-0']
+    vars:
+      network:
+        apiVersion: multinic.fms.io/v1
+        kind: MultiNicNetwork
+        metadata: {name: train}
+        spec:
+          subnet: 192.168.0.0/16
+          ipam: {type: multi-nic-ipam, interfaceBlock: 2, hostBlock: 6}
+          plugin: {cniVersion: 0.3.1, type: macvlan}
+      nics:
+        node-1: [{interfaceName: eth1, netAddress: 10.0.1.0/24, hostIP: 10.0.1.1}]
+        node-2: [{interfaceName: ens5, netAddress: 10.0.1.0/24, hostIP: 10.0.1.2}]
+      ledger: "{{ (network | multinic.gitops.cidr_plan(nics)).ledger }}"
+      nads: "{{ network | multinic.gitops.render_nads(ledger, ['team-a']) }}"
+
+RETURN:
+  _value:
+    description: The NADs.
+    type: list
+    elements: dict

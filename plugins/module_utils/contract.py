@@ -1,0 +1,38 @@
+"""What the controller and the nodes agree on.
+
+An order tells one node what to hold for one network:
+
+    name, state             the network; "present" or "absent"
+    ledger_uid, serial      the ledger that the order comes from
+    replaces                the other ledger's UID that the node held when it was discovered, if any
+    claim                   the node's name, its cluster and its blocks, kept to rebuild a lost ledger
+    files                   CNI name -> configuration list
+    routing                 null, or {"sources": [...], "rails": [{index, device, addresses, blocks, ranges, gateways}]}
+    peers                   rail index -> [[block, next hop], ...], the same for every node
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+from typing import Any
+
+# Of everything that the collection stores. Raise it when an older collection would misread the new state.
+FORMAT = 1
+
+# A top-level key in our CNI files, which CNI ignores. It tells them from other people's.
+FILE_MARKER = "multinic.fms.io/network"
+
+# Multus's short annotation form takes nothing else.
+DNS_LABEL = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
+PLUGIN_NAME = re.compile(r"[A-Za-z0-9][-A-Za-z0-9_.]*")
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()[:20]
+
+
+def order_digest(order: dict[str, Any], peers_digest: str) -> str:
+    """Leaves out the serial, so that a change which does not concern a node does not rewrite it."""
+    return digest([order["ledger_uid"], order["claim"], order["files"], order["routing"], peers_digest])

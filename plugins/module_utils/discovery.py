@@ -1,0 +1,147 @@
+"""A node's NICs, described as HostInterface entries, and why some of them are not rails."""
+
+from __future__ import annotations
+
+import ipaddress
+import re
+from pathlib import Path
+from typing import Any
+
+from . import sysfs
+from .netlink import MAIN_TABLE, UNICAST, Link, Route
+
+_CNI_KINDS = frozenset(
+    {"bridge", "openvswitch", "vxlan", "geneve", "ipip", "sit", "gre", "gretap", "ip6tnl", "ip6gre", "ip6gretap"}
+    | {"erspan", "wireguard", "tun", "dummy", "ifb", "vrf"}
+)
+_CNI_NAMES = re.compile(r"cilium_|kube-|nodelocaldns|ovn-k8s-|antrea-")
+_POD_PORT_NAMES = re.compile(r"cali|lxc|azv|gke|eni")
+
+
+def describe(links: list[Link], routes: list[Route], root: Path = Path("/sys")) -> dict[str, Any]:
+    rdma = sysfs.rdma(root)
+    by_number = {link.number: link for link in links}
+    default_links = _default_links(routes)
+    gateways = _gateways(routes)
+    nics = []
+    for link in sorted(links, key=lambda link: sysfs.natural(link.name)):
+        if link.link_type == "loopback":
+            continue
+        physical = _physical(link, by_number)
+        nic = {
+            **_basics(link, by_number),
+            **sysfs.hardware(root, physical.name),
+            "speed": sysfs.speed(root, link.name),
+            "defaultRoute": link.number in default_links or None,
+            "gateways": gateways.get(link.number),
+            "transient": _is_transient(link, by_number) or None,
+        }
+        nic.update(_rdma_port(nic, sysfs.port_number(root, physical.name), rdma))
+        nics.append(sysfs.known(nic))
+    default_networks = {nic.get("netAddress"): nic["interfaceName"] for nic in nics if nic.get("defaultRoute")}
+    for nic in nics:
+        nic.update(sysfs.known({"leftOut": _reason_to_leave_out(nic, default_networks)}))
+    return {"interfaces": nics, "rdma": rdma}
+
+
+def _basics(link: Link, by_number: dict[int, Link]) -> dict[str, Any]:
+    usable = _usable_addresses(link)
+    return {
+        "interfaceName": link.name,
+        "hostIP": str(usable[0].ip) if usable else None,
+        "netAddress": str(usable[0].network) if usable else None,
+        "addresses": list(link.addresses),
+        "mac": link.mac,
+        "mtu": link.mtu,
+        "state": link.state,
+        "adminUp": link.admin_up,
+        "linkType": link.link_type,
+        "kind": link.kind,
+        "master": by_number[link.master].name if link.master in by_number else None,
+        "parent": by_number[link.parent].name if link.parent in by_number else None,
+        "vlanId": link.vlan_id or None,
+        "members": [member.name for member in _members(link, by_number)],
+    }
+
+
+def _usable_addresses(link: Link) -> list[ipaddress.IPv4Interface | ipaddress.IPv6Interface]:
+    addresses = map(ipaddress.ip_interface, link.addresses)
+    return sorted((found for found in addresses if not found.ip.is_link_local), key=lambda found: found.version)
+
+
+def _members(link: Link, by_number: dict[int, Link]) -> list[Link]:
+    if link.kind not in ("bond", "team"):
+        return []
+    members = (other for other in by_number.values() if other.master == link.number)
+    return sorted(members, key=lambda member: sysfs.natural(member.name))
+
+
+def _physical(link: Link, by_number: dict[int, Link]) -> Link:
+    """The port that gives a VLAN or a bond its PCI identity."""
+    if link.parent != link.number and link.parent in by_number:
+        return _physical(by_number[link.parent], by_number)
+    members = _members(link, by_number)
+    return _physical(members[0], by_number) if members else link
+
+
+def _default_links(routes: list[Route]) -> set[int]:
+    """The links of the best default route. Clouds and router advertisements give rails worse ones."""
+    for destination in ("0.0.0.0/0", "::/0"):
+        defaults = [
+            route
+            for route in routes
+            if (route.destination, route.table, route.kind) == (destination, MAIN_TABLE, UNICAST)
+        ]
+        if defaults:
+            return {hop.link for hop in min(defaults, key=lambda route: route.metric).hops}
+    return set()
+
+
+def _gateways(routes: list[Route]) -> dict[int, list[str]]:
+    found: dict[int, set[str]] = {}
+    for route in routes:
+        for hop in route.hops:
+            if hop.gateway:
+                found.setdefault(hop.link, set()).add(hop.gateway)
+    return {link: sorted(gateways) for link, gateways in found.items()}
+
+
+def _is_transient(link: Link, by_number: dict[int, Link]) -> bool:
+    """Whether the device, or its list of addresses, changes as pods and Services come and go."""
+    if link.kind not in ("veth", "netkit"):
+        return link.name == "kube-ipvs0"
+    if link.master in by_number:
+        return by_number[link.master].kind in ("bridge", "openvswitch")
+    on_a_network = any(found.network.num_addresses > 1 for found in _usable_addresses(link))
+    return not on_a_network and (link.name.startswith("veth") or bool(_POD_PORT_NAMES.match(link.name)))
+
+
+def _rdma_port(nic: dict[str, Any], number: int, rdma: dict[str, Any]) -> dict[str, Any]:
+    for device in rdma.get("devices", ()):
+        for port in device.get("ports", ()):
+            gids = [gid for gid in port.get("roceV2Gids", ()) if gid["interfaceName"] == nic["interfaceName"]]
+            same_port = "pciAddress" in nic and (device.get("pciAddress"), port["port"]) == (nic["pciAddress"], number)
+            if gids or same_port:
+                return {
+                    "rdmaDevice": device["name"],
+                    "rdmaPortState": port.get("state"),
+                    "linkLayer": port.get("linkLayer"),
+                    "roceV2Gids": [{"index": gid["index"], "address": gid["address"]} for gid in gids],
+                }
+    return {}
+
+
+def _reason_to_leave_out(nic: dict[str, Any], default_networks: dict[str | None, str]) -> str | None:
+    if nic.get("defaultRoute"):
+        return "has the default route"
+    if nic.get("transient") or nic.get("kind") in _CNI_KINDS or _CNI_NAMES.match(nic["interfaceName"]):
+        return f"CNI or virtual device ({nic.get('kind', 'by name')})"
+    if "master" in nic:
+        return f"port of {nic['master']}"
+    if not nic["adminUp"]:
+        return "administratively down"
+    if "netAddress" not in nic:
+        return "no address"
+    if nic["netAddress"] in default_networks:
+        return f"on the network of the default route ({default_networks[nic['netAddress']]})"
+    return None

@@ -1,0 +1,246 @@
+"""The part of rtnetlink that we need, so that nodes need neither iproute2 nor a Python package."""
+
+from __future__ import annotations
+
+import os
+import socket
+import struct
+from collections.abc import Iterator
+from typing import NamedTuple
+
+MAIN_TABLE = 254
+UNICAST = 1
+
+_ERROR, _DONE = 2, 3
+_GET_LINK, _GET_ADDRESS = 18, 22
+_NEW_ROUTE, _DELETE_ROUTE, _GET_ROUTE = 24, 25, 26
+_NEW_RULE, _DELETE_RULE, _GET_RULE = 32, 33, 34
+_REQUEST, _ACK, _INTERRUPTED, _REPLACE, _EXCLUSIVE, _CREATE, _DUMP = 0x1, 0x4, 0x10, 0x100, 0x200, 0x400, 0x300
+_IFLA_ADDRESS, _IFLA_NAME, _IFLA_MTU, _IFLA_LINK, _IFLA_MASTER, _IFLA_STATE = 1, 3, 4, 5, 10, 16
+_IFLA_INFO, _IFLA_LINK_NAMESPACE, _INFO_KIND, _INFO_DATA, _VLAN_ID = 18, 37, 1, 2, 1
+_IFA_ADDRESS, _IFA_LOCAL = 1, 2
+_RTA_DESTINATION, _RTA_DEVICE, _RTA_GATEWAY, _RTA_METRIC, _RTA_MULTIPATH, _RTA_TABLE = 1, 4, 5, 6, 9, 15
+_FRA_SOURCE, _FRA_PRIORITY, _FRA_TABLE, _FRA_PROTOCOL = 2, 6, 15, 21
+_ONLINK, _CLONED, _ANY_SCOPE, _TO_TABLE = 0x4, 0x200, 255, 1
+
+_HEADER = struct.Struct("=IHHII")
+_LINK = struct.Struct("=BxHiII")
+_ADDRESS = struct.Struct("=BBBBI")
+_ROUTE = struct.Struct("=BBBBBBBBI")
+_NEXT_HOP = struct.Struct("=HBBi")
+_ATTRIBUTE = struct.Struct("=HH")
+_STATES = ("unknown", "notpresent", "down", "lowerlayerdown", "testing", "dormant", "up")
+_LINK_TYPES = {1: "ether", 32: "infiniband", 772: "loopback"}
+_ANY_ADDRESS: dict[int, str] = {socket.AF_INET: "0.0.0.0", socket.AF_INET6: "::"}
+_DUMP_ATTEMPTS = 10
+
+
+class Link(NamedTuple):
+    number: int
+    name: str
+    mac: str = ""
+    mtu: int = 1500
+    state: str = "up"
+    admin_up: bool = True
+    link_type: str = "ether"
+    kind: str = ""
+    master: int = 0
+    parent: int = 0
+    vlan_id: int = 0
+    addresses: tuple[str, ...] = ()
+
+
+class Hop(NamedTuple):
+    link: int
+    gateway: str = ""
+
+
+class Route(NamedTuple):
+    destination: str
+    hops: tuple[Hop, ...]
+    table: int = MAIN_TABLE
+    protocol: int = 0
+    metric: int = 0
+    kind: int = UNICAST
+
+
+class Rule(NamedTuple):
+    source: str
+    table: int
+    priority: int
+    protocol: int
+
+
+class Netlink:
+    def __init__(self) -> None:
+        self._socket = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE)
+        self._socket.settimeout(30)
+
+    def close(self) -> None:
+        self._socket.close()
+
+    def links(self) -> list[Link]:
+        addresses: dict[int, list[str]] = {}
+        for message in self._dump(_GET_ADDRESS, _ADDRESS.size):
+            family, length, _flags, _scope, number = _ADDRESS.unpack_from(message)
+            if family in _ANY_ADDRESS:
+                found = _attributes(message[_ADDRESS.size :])
+                packed = found.get(_IFA_LOCAL) or found[_IFA_ADDRESS]
+                addresses.setdefault(number, []).append(_prefix(family, packed, length))
+        links = [_parse_link(message) for message in self._dump(_GET_LINK, _LINK.size)]
+        return [link._replace(addresses=tuple(addresses.get(link.number, ()))) for link in links]
+
+    def routes(self) -> list[Route]:
+        routes = []
+        for message in self._dump(_GET_ROUTE, _ROUTE.size):
+            family, length, _source, _tos, table, protocol, _scope, kind, flags = _ROUTE.unpack_from(message)
+            if family in _ANY_ADDRESS and not flags & _CLONED:
+                found = _attributes(message[_ROUTE.size :])
+                destination = _prefix(family, found.get(_RTA_DESTINATION), length)
+                table, metric = _number(found, _RTA_TABLE) or table, _number(found, _RTA_METRIC)
+                routes.append(Route(destination, tuple(_hops(family, found)), table, protocol, metric, kind))
+        return routes
+
+    def rules(self) -> list[Rule]:
+        rules = []
+        for message in self._dump(_GET_RULE, _ROUTE.size):
+            family, _destination, length, _tos, table = _ROUTE.unpack_from(message)[:5]
+            if family in _ANY_ADDRESS:
+                found = _attributes(message[_ROUTE.size :])
+                source, table = _prefix(family, found.get(_FRA_SOURCE), length), _number(found, _FRA_TABLE) or table
+                rules.append(Rule(source, table, _number(found, _FRA_PRIORITY), found.get(_FRA_PROTOCOL, b"\0")[0]))
+        return rules
+
+    def replace_route(self, route: Route, onlink: bool) -> None:
+        family, hop = _split(route.destination)[0], route.hops[0]
+        message = _route_message(route, 0, _ONLINK if onlink else 0) + _pack_number(_RTA_DEVICE, hop.link)
+        self._change(
+            _NEW_ROUTE, _CREATE | _REPLACE, message + _pack(_RTA_GATEWAY, socket.inet_pton(family, hop.gateway))
+        )
+
+    def delete_route(self, route: Route) -> None:
+        self._change(_DELETE_ROUTE, 0, _route_message(route, _ANY_SCOPE, 0))
+
+    def add_rule(self, rule: Rule) -> None:
+        self._change(_NEW_RULE, _CREATE | _EXCLUSIVE, _rule_message(rule))
+
+    def delete_rule(self, rule: Rule) -> None:
+        self._change(_DELETE_RULE, 0, _rule_message(rule))
+
+    def _change(self, operation: int, flags: int, message: bytes) -> None:
+        self._exchange(operation, flags | _ACK, message)
+
+    def _dump(self, operation: int, header_size: int) -> list[bytes]:
+        # Pods come and go meanwhile, and an interrupted dump may have skipped entries.
+        for _attempt in range(_DUMP_ATTEMPTS):
+            messages, interrupted = self._exchange(operation, _DUMP, bytes(header_size))
+            if not interrupted:
+                return messages
+        raise OSError("the kernel's network state kept changing while it was read")
+
+    def _exchange(self, operation: int, flags: int, message: bytes) -> tuple[list[bytes], bool]:
+        self._socket.send(_HEADER.pack(_HEADER.size + len(message), operation, flags | _REQUEST, 0, 0) + message)
+        messages: list[bytes] = []
+        interrupted = False
+        while True:
+            data, offset = self._socket.recv(1 << 17), 0
+            while offset < len(data):
+                length, kind, reply_flags = _HEADER.unpack_from(data, offset)[:3]
+                body = data[offset + _HEADER.size : offset + length]
+                interrupted = interrupted or bool(reply_flags & _INTERRUPTED)
+                if kind in (_ERROR, _DONE):
+                    code = -struct.unpack_from("=i", body)[0]
+                    if code:
+                        raise OSError(code, os.strerror(code))
+                    return messages, interrupted
+                messages.append(body)
+                offset += _aligned(length)
+
+
+def _parse_link(message: bytes) -> Link:
+    _family, hardware, number, flags, _change = _LINK.unpack_from(message)
+    found = _attributes(message[_LINK.size :])
+    details = _attributes(found.get(_IFLA_INFO, b""))
+    kind = _text(details.get(_INFO_KIND, b""))
+    return Link(
+        number=number,
+        name=_text(found[_IFLA_NAME]),
+        mac=found.get(_IFLA_ADDRESS, b"").hex(":"),
+        mtu=_number(found, _IFLA_MTU),
+        state=_STATES[found.get(_IFLA_STATE, b"\0")[0]],
+        admin_up=bool(flags & 1),
+        link_type=_LINK_TYPES.get(hardware, "other"),
+        kind=kind,
+        master=_number(found, _IFLA_MASTER),
+        # A number in another namespace, as a veth's peer has, means nothing here.
+        parent=0 if _IFLA_LINK_NAMESPACE in found or kind == "veth" else _number(found, _IFLA_LINK),
+        vlan_id=struct.unpack("=H", _attributes(details[_INFO_DATA])[_VLAN_ID])[0] if kind == "vlan" else 0,
+    )
+
+
+def _hops(family: int, found: dict[int, bytes]) -> Iterator[Hop]:
+    def hop(link: int, attributes: dict[int, bytes]) -> Hop:
+        return Hop(link, socket.inet_ntop(family, attributes[_RTA_GATEWAY]) if _RTA_GATEWAY in attributes else "")
+
+    if _RTA_DEVICE in found:
+        yield hop(_number(found, _RTA_DEVICE), found)
+    rest = found.get(_RTA_MULTIPATH, b"")
+    while rest:
+        length, _flags, _weight, link = _NEXT_HOP.unpack_from(rest)
+        yield hop(link, _attributes(rest[_NEXT_HOP.size : length]))
+        rest = rest[_aligned(length) :]
+
+
+def _route_message(route: Route, scope: int, flags: int) -> bytes:
+    family, packed, length = _split(route.destination)
+    header = _ROUTE.pack(family, length, 0, 0, 0, route.protocol, scope, route.kind, flags)
+    numbers = _pack_number(_RTA_TABLE, route.table) + _pack_number(_RTA_METRIC, route.metric)
+    return header + _pack(_RTA_DESTINATION, packed) + numbers
+
+
+def _rule_message(rule: Rule) -> bytes:
+    family, packed, length = _split(rule.source)
+    header = _ROUTE.pack(family, 0, length, 0, 0, 0, 0, _TO_TABLE, 0)
+    numbers = _pack_number(_FRA_TABLE, rule.table) + _pack_number(_FRA_PRIORITY, rule.priority)
+    return header + _pack(_FRA_SOURCE, packed) + numbers + _pack(_FRA_PROTOCOL, bytes([rule.protocol]))
+
+
+def _attributes(data: bytes) -> dict[int, bytes]:
+    found, offset = {}, 0
+    while offset + _ATTRIBUTE.size <= len(data):
+        length, kind = _ATTRIBUTE.unpack_from(data, offset)
+        if length < _ATTRIBUTE.size:
+            break
+        found[kind & 0x3FFF] = data[offset + _ATTRIBUTE.size : offset + length]
+        offset += _aligned(length)
+    return found
+
+
+def _pack(kind: int, value: bytes) -> bytes:
+    return _ATTRIBUTE.pack(_ATTRIBUTE.size + len(value), kind) + value.ljust(_aligned(len(value)), b"\0")
+
+
+def _pack_number(kind: int, value: int) -> bytes:
+    return _pack(kind, struct.pack("=I", value))
+
+
+def _number(found: dict[int, bytes], kind: int) -> int:
+    return int(struct.unpack("=I", found[kind])[0]) if kind in found else 0
+
+
+def _text(value: bytes) -> str:
+    return value.rstrip(b"\0").decode(errors="replace")
+
+
+def _prefix(family: int, packed: bytes | None, length: int) -> str:
+    return f"{socket.inet_ntop(family, packed) if packed else _ANY_ADDRESS[family]}/{length}"
+
+
+def _split(prefix: str) -> tuple[int, bytes, int]:
+    address, length = prefix.split("/")
+    family = socket.AF_INET6 if ":" in address else socket.AF_INET
+    return family, socket.inet_pton(family, address), int(length)
+
+
+def _aligned(length: int) -> int:
+    return (length + 3) & ~3

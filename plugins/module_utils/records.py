@@ -1,0 +1,98 @@
+"""The orders that a node has accepted, and the fence that keeps older ones out."""
+
+from __future__ import annotations
+
+import fcntl
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from .contract import FORMAT
+
+# Inside Multus's confDir, so that the record and the files it describes are kept or lost together.
+# Multus does not look into directories.
+DIRECTORY = ".multinic-gitops"
+
+
+class NodeError(Exception):
+    """The node refuses; the message says why and what to do."""
+
+
+class Records:
+    def __init__(self, conf_dir: Path) -> None:
+        self.directory = conf_dir / DIRECTORY
+        self._fences = self.directory / "removed"
+
+    def load(self) -> dict[str, dict[str, Any]]:
+        found = {path.stem: _read(path) for path in sorted(self.directory.glob("*.record"))}
+        needed = {"ledger_uid", "serial", "claim", "files", "routing", "peers", "table"}
+        # A damaged record counts as none: the next order replaces it.
+        return {name: record for name, record in found.items() if needed <= record.keys()}
+
+    def fences(self) -> dict[str, dict[str, Any]]:
+        """The newest ledger seen for each network, also for removed ones."""
+        seen = {**_read(self._fences).get("networks", {}), **self.load()}
+        return {name: {"ledger_uid": entry["ledger_uid"], "serial": entry["serial"]} for name, entry in seen.items()}
+
+    def save(self, order: dict[str, Any], table: int) -> None:
+        record = {**order, "table": table, "format": FORMAT}
+        write_atomically(self._path(order["name"]), json.dumps(record, separators=(",", ":")))
+
+    def remove(self, order: dict[str, Any]) -> None:
+        removed = _read(self._fences).get("networks", {})
+        removed[order["name"]] = {"ledger_uid": order["ledger_uid"], "serial": order["serial"]}
+        write_atomically(self._fences, json.dumps({"format": FORMAT, "networks": removed}))
+        self._path(order["name"]).unlink(missing_ok=True)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        self.directory.mkdir(mode=0o755, parents=True, exist_ok=True)
+        descriptor = os.open(self.directory, os.O_RDONLY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(descriptor)
+
+    def _path(self, name: str) -> Path:
+        return self.directory / f"{name}.record"
+
+
+def write_atomically(path: Path, text: str) -> None:
+    # Multus fails on any broken file with a CNI suffix, so a half-written one must not have it.
+    partial = path.with_name(f".{path.name}.partial")
+    path.parent.mkdir(mode=0o755, parents=True, exist_ok=True)
+    with partial.open("w", encoding="utf-8") as stream:
+        stream.write(text)
+        stream.flush()
+        os.fchmod(stream.fileno(), 0o644)
+        os.fsync(stream.fileno())
+    partial.replace(path)
+
+
+def read_text(path: Path) -> str | None:
+    """None only where there is no file. Any other error is not absence, and is raised."""
+    try:
+        return path.read_text(encoding="utf-8", errors="replace")
+    except FileNotFoundError:
+        return None
+
+
+def parse_object(text: str | None) -> dict[str, Any]:
+    try:
+        value = json.loads(text or "")
+    except ValueError:
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
+def _read(path: Path) -> dict[str, Any]:
+    value = parse_object(read_text(path))
+    if value.get("format", FORMAT) != FORMAT:
+        raise NodeError(
+            f"{path} has format {value['format']}, and this collection knows {FORMAT}. Upgrade the collection."
+        )
+    return value

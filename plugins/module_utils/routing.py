@@ -1,0 +1,117 @@
+"""A node's routes to its peers' blocks: one table and rule per network, changed by difference."""
+
+from __future__ import annotations
+
+import ipaddress
+import zlib
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from .netlink import Hop, Link, Netlink, Route, Rule
+
+# Marks our routes and rules. No routing daemon registers this number.
+PROTOCOL = 177
+RULE_PRIORITY = 32000
+# Far from the low numbers that other tools count up from.
+FIRST_TABLE, TABLE_COUNT = 20000, 10000
+IPV6_METRIC = 1024
+
+
+class Kernel(NamedTuple):
+    links: list[Link]
+    routes: list[Route]
+    rules: list[Rule]
+
+
+class Difference(NamedTuple):
+    # The flag says that the next hop is outside the NIC's own networks.
+    put_routes: list[tuple[Route, bool]]
+    delete_routes: list[Route]
+    add_rules: list[Rule]
+    delete_rules: list[Rule]
+
+    def summary(self) -> list[str]:
+        wording = ("route(s) to set", "route(s) to delete", "rule(s) to add", "rule(s) to delete")
+        return [f"{len(self[position])} {words}" for position, words in enumerate(wording) if self[position]]
+
+
+def read_kernel(netlink: Netlink) -> Kernel:
+    return Kernel(netlink.links(), netlink.routes(), netlink.rules())
+
+
+def choose_table(network: str, kernel: Kernel, taken: set[int]) -> int:
+    """The same number on every node, unless something else there uses it."""
+    used = taken | {route.table for route in kernel.routes if route.protocol != PROTOCOL}
+    used |= {rule.table for rule in kernel.rules if rule.protocol != PROTOCOL}
+    table = FIRST_TABLE + zlib.crc32(network.encode()) % TABLE_COUNT
+    while table in used:
+        table += 1
+    return table
+
+
+def difference(order: dict[str, Any], table: int, kernel: Kernel) -> Difference:
+    wanted = {(route.destination, route.metric): (route, onlink) for route, onlink in _routes(order, table, kernel)}
+    present = {(route.destination, route.metric): route for route in kernel.routes if route.table == table}
+    sources = order["routing"]["sources"] if order.get("routing") else ()
+    wanted_rules = [Rule(source, table, RULE_PRIORITY, PROTOCOL) for source in sources]
+    our_rules = [rule for rule in kernel.rules if (rule.table, rule.protocol) == (table, PROTOCOL)]
+    return Difference(
+        put_routes=[entry for key, entry in wanted.items() if present.get(key) != entry[0]],
+        delete_routes=[route for key, route in present.items() if key not in wanted and route.protocol == PROTOCOL],
+        add_rules=[rule for rule in wanted_rules if rule not in our_rules],
+        delete_rules=[rule for rule in our_rules if rule not in wanted_rules],
+    )
+
+
+def apply(netlink: Netlink, changes: Difference) -> None:
+    """A route that the kernel refuses costs one peer, not the others."""
+    refused = []
+    for route, onlink in changes.put_routes:
+        try:
+            netlink.replace_route(route, onlink)
+        except OSError as error:
+            refused.append(f"{route.destination} via {route.hops[0].gateway}: {error.strerror}")
+    for rule in changes.add_rules:
+        netlink.add_rule(rule)
+    for rule in changes.delete_rules:
+        netlink.delete_rule(rule)
+    for route in changes.delete_routes:
+        netlink.delete_route(route)
+    if refused:
+        raise OSError(f"the kernel refused {len(refused)} route(s), such as {refused[0]}")
+
+
+def waiting_for(order: dict[str, Any], links: list[Link]) -> list[str]:
+    """The NICs that are absent, down or still without their addresses."""
+    ready = {link.name: {found.partition("/")[0] for found in link.addresses} for link in links if link.admin_up}
+    return [
+        rail["device"]
+        for rail in _rails(order)
+        if rail["device"] not in ready or not ready[rail["device"]].issuperset(rail["addresses"])
+    ]
+
+
+def _rails(order: dict[str, Any]) -> list[dict[str, Any]]:
+    return list(order["routing"]["rails"]) if order.get("routing") else []
+
+
+def _routes(order: dict[str, Any], table: int, kernel: Kernel) -> Iterator[tuple[Route, bool]]:
+    links = {link.name: link for link in kernel.links if link.admin_up}
+    for rail in _rails(order):
+        link = links.get(rail["device"])
+        if link is None:
+            continue
+        networks = [ipaddress.ip_interface(address).network for address in link.addresses]
+        gateways = {":" in gateway: gateway for gateway in rail["gateways"]}
+        through_gateway = [
+            [prefix, gateways[":" in prefix]] for prefix in rail["ranges"] if (":" in prefix) in gateways
+        ]
+        for prefix, via in through_gateway + order["peers"].get(str(rail["index"]), []):
+            hop = ipaddress.ip_address(via)
+            is_gateway = via in rail["gateways"]
+            is_neighbour = any(hop in network for network in networks)
+            # Behind a gateway, a peer on another leaf is covered by the route to the rail's whole range.
+            is_covered = (hop.version == 6) in gateways and not is_gateway and (hop.is_link_local or not is_neighbour)
+            if prefix not in rail["blocks"] and not is_covered:
+                metric = IPV6_METRIC if hop.version == 6 else 0
+                yield Route(prefix, (Hop(link.number, via),), table, PROTOCOL, metric), not is_neighbour

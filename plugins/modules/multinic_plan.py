@@ -1,0 +1,95 @@
+#!/usr/bin/python
+# Copyright: The multinic.gitops maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: multinic_plan
+short_description: Plan a run, and record its ledgers
+version_added: 0.1.0
+author:
+  - The multinic.gitops maintainers (!UNKNOWN)
+description:
+  - Reads the cluster, plans everything and checks the brakes. Only then does it install the CRDs, apply the manifests,
+    record ledgers and HostInterfaces, and withdraw NADs.
+  - It fails only when the whole run must stop. Other failures reach M(multinic.gitops.run_report).
+  - It runs on the controller. Give it C(run_once).
+extends_documentation_fragment:
+  - multinic.gitops.common
+  - multinic.gitops.common.step
+  - multinic.gitops.cluster
+  - multinic.gitops.cluster.plan
+options:
+  group:
+    description: The inventory group whose hosts in this play were to be discovered.
+    type: str
+    default: multinic_nodes
+  batch_size:
+    description: Nodes per batch, as a number or a percentage. Batches stop at the first failure. V(0) is all at once.
+    type: str
+    default: "0"
+  max_unreachable_percent:
+    description: Up to this share of unreachable hosts is a warning, and more is a failure.
+    type: int
+    default: 10
+  reserved_ranges:
+    description: Further ranges that no network may overlap.
+    type: list
+    elements: str
+    default: []
+  release_after:
+    description: Seconds after which a deleted Node's or network's blocks are reused unconfirmed. Unset is never.
+    type: int
+  release_nodes:
+    description: Nodes that you vouch hold nothing any more. Their reserved blocks are freed.
+    type: list
+    elements: str
+    default: []
+  release_networks:
+    description: Removed networks whose subnets are freed without waiting for their nodes.
+    type: list
+    elements: str
+    default: []
+  decommission_nodes:
+    description: Nodes to take off every network, clean, and free the blocks of.
+    type: list
+    elements: str
+    default: []
+  replace_nodes:
+    description: Nodes to decommission, each with the node that inherits its blocks.
+    type: dict
+    default: {}
+  allow_renumber:
+    description: Networks whose blocks may move in this run.
+    type: list
+    elements: str
+    default: []
+  allow_removal_in_use:
+    description: Networks and nodes that may be removed although pods use them.
+    type: list
+    elements: str
+    default: []
+  allow_foreign_nodes:
+    description: Nodes to take on although they hold another cluster's networks, or V(all).
+    type: list
+    elements: str
+    default: []
+"""
+
+EXAMPLES = r"""
+# The steps belong together. See multinic.gitops.multinic_begin for a whole run.
+- name: Plan, and record the ledgers
+  multinic.gitops.multinic_plan:
+    run: "{{ started.run }}"
+  run_once: true
+"""
+
+RETURN = r"""
+batches:
+  description: The inventory hosts that differ, in the batches that they are to be configured in.
+  returned: success
+  type: list
+  elements: list
+  sample: [[node-1, node-2], [node-3]]
+"""

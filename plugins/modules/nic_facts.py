@@ -1,0 +1,86 @@
+#!/usr/bin/python
+# Copyright: The multinic.gitops maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: nic_facts
+short_description: Describe a node's NICs and RDMA devices
+version_added: 0.1.0
+author:
+  - The multinic.gitops maintainers (!UNKNOWN)
+description:
+  - Reads netlink and sysfs in one round trip, with the standard library alone, and writes nothing.
+  - It needs no PCI device. A fact that the node does not have is left out.
+  - It also reports what the node holds of this collection's, and whether that has drifted.
+extends_documentation_fragment:
+  - multinic.gitops.common
+  - multinic.gitops.common.node
+  - multinic.gitops.common.leases
+options: {}
+"""
+
+EXAMPLES = r"""
+- name: Gather the facts
+  multinic.gitops.nic_facts:
+
+- name: Show the NICs that could be rails
+  ansible.builtin.debug:
+    msg: "{{ ansible_facts.multinic_node.interfaces | rejectattr('leftOut', 'defined') }}"
+"""
+
+RETURN = r"""
+ansible_facts:
+  description: The facts, under C(multinic_node). Keys that are not listed here are private to the collection.
+  returned: success
+  type: dict
+  contains:
+    multinic_node:
+      description: The node.
+      type: dict
+      contains:
+        hostname:
+          description: Its host name.
+          type: str
+        interfaces:
+          description:
+            - Every NIC but the loopback, in the form of a HostInterface entry.
+            - C(interfaceName), C(addresses), C(hostIP), C(netAddress), C(gateways), C(mac), C(mtu), C(state), C(adminUp),
+              C(speed) in Mbit/s, C(linkType), C(kind) and C(defaultRoute) describe the link.
+            - C(driver), C(pciAddress), C(vendor), C(product), C(numaNode), C(sriovRole), C(physicalFunction) and C(numVfs)
+              describe the hardware. A VLAN or a bond has those of its first port.
+            - C(master), C(members), C(parent) and C(vlanId) tie bonds, bridges and VLANs together.
+            - C(rdmaDevice), C(linkLayer), C(rdmaPortState) and C(roceV2Gids) describe its RDMA port.
+            - C(leftOut) says why it is not a rail unless selected.
+          type: list
+          elements: dict
+        rdma:
+          description: The RDMA C(namespaceMode), and all C(devices), also those without a NIC.
+          type: dict
+"""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.node import Node
+from ..module_utils.records import NodeError
+
+
+def main() -> None:
+    module = AnsibleModule(
+        argument_spec={
+            "conf_dir": {"type": "path", "default": "/etc/cni/multus/net.d"},
+            "unit_dir": {"type": "path"},
+            "data_dir": {"type": "path", "default": "/run/cni/networks"},
+        },
+        supports_check_mode=True,
+    )
+    try:
+        facts = Node(module.params["conf_dir"], module.params["unit_dir"]).inspect(module.params["data_dir"])
+    except (NodeError, OSError) as error:
+        module.fail_json(msg=str(error))
+    module.exit_json(changed=False, ansible_facts={"multinic_node": facts})
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,124 @@
+#!/usr/bin/python
+# Copyright: The multinic.gitops maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: node_config
+short_description: Set a node's CNI files and routes
+version_added: 0.1.0
+author:
+  - The multinic.gitops maintainers (!UNKNOWN)
+description:
+  - Makes a node hold what each order says, by difference. Networks that have no order are left as they are.
+  - It touches no file, route or rule that it did not make, and refuses an order that is older than one it has seen.
+  - The role calls it through M(multinic.gitops.multinic_configure).
+extends_documentation_fragment:
+  - multinic.gitops.common
+  - multinic.gitops.common.node
+options:
+  orders:
+    description: One order per network.
+    type: list
+    elements: dict
+    required: true
+    suboptions:
+      name:
+        description: The network's name.
+        type: str
+        required: true
+      state:
+        description: V(absent) removes the network's files, routes and rules.
+        type: str
+        choices: [present, absent]
+        default: present
+      files:
+        description: Configuration lists by CNI name, as P(multinic.gitops.render_cni_files#filter) gives them.
+        type: dict
+      ledger_uid:
+        description: The UID of the CIDR object that the order comes from.
+        type: str
+      serial:
+        description: That object's serial. The node refuses a lower one than it has seen.
+        type: int
+      replaces:
+        description: The UID of the ledger that the node follows now, where that is another.
+        type: str
+      claim:
+        description: The node's blocks, kept to rebuild a lost ledger. Its form is private to the collection.
+        type: dict
+      routing:
+        description: The node's side of the routes. Its form is private to the collection.
+        type: dict
+      peers:
+        description: Every node's blocks and next hops. Its form is private to the collection.
+        type: dict
+"""
+
+EXAMPLES = r"""
+- name: Write a file without the role
+  multinic.gitops.node_config:
+    orders:
+      - name: storage
+        files:
+          storage-0:
+            cniVersion: 0.3.1
+            name: storage-0
+            multinic.fms.io/network: storage
+            plugins:
+              - {type: macvlan, master: eth1, ipam: {type: host-local, subnet: 172.24.0.0/24}}
+
+- name: Remove it again
+  multinic.gitops.node_config:
+    orders:
+      - {name: storage, state: absent}
+"""
+
+RETURN = r"""
+changes:
+  description: For each network, what was changed.
+  returned: unless an order is malformed
+  type: dict
+  sample: {train: [write train-0.conflist, 2 route(s) to set]}
+errors:
+  description: For each network that failed, why. The others are still carried out.
+  returned: unless an order is malformed
+  type: dict
+"""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.node import Node
+from ..module_utils.records import NodeError
+
+
+def main() -> None:
+    order = {
+        "name": {"type": "str", "required": True},
+        "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
+        "serial": {"type": "int"},
+        **{name: {"type": "str"} for name in ("ledger_uid", "replaces")},
+        **{name: {"type": "dict"} for name in ("files", "claim", "routing", "peers")},
+    }
+    module = AnsibleModule(
+        argument_spec={
+            "conf_dir": {"type": "path", "default": "/etc/cni/multus/net.d"},
+            "unit_dir": {"type": "path"},
+            "orders": {"type": "list", "elements": "dict", "required": True, "options": order},
+        },
+        supports_check_mode=True,
+    )
+    # Ansible would send the orders back, and they can name thousands of peers.
+    orders = module.params.pop("orders")
+    try:
+        result = Node(module.params["conf_dir"], module.params["unit_dir"]).configure(orders, module.check_mode)
+    except (NodeError, OSError) as error:
+        module.fail_json(msg=str(error))
+    if result["errors"]:
+        module.fail_json(msg=" ".join(f"{name}: {error}" for name, error in result["errors"].items()), **result)
+    module.exit_json(**result)
+
+
+if __name__ == "__main__":
+    main()

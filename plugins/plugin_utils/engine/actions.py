@@ -1,0 +1,124 @@
+"""What every step has in common as an Ansible action plugin."""
+
+from __future__ import annotations
+
+import json
+import multiprocessing
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from ansible import constants
+from ansible.errors import AnsibleConnectionFailure, AnsibleError, AnsibleFilterError
+from ansible.plugins.action import ActionBase
+from ansible.plugins.loader import fragment_loader
+
+from .changes import Change
+from .documents import parse, plain
+from .effects.client import Client
+from .effects.credentials import connect
+from .effects.workspace import Workspace
+from .findings import Refusal, RunError
+from .report import diffs, printable
+
+_SPEC_KEYS = ("type", "elements", "default", "required", "choices", "aliases")
+
+
+class Step(ActionBase):  # type: ignore[misc]
+    # The module of the same name holds the documentation, and the options are checked against that.
+    DOCUMENTATION = ""
+    _requires_connection = False
+
+    def perform(self, options: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        result: dict[str, Any] = super().run(tmp, task_vars)
+        options = self.validate_argument_spec(self._argument_spec())[1]
+        try:
+            return result | self.perform(untagged(options), task_vars or {})
+        except RunError as error:
+            return result | {"failed": True, "msg": printable(str(error))}
+
+    @property
+    def workspace_root(self) -> Path:
+        return Path(constants.DEFAULT_LOCAL_TMP)
+
+    def workspace(self, options: dict[str, Any]) -> Workspace:
+        return Workspace(self.workspace_root, options["run"])
+
+    def task_environment(self) -> dict[str, str]:
+        environment: dict[str, Any] = {}
+        self._compute_environment_string(environment)
+        return {str(name): str(value) for name, value in environment.items()}
+
+    def _argument_spec(self) -> dict[str, Any]:
+        documentation = plain(parse(self.DOCUMENTATION.encode(), "DOCUMENTATION")[0])
+        options = documentation["options"]
+        for reference in documentation["extends_documentation_fragment"]:
+            namespace, collection, fragment, *part = reference.split(".")
+            text = getattr(
+                fragment_loader.get(f"{namespace}.{collection}.{fragment}"), "".join(part).upper() or "DOCUMENTATION"
+            )
+            options |= plain(parse(text.encode(), reference)[0])["options"]
+        return {name: {key: option[key] for key in _SPEC_KEYS if key in option} for name, option in options.items()}
+
+
+class ClusterStep(Step):
+    """Runs on the controller, whichever host the task is for."""
+
+    @property
+    def parent(self) -> int | None:
+        process = multiprocessing.parent_process()
+        return process.pid if process else None
+
+    def client(self, options: dict[str, Any]) -> Client:
+        # Ansible applies `environment:` only to modules. This worker ends with the task, and the change with it.
+        os.environ.update(self.task_environment())
+        return Client(connect(options), options["request_timeout"])
+
+    def hosts_in_play(self, group: str, task_vars: dict[str, Any]) -> list[str]:
+        members = set(task_vars["groups"].get(group, ()))
+        return [host for host in untagged(task_vars["ansible_play_batch"]) if host in members]
+
+    def changed(self, done: list[Change]) -> dict[str, Any]:
+        return {"changed": bool(done), **({"diff": diffs(done)} if self._task.diff and done else {})}
+
+
+class NodeStep(Step):
+    _requires_connection = True
+
+    def execute(self, module: str, arguments: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
+        # A play's environment may hold the cluster's credentials, which -vvv would print and nodes would receive.
+        environment = self.task_environment()
+        self._task.environment = [
+            {name: value for name, value in environment.items() if not name.startswith("K8S_AUTH_")}
+        ]
+        given = {name: value for name, value in arguments.items() if value not in (None, "")}
+        try:
+            result: dict[str, Any] = self._execute_module(f"multinic.gitops.{module}", given, task_vars=task_vars)
+            self._remove_tmp_path(self._connection._shell.tmpdir)
+        except AnsibleConnectionFailure as error:
+            return {"unreachable": True, "msg": error.message.strip()}
+        except AnsibleError as error:
+            return {"failed": True, "msg": error.message.strip()}
+        result.pop("invocation", None)
+        return result
+
+
+def untagged(value: Any) -> Any:
+    """Plain Python values, without Ansible's lazy containers and tagged strings."""
+    return json.loads(json.dumps(value, default=str))
+
+
+def as_filter(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Cross from Jinja once, and turn a refusal into an error that Ansible shows plainly."""
+
+    def wrapper(*arguments: Any, **options: Any) -> Any:
+        try:
+            return function(*untagged(list(arguments)), **untagged(options))
+        except (Refusal, RunError) as error:
+            raise AnsibleFilterError(printable(str(error))) from None
+
+    return wrapper

@@ -1,0 +1,109 @@
+"""Compare what should be with what is."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any
+
+from ...module_utils.contract import FORMAT, digest
+from .objects import (
+    APPLIED,
+    FORMAT_ANNOTATION,
+    ROLE_LABEL,
+    Kind,
+    Obj,
+    Ref,
+    annotations_of,
+    applied_fields,
+    labels_of,
+    marked,
+)
+
+
+class Write(Enum):
+    APPLY = "server-side apply"
+    RECORD = "create, or replace only the version that was read"
+    STATUS = "replace the status"
+    DELETE = "delete only the object that was read"
+
+
+@dataclass(frozen=True)
+class Change:
+    write: Write
+    ref: Ref
+    desired: Obj | None
+    live: Obj | None
+    # The piece of intent, or the node, that it serves. Failures are reported under this name.
+    subject: str
+
+    @property
+    def verb(self) -> str:
+        if self.write is Write.STATUS:
+            return "status updated"
+        return "deleted" if self.desired is None else "created" if self.live is None else "configured"
+
+
+def apply(role: str, kind: Kind, desired: Obj, live: Obj | None, subject: str) -> list[Change]:
+    """No change, or one."""
+    # The digest shows that a field has been dropped from what we ask for. The comparison shows a hand edit.
+    desired = marked(desired, {ROLE_LABEL: role}, {APPLIED: digest(desired)})
+    if live is not None and contains(live, desired) and not (kind.exact_spec and surplus(live, desired)):
+        return []
+    return [Change(Write.APPLY, kind.ref(desired), desired, live, subject)]
+
+
+def record(role: str, kind: Kind, desired: Obj, live: Obj | None, subject: str) -> list[Change]:
+    """For state, which must not be written over a version that the planner has not seen."""
+    if live is not None:
+        desired = {key: value for key, value in live.items() if key != "status"} | {"spec": desired["spec"]}
+    desired = marked(desired, {ROLE_LABEL: role}, {FORMAT_ANNOTATION: str(FORMAT)})
+    if live is not None and is_recorded(live, desired):
+        return []
+    return [Change(Write.RECORD, kind.ref(desired), desired, live, subject)]
+
+
+def delete(role: str, kind: Kind, live: Obj, subject: str) -> list[Change]:
+    if labels_of(live).get(ROLE_LABEL) != role or "deletionTimestamp" in live["metadata"]:
+        return []
+    return [Change(Write.DELETE, kind.ref(live), None, live, subject)]
+
+
+def set_status(kind: Kind, status: Obj, live: Obj) -> list[Change]:
+    if live.get("status") == status:
+        return []
+    return [Change(Write.STATUS, kind.ref(live), {"status": status}, live, str(kind.ref(live)))]
+
+
+def is_ours(role: str, live: Obj) -> bool:
+    """Also after someone has taken our label off."""
+    return labels_of(live).get(ROLE_LABEL) == role or APPLIED in annotations_of(live) or bool(applied_fields(live))
+
+
+def is_recorded(live: Obj, desired: Obj) -> bool:
+    marks = contains(labels_of(live), labels_of(desired)) and contains(annotations_of(live), annotations_of(desired))
+    return marks and bool(live.get("spec") == desired["spec"])
+
+
+def contains(live: Any, desired: Any) -> bool:
+    if isinstance(desired, dict):
+        return isinstance(live, dict) and all(key in live and contains(live[key], desired[key]) for key in desired)
+    if isinstance(desired, list):
+        return isinstance(live, list) and len(live) == len(desired) and all(map(contains, live, desired))
+    return bool(live == desired)
+
+
+def surplus(live: Obj, desired: Obj) -> Obj:
+    """A merge patch that takes out of the spec what others have added. Server-side apply would leave it in."""
+
+    def patch(found: Obj, wanted: Obj) -> Obj:
+        result: Obj = {}
+        for key, value in found.items():
+            if key not in wanted:
+                result[key] = None
+            elif value != wanted[key]:
+                both_mappings = isinstance(value, dict) and isinstance(wanted[key], dict)
+                result[key] = patch(value, wanted[key]) if both_mappings else wanted[key]
+        return result
+
+    return patch({"spec": live["spec"]} if "spec" in live else {}, desired)

@@ -1,0 +1,151 @@
+"""Text of a manifest file to documents, within limits."""
+
+from __future__ import annotations
+
+import codecs
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+
+from .findings import RunError
+
+MAX_BYTES = 16 * 1024 * 1024
+MAX_DEPTH = 64
+MAX_ALIASES = 1000
+MAX_VALUES = 1_000_000
+
+_SafeLoader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+@dataclass(frozen=True)
+class Unquoted:
+    """A scalar that YAML takes for a number or a boolean. Only the schema knows whether 0000:18:00.0 is one."""
+
+    text: str
+    value: Any
+
+
+class _Loader(_SafeLoader):  # type: ignore[misc]
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[str, Any]:
+        seen = set()
+        for key, _value in node.value:
+            if not isinstance(key, yaml.ScalarNode) or key.value in seen:
+                problem = (
+                    f"the key {key.value} appears twice" if isinstance(key, yaml.ScalarNode) else "a key is not text"
+                )
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            seen.add(key.value)
+        self.flatten_mapping(node)
+        return {key.value: self.construct_object(value, deep) for key, value in node.value}
+
+
+def _unquoted(loader: Any, node: yaml.ScalarNode) -> Unquoted | str:
+    # YAML 1.1 reads anything with colons in base 60, which nobody means.
+    return (
+        node.value if ":" in node.value else Unquoted(node.value, _SafeLoader.yaml_constructors[node.tag](loader, node))
+    )
+
+
+for _tag in ("bool", "int", "float"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _unquoted)
+for _tag in ("timestamp", "value", "binary"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda loader, node: loader.construct_scalar(node))
+
+
+def parse(data: bytes, origin: str) -> list[Any]:
+    """Every document of a YAML or JSON file."""
+    if len(data) > MAX_BYTES:
+        raise RunError(f"{origin} is larger than {MAX_BYTES >> 20} MiB. Split it.")
+    try:
+        text = data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise RunError(f"{origin}, line {line}: the file is not UTF-8. Save it as UTF-8.") from None
+    try:
+        if text.lstrip().startswith(("{", "[")):
+            # JSON may hold tabs and escapes that YAML refuses.
+            text = _as_plain_json(text)
+        _check_limits(text, origin)
+        return list(yaml.load_all(text, _Loader))
+    except yaml.MarkedYAMLError as error:
+        # Without the text that PyYAML would quote: the file may hold a Secret.
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise RunError(f"{origin}, line {line}: not valid YAML or JSON: {error.problem}.") from None
+    except (yaml.YAMLError, ValueError, KeyError) as error:
+        raise RunError(f"{origin} is not valid YAML or JSON: {str(error).splitlines()[0]}.") from None
+
+
+def plain(value: Any) -> Any:
+    """The value as YAML reads it, where no schema says otherwise."""
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [plain(item) for item in value]
+    return value.value if isinstance(value, Unquoted) else value
+
+
+def flatten(documents: list[Any]) -> Iterator[dict[str, Any]]:
+    """The mappings among the documents, with sequences and `kind: List` opened."""
+    for document in documents:
+        if isinstance(document, list):
+            yield from flatten(document)
+        elif isinstance(document, dict):
+            kind, items = str(document.get("kind", "")), document.get("items")
+            if kind.endswith("List") and isinstance(items, list):
+                # Items of a typed list, as the API server returns it, may leave out their kind.
+                typed = {"apiVersion": document.get("apiVersion"), "kind": kind[:-4]} if kind != "List" else {}
+                yield from flatten([typed | item for item in items if isinstance(item, dict)])
+            else:
+                yield document
+
+
+def _as_plain_json(text: str) -> str:
+    def once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(dict(pairs)) < len(pairs):
+            raise ValueError("a key appears twice")
+        return dict(pairs)
+
+    try:
+        return json.dumps(json.loads(text, object_pairs_hook=once_each), ensure_ascii=False)
+    except (ValueError, RecursionError):
+        # YAML's flow style, or a mistake that the YAML parser will find the line of.
+        return text
+
+
+def _check_limits(text: str, origin: str) -> None:
+    """Walk the event stream, which costs no recursion, and measure what aliases would expand to."""
+    anchors: dict[str | None, tuple[int, int]] = {}
+    # For each open collection: its anchor, the count of values before it, and the deepest level inside it.
+    opened: list[list[Any]] = []
+    values = aliases = 0
+    for event in yaml.parse(text, _Loader):
+        depth = len(opened)
+        if isinstance(event, yaml.CollectionStartEvent):
+            # Until it closes, an alias to it would never end.
+            anchors[event.anchor] = (MAX_VALUES, 0)
+            opened.append([event.anchor, values, depth + 1])
+            values, depth = values + 1, depth + 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before, depth = opened.pop()
+            anchors[anchor] = (values - before, depth - len(opened))
+        elif isinstance(event, yaml.AliasEvent):
+            size, height = anchors.get(event.anchor, (1, 0))
+            values, aliases, depth = values + size, aliases + 1, depth + height
+        elif isinstance(event, yaml.ScalarEvent):
+            anchors[event.anchor] = (1, 0)
+            values += 1
+        if opened:
+            opened[-1][2] = max(opened[-1][2], depth)
+        if depth > MAX_DEPTH or aliases > MAX_ALIASES or values > MAX_VALUES:
+            excess = (
+                f"nests deeper than {MAX_DEPTH} levels"
+                if depth > MAX_DEPTH
+                else f"has more than {MAX_ALIASES} YAML aliases"
+                if aliases > MAX_ALIASES
+                else f"holds more than {MAX_VALUES} values once its aliases are expanded"
+            )
+            line = event.start_mark.line + 1 if event.start_mark else 1
+            raise RunError(f"{origin}, line {line}: the file {excess}. Simplify or split it.")

@@ -1,0 +1,113 @@
+"""Write changes to the cluster: concurrently within a stage, and each failure by itself."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from ..changes import Change, Write, is_recorded, surplus
+from ..findings import RunError
+from ..objects import CRD, FIELD_MANAGER, SOURCE, Obj, annotations_of
+from ..role import Outcome
+from .client import ApiError, Client
+from .credentials import CONNECTIONS
+
+ESTABLISH_POLLS, ESTABLISH_INTERVAL = 300, 0.1
+
+
+class Writer:
+    def __init__(self, client: Client, guard: Callable[[], None], check_mode: bool) -> None:
+        self._client = client
+        self._guard = guard
+        self._check_mode = check_mode
+
+    def write(self, stages: Iterable[list[Change]], outcome: Outcome) -> None:
+        for stage in stages:
+            due = [change for change in stage if change.subject not in outcome.blocked or change.write is Write.STATUS]
+            with ThreadPoolExecutor(CONNECTIONS) as pool:
+                results = list(pool.map(self._attempt, due))
+            for change, result in zip(due, results, strict=True):
+                if isinstance(result, ApiError):
+                    outcome.failed.append((change, str(result)))
+                    if _is_foundation(change):
+                        outcome.blocked.add(change.subject)
+                else:
+                    outcome.done.append(change)
+                    if change.write in (Write.APPLY, Write.RECORD):
+                        outcome.written[change.ref] = result
+
+    def _attempt(self, change: Change) -> Obj | ApiError:
+        desired, live = change.desired or {}, change.live or {}
+        if self._check_mode:
+            return live | desired | {"metadata": live.get("metadata", {}) | desired.get("metadata", {})}
+        writers = {
+            Write.APPLY: self._apply,
+            Write.RECORD: self._record,
+            Write.STATUS: self._status,
+            Write.DELETE: self._delete,
+        }
+        try:
+            return writers[change.write](change, desired, live)
+        except ApiError as error:
+            return error
+
+    def _apply(self, change: Change, desired: Obj, live: Obj) -> Obj:
+        # Forced, to repair hand edits. The planner has already left alone what others own.
+        query = {"fieldManager": FIELD_MANAGER, "force": "true", "fieldValidation": "Strict"}
+        result = self._send("PATCH", change.ref.path, desired, query, "application/apply-patch+yaml")
+        if change.ref.kind == CRD:
+            self._wait_until_established(change)
+        patch = surplus(result, desired) if change.ref.kind.exact_spec else None
+        return self._send("PATCH", change.ref.path, patch, None, "application/merge-patch+json") if patch else result
+
+    def _record(self, change: Change, desired: Obj, live: Obj) -> Obj:
+        ref = change.ref
+        method, path = ("PUT", ref.path) if live else ("POST", ref.kind.path(ref.namespace))
+        try:
+            # Strict, or an outdated CRD would drop fields of the state without a word.
+            return self._send(method, path, desired, {"fieldManager": FIELD_MANAGER, "fieldValidation": "Strict"})
+        except ApiError as error:
+            # A retry conflicts with our own first attempt when only the answer to that was lost.
+            stored = self._client.get(ref.path) if error.status == 409 else None
+            if stored is None or not is_recorded(stored, desired):
+                raise
+            return stored
+
+    def _status(self, change: Change, desired: Obj, live: Obj) -> Obj:
+        patch = [
+            {"op": "test", "path": "/metadata/uid", "value": live["metadata"]["uid"]},
+            {"op": "add", "path": "/status", "value": desired["status"]},
+        ]
+        query = {"fieldManager": FIELD_MANAGER}
+        return self._send("PATCH", f"{change.ref.path}/status", patch, query, "application/json-patch+json")
+
+    def _delete(self, change: Change, _desired: Obj, live: Obj) -> Obj:
+        preconditions = {key: live["metadata"][key] for key in ("uid", "resourceVersion")}
+        try:
+            return self._send("DELETE", change.ref.path, {"preconditions": preconditions})
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            return {}
+
+    def _send(
+        self, method: str, path: str, body: Any, query: Obj | None = None, content_type: str = "application/json"
+    ) -> Obj:
+        return self._client.request(method, path, body, query, content_type, self._guard)
+
+    def _wait_until_established(self, change: Change) -> None:
+        for _poll in range(ESTABLISH_POLLS):
+            conditions = (self._client.get(change.ref.path) or {}).get("status", {}).get("conditions") or ()
+            if any((found["type"], found["status"]) == ("Established", "True") for found in conditions):
+                return
+            self._client.sleep(ESTABLISH_INTERVAL)
+        raise RunError(f"{change.ref} was not established. See `kubectl describe crd {change.ref.name}`.")
+
+
+def _is_foundation(change: Change) -> bool:
+    """State and intent, on which the subject's later changes rest."""
+    obj = change.desired or change.live
+    return change.write is Write.RECORD or (
+        change.write is not Write.STATUS and bool(obj and SOURCE in annotations_of(obj))
+    )

@@ -1,0 +1,133 @@
+"""Raw JSON requests to the API server, with timeouts and retries."""
+
+from __future__ import annotations
+
+import json
+import random
+import re
+import time
+from collections.abc import Callable
+from email.utils import parsedate_to_datetime
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from ..findings import RunError
+from ..objects import Kind, Obj
+from .credentials import Endpoint
+
+try:
+    import urllib3
+    from urllib3.response import HTTPHeaderDict  # type: ignore[attr-defined]
+except ImportError:
+    # It comes with the Kubernetes client, whose absence is reported before any request.
+    pass
+
+ATTEMPTS = 6
+FIRST_BACKOFF, LONGEST_WAIT = 0.25, 30.0
+PAGE_SIZE = 1000
+
+
+class ApiError(Exception):
+    """The server answered, and refused."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(f"{message} (HTTP {status})")
+        self.status = status
+
+
+class Client:
+    def __init__(self, endpoint: Endpoint, timeout: float, sleep: Callable[[float], None] = time.sleep) -> None:
+        self._endpoint = endpoint
+        self._timeout = timeout
+        self._clock_offset = 0.0
+        self.sleep = sleep
+
+    def now(self) -> int:
+        """The API server's time, which every runner shares whatever its own clock says."""
+        return int(time.time() + self._clock_offset)
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        query: dict[str, Any] | None = None,
+        content_type: str = "application/json",
+        guard: Callable[[], None] | None = None,
+    ) -> Obj:
+        """`guard` runs before every attempt, and raises to call the request off."""
+        url = self._endpoint.url + quote(path) + (f"?{urlencode(query)}" if query else "")
+        payload = None if body is None else json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode()
+        attempt = 0
+        while True:
+            attempt += 1
+            wait = FIRST_BACKOFF * 2 ** (attempt - 1) * random.uniform(1, 1.5)
+            if guard:
+                guard()
+            try:
+                reply = self._send(method, url, payload, content_type)
+                if 200 <= reply.status < 300:
+                    return dict(json.loads(reply.data))
+            except (urllib3.exceptions.HTTPError, OSError, ValueError) as error:
+                if attempt == ATTEMPTS or "CERTIFICATE_VERIFY_FAILED" in str(error):
+                    problem = f"No usable answer from {self._endpoint.url} to {method} {path}: {error}"
+                    raise RunError(re.sub(r"//[^/\s]*@", "//", problem)) from None
+            else:
+                if attempt == ATTEMPTS or not (reply.status == 429 or reply.status >= 500):
+                    raise ApiError(reply.status, _message(reply.data))
+                asked = reply.headers.get("Retry-After", "")
+                wait = max(wait, int(asked)) if asked.isdecimal() else wait
+            self.sleep(min(wait, LONGEST_WAIT))
+
+    def get(self, path: str) -> Obj | None:
+        try:
+            return self.request("GET", path)
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    def list_all(self, kind: Kind) -> list[Obj]:
+        """Every object of the kind, or an error. Never a part."""
+        for _attempt in range(ATTEMPTS - 1):
+            try:
+                return self._list(kind)
+            except ApiError as error:
+                # The token for the next page has expired. Pages of two lists cannot be joined.
+                if error.status != 410:
+                    raise
+        return self._list(kind)
+
+    def _list(self, kind: Kind) -> list[Obj]:
+        objects: list[Obj] = []
+        query: dict[str, Any] = {
+            "limit": PAGE_SIZE,
+            **({"fieldSelector": kind.field_selector} if kind.field_selector else {}),
+        }
+        while True:
+            page = self.request("GET", kind.path(), query=query)
+            if page.get("kind") != f"{kind.name}List" or "items" not in page:
+                raise ApiError(200, f"the answer is not a {kind.name}List")
+            objects += map(kind.slim, page["items"] or ()) if kind.slim else page["items"] or ()
+            query["continue"] = page["metadata"].get("continue")
+            if not query["continue"]:
+                return objects
+
+    def _send(self, method: str, url: str, payload: bytes | None, content_type: str) -> Any:
+        headers = HTTPHeaderDict(self._endpoint.headers())
+        headers.update({"Accept": "application/json", "Content-Type": content_type, "User-Agent": "multinic.gitops"})
+        timeout = urllib3.Timeout(connect=min(10, self._timeout), read=self._timeout)
+        reply = self._endpoint.pool.request(
+            method, url, body=payload, headers=headers, timeout=timeout, retries=False, redirect=False
+        )
+        if "Date" in reply.headers:
+            self._clock_offset = parsedate_to_datetime(reply.headers["Date"]).timestamp() - time.time()
+        return reply
+
+
+def _message(data: bytes) -> str:
+    try:
+        return str(json.loads(data)["message"])
+    except (ValueError, KeyError, TypeError):
+        # Not the API server's own words, and a proxy's page may echo the request's headers.
+        return "the request failed"

@@ -1,0 +1,141 @@
+"""One run, for every role: manifests, Lease, snapshot, plan, brakes, apply, prune."""
+
+from __future__ import annotations
+
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from ..brakes import prune_brake, refuse_newer_state
+from ..changes import Change
+from ..crds import plan_crds
+from ..findings import Finding, RunError, failure, warning
+from ..intent import Overlay, empty_manifests, overlay
+from ..manifests import Manifests, schemas_of
+from ..objects import CRD, Kind, Ref, Snapshot
+from ..role import Outcome, Plan, Role, View
+from .apply import Writer
+from .client import ApiError, Client
+from .lease import LEASE, Claim, Lease
+from .snapshot import read_cluster
+from .sources import collection_version, git_revision, load_manifests, shipped_crds
+from .workspace import Workspace
+
+RolePlan = TypeVar("RolePlan", bound=Plan)
+
+
+@dataclass(frozen=True)
+class Run:
+    manifests: Manifests
+    source: str
+    revision: str
+    claim: Claim
+    check_mode: bool
+
+
+class Driver:
+    def __init__(self, role: Role, client: Client, workspace: Workspace) -> None:
+        self.run: Run = workspace.require("start")
+        self.client = client
+        self._role = role
+        self._lease = Lease(client, self.run.claim)
+        self._writer = Writer(client, self._lease.guard, self.run.check_mode)
+
+    @classmethod
+    def begin(
+        cls,
+        role: Role,
+        client: Client,
+        workspace: Workspace,
+        options: dict[str, Any],
+        check_mode: bool,
+        parent: int | None,
+    ) -> Driver:
+        """Read the manifests, then wait for our turn. Check mode takes no Lease, because that is a write."""
+        manifests = load_manifests(role, options["manifests"])
+        ref = Ref(LEASE, f"multinic-gitops-{role.name.replace('_', '-')}", options["lease_namespace"])
+        claim = Claim(ref, f"{socket.gethostname()}/{workspace.run}", parent)
+        revision = options["revision"] or git_revision(options["manifests"])
+        workspace.put("start", Run(manifests, options["source"], revision, claim, check_mode))
+        driver = cls(role, client, workspace)
+        if not check_mode:
+            with driver._released_on_error():
+                driver._lease.acquire(options["lease_wait"])
+        return driver
+
+    @contextmanager
+    def step(self, last: bool = False) -> Iterator[None]:
+        with self._released_on_error(), nullcontext() if self.run.check_mode else self._lease.renewing():
+            yield
+        if last:
+            self._release()
+
+    def plan(self, planner: Callable[[View], RolePlan], options: dict[str, Any]) -> tuple[RolePlan, Outcome]:
+        """Plan everything, and only then write what must precede the nodes."""
+        role, manifests, crds = self._role, self.run.manifests, shipped_crds(self._role.name)
+        live, missing = read_cluster(self.client, role.reads, crds)
+        refuse_newer_state(live)
+        crd_changes = plan_crds(role.name, crds, live[CRD], collection_version())
+        findings = [*manifests.findings, *(self._lacks(kind) for kind in missing)]
+
+        prune = manifests.given
+        if manifests.empty and not options["allow_empty_manifests"]:
+            findings.append(empty_manifests(role, manifests, self._overlay(live, prune=True).prunes))
+            prune = False
+        plan, stages = self._plan(planner, live, prune, hold_removals=False)
+        planned = [change for stage in stages for change in stage]
+        tripped = prune_brake(role.name, planned, live, options["max_prune_percent"])
+        if tripped:
+            plan, stages = self._plan(planner, live, prune=False, hold_removals=True)
+        plan.findings += findings + tripped
+
+        outcome = Outcome()
+        if not plan.inert:
+            self.write([crd_changes], outcome)
+            if outcome.failed:
+                raise RunError(outcome.findings()[0].message)
+            self.write(stages, outcome)
+        return plan, outcome
+
+    def write(self, stages: list[list[Change]], outcome: Outcome) -> None:
+        self._writer.write(stages, outcome)
+
+    def _plan(
+        self, planner: Callable[[View], RolePlan], live: Snapshot, prune: bool, hold_removals: bool
+    ) -> tuple[RolePlan, list[list[Change]]]:
+        found, origins = self._overlay(live, prune), self.run.manifests.origins
+        view = View(
+            live, found.intent, found.invalid, origins, frozenset(found.paused), self.client.now(), hold_removals
+        )
+        plan = planner(view)
+        plan.findings += found.findings
+        for ref, reason in found.invalid.items():
+            plan.findings.append(failure(str(ref), view.located(ref, reason)))
+        intent = [change for change in found.applies + found.prunes if change.ref not in plan.untouched]
+        return plan, [intent, *plan.stages]
+
+    def _overlay(self, live: Snapshot, prune: bool) -> Overlay:
+        schemas = schemas_of(shipped_crds(self._role.name))
+        return overlay(self._role, schemas, self.run.manifests, live, self.run.source, prune)
+
+    def _lacks(self, kind: Kind) -> Finding:
+        message = f"The cluster has no {kind.name} CRD. Install {kind.provider} first."
+        if not self.run.check_mode:
+            raise RunError(f"{message} Nothing was changed.")
+        return warning("Cluster", f"{message} A real run would stop at that.")
+
+    @contextmanager
+    def _released_on_error(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self._release()
+            if isinstance(error, ApiError):
+                raise RunError(f"The API server refused: {error}") from None
+            raise
+
+    def _release(self) -> None:
+        if not self.run.check_mode:
+            self._lease.release()

@@ -1,0 +1,48 @@
+"""Where the steps of one run hand each other their results, which are too large to pass through Jinja."""
+
+from __future__ import annotations
+
+import pickle
+import re
+import secrets
+from pathlib import Path
+from typing import Any
+
+from ....module_utils.contract import digest
+from ..findings import RunError
+
+
+class Workspace:
+    """A private directory inside Ansible's local temporary one, which Ansible removes when the playbook ends."""
+
+    def __init__(self, root: Path, run: str) -> None:
+        self.run = run
+        self._directory = root / run
+        if not re.fullmatch(r"run-[0-9a-f]+", run) or not self._directory.is_dir():
+            raise RunError(f"There is no run {run!r}. Pass the `run` that the first step returned in this playbook.")
+
+    @classmethod
+    def create(cls, root: Path) -> Workspace:
+        run = f"run-{secrets.token_hex(6)}"
+        (root / run).mkdir(mode=0o700)
+        return cls(root, run)
+
+    def put(self, key: str, value: Any) -> None:
+        partial = self._path(key).with_suffix(f".{secrets.token_hex(4)}")
+        partial.write_bytes(pickle.dumps(value))
+        partial.replace(self._path(key))
+
+    def get(self, key: str) -> Any:
+        try:
+            return pickle.loads(self._path(key).read_bytes())
+        except FileNotFoundError:
+            return None
+
+    def require(self, key: str) -> Any:
+        value = self.get(key)
+        if value is None:
+            raise RunError(f"This run has no {key} yet. Keep the steps in the order that the role has them.")
+        return value
+
+    def _path(self, key: str) -> Path:
+        return self._directory / digest(key)

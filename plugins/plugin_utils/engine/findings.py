@@ -1,0 +1,51 @@
+"""What goes wrong, in a form that the report and the status can both use."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+
+class RunError(Exception):
+    """The whole run cannot go on."""
+
+
+class Refusal(Exception):
+    """One object is not acceptable. The message names the field and the fix."""
+
+
+@dataclass(frozen=True, order=True)
+class Finding:
+    # Such as "Node node-1". Findings with one message are reported together, so the message leaves it out.
+    subject: str
+    message: str
+    fails: bool
+    # For a finding about a node, the one piece of intent that it concerns.
+    scope: str = ""
+    # A warning that belongs in the status as well as in the report.
+    is_tolerated_failure: bool = False
+
+
+def failure(subject: str, message: str, scope: str = "") -> Finding:
+    return Finding(subject, message, True, scope)
+
+
+def warning(subject: str, message: str, scope: str = "") -> Finding:
+    return Finding(subject, message, False, scope)
+
+
+def some(names: Iterable[str], limit: int = 10) -> str:
+    listed = sorted(names)
+    rest = f" and {len(listed) - limit} more" if len(listed) > limit else ""
+    return ", ".join(listed[:limit]) + rest
+
+
+def suggest(wrong: str, choices: Iterable[str]) -> str:
+    by_lower = {choice.lower(): choice for choice in choices}
+    nearest = difflib.get_close_matches(wrong.lower(), by_lower, n=1)
+    return f"Did you mean {by_lower[nearest[0]]}?" if nearest else f"Use one of: {some(by_lower.values(), 20)}."
+
+
+def missing_library(name: str) -> RunError:
+    return RunError(f"The Python library {name} is missing on the controller. Run: pip install {name}")

@@ -1,0 +1,120 @@
+"""Documents to intent: pick out a role's resources and check them against their schemas."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from .documents import flatten
+from .findings import Finding, Refusal, RunError, suggest, warning
+from .objects import APPLIED, ARGO_TRACKING, ROLE_LABEL, SOURCE, Kind, Obj, Ref
+from .role import Role
+from .schema import as_text, conform
+
+Schemas = dict[str, Obj]
+
+_TEXTS = {"type": "object", "additionalProperties": {"type": "string"}}
+_METADATA = {"type": "object", "properties": {"name": {"type": "string"}, "labels": _TEXTS, "annotations": _TEXTS}}
+# What `kubectl get -o yaml` adds. Our kinds are cluster-scoped, so a namespace means nothing either.
+_SERVER_METADATA = frozenset(
+    [
+        "namespace",
+        "uid",
+        "resourceVersion",
+        "generation",
+        "creationTimestamp",
+        "deletionTimestamp",
+        "deletionGracePeriodSeconds",
+        "managedFields",
+        "selfLink",
+        "finalizers",
+        "ownerReferences",
+        "generateName",
+    ]
+)
+_RUNNERS_MARKS = {ROLE_LABEL, SOURCE, APPLIED, ARGO_TRACKING, "kubectl.kubernetes.io/last-applied-configuration"}
+_NAME = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
+
+
+@dataclass
+class Manifests:
+    # False when the run was given none, which prunes no intent.
+    given: bool = False
+    objects: dict[Ref, Obj] = field(default_factory=dict)
+    invalid: dict[Ref, str] = field(default_factory=dict)
+    origins: dict[Ref, str] = field(default_factory=dict)
+    # Paths that gave nothing, which may be a failed checkout.
+    empty: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+
+    def add(self, role: Role, schemas: Schemas, documents: list[Any], origin: str) -> None:
+        for document in flatten(documents):
+            kind = _identify(role, document, origin)
+            normalized = role.normalize(document) if kind else None
+            if kind and normalized:
+                self._add(kind, normalized, schemas[kind.name], origin)
+            elif kind or _group(document) in {known.group for known in role.intent}:
+                self.findings.append(warning(origin, f"This {document['kind']} is not intent, so it is skipped."))
+
+    def _add(self, kind: Kind, document: Obj, schema: Obj, origin: str) -> None:
+        ref = Ref(kind, _name(kind, document, origin))
+        try:
+            obj = clean(document, schema)
+            if ref in self.origins and self.objects.get(ref) != obj:
+                raise Refusal(f"It is also defined, differently, in {self.origins[ref]}. Keep one.")
+            self.objects[ref] = obj
+        except Refusal as refusal:
+            self.invalid[ref] = str(refusal)
+            self.objects.pop(ref, None)
+        self.origins[ref] = origin
+
+
+def schemas_of(crds: list[Obj]) -> Schemas:
+    return {crd["spec"]["names"]["kind"]: crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"] for crd in crds}
+
+
+def clean(document: Obj, schema: Obj) -> Obj:
+    """The resource as we would apply it: typed, and without what servers and other runners add."""
+    body = {key: value for key, value in document.items() if key != "status"}
+    if isinstance(body.get("metadata"), dict):
+        body["metadata"] = {key: value for key, value in body["metadata"].items() if key not in _SERVER_METADATA}
+    strict = schema | {"properties": schema["properties"] | {"metadata": _METADATA}, "required": ["metadata", "spec"]}
+    obj: Obj = conform(body, strict, "")
+    for section in ("labels", "annotations"):
+        marks = {key: value for key, value in obj["metadata"].pop(section, {}).items() if key not in _RUNNERS_MARKS}
+        if marks:
+            obj["metadata"][section] = marks
+    return obj
+
+
+def _identify(role: Role, document: Obj, origin: str) -> Kind | None:
+    """A near miss is an error, because skipping it would prune the resource that it was meant to be."""
+    written, version = str(document.get("kind", "")), str(document.get("apiVersion", ""))
+    for kind in role.intent:
+        if (written, version) == (kind.name, kind.api_version):
+            return kind
+    for kind in role.intent:
+        # Kubernetes has a DeviceClass of its own.
+        if written == kind.name and not _group(document).endswith(".k8s.io"):
+            raise RunError(f"{origin}: a {written} has apiVersion {version!r}. Write {kind.api_version}.")
+    if _group(document) in {kind.group for kind in role.intent} and written not in role.other_kinds:
+        raise RunError(
+            f"{origin}: kind {written!r} is unknown. {suggest(written, [kind.name for kind in role.intent])}"
+        )
+    return None
+
+
+def _group(document: Obj) -> str:
+    return str(document.get("apiVersion", "")).rpartition("/")[0]
+
+
+def _name(kind: Kind, document: Obj, origin: str) -> str:
+    metadata = document.get("metadata")
+    written = metadata.get("name") if isinstance(metadata, dict) else None
+    name = "" if written is None else as_text(written) or ""
+    if len(name) > 253 or not _NAME.fullmatch(name):
+        raise RunError(
+            f"{origin}: a {kind.name} has metadata.name {name!r}. Give it a name of lower-case letters, digits and '-'."
+        )
+    return name

@@ -1,0 +1,106 @@
+"""Kubernetes objects as plain JSON, and the marks that we put on them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+Obj = dict[str, Any]
+
+FIELD_MANAGER = "multinic.gitops"
+ROLE_LABEL = "multinic.fms.io/role"
+SOURCE = "multinic.fms.io/source"
+APPLIED = "multinic.fms.io/applied"
+FORMAT_ANNOTATION = "multinic.fms.io/format"
+VERSION_ANNOTATION = "multinic.fms.io/collection-version"
+PAUSED = "multinic.fms.io/paused"
+ARGO_TRACKING = "argocd.argoproj.io/tracking-id"
+
+
+@dataclass(frozen=True)
+class Kind:
+    api_version: str
+    name: str
+    plural: str
+    namespaced: bool = False
+    # Older clusters do not serve it, and the run does without.
+    optional: bool = False
+    # Who installs it, where that is neither Kubernetes nor we.
+    provider: str = ""
+    # The server adds no defaults to its spec, so any field that we did not ask for is a hand edit.
+    exact_spec: bool = True
+    # Its deletions count towards the prune brake.
+    braked: bool = True
+    field_selector: str = ""
+    # Cuts each listed object down to what the planner reads.
+    slim: Callable[[Obj], Obj] | None = field(default=None, compare=False)
+
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
+    def path(self, namespace: str = "", name: str = "") -> str:
+        root = f"/apis/{self.api_version}" if self.group else f"/api/{self.api_version}"
+        return "/".join(filter(None, (root, namespace and f"namespaces/{namespace}", self.plural, name)))
+
+    def new(self, name: str, namespace: str = "", **body: Any) -> Obj:
+        metadata = {"name": name, **({"namespace": namespace} if namespace else {})}
+        return {"apiVersion": self.api_version, "kind": self.name, "metadata": metadata, **body}
+
+    def ref(self, obj: Obj) -> Ref:
+        return Ref(self, obj["metadata"]["name"], obj["metadata"].get("namespace", "") if self.namespaced else "")
+
+
+class Ref(NamedTuple):
+    kind: Kind
+    name: str
+    namespace: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.kind.name} {self.namespace}/{self.name}" if self.namespace else f"{self.kind.name} {self.name}"
+
+    @property
+    def path(self) -> str:
+        return self.kind.path(self.namespace, self.name)
+
+
+Snapshot = dict[Kind, dict[Ref, Obj]]
+
+CRD = Kind(
+    "apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", exact_spec=False, braked=False
+)
+
+
+def labels_of(obj: Obj) -> dict[str, str]:
+    return obj["metadata"].get("labels") or {}
+
+
+def annotations_of(obj: Obj) -> dict[str, str]:
+    return obj["metadata"].get("annotations") or {}
+
+
+def marked(obj: Obj, add_labels: dict[str, str] | None = None, add_annotations: dict[str, str] | None = None) -> Obj:
+    marks = {
+        "labels": labels_of(obj) | (add_labels or {}),
+        "annotations": annotations_of(obj) | (add_annotations or {}),
+    }
+    return obj | {"metadata": obj["metadata"] | {section: found for section, found in marks.items() if found}}
+
+
+def is_paused(obj: Obj) -> bool:
+    """Any value but "false" pauses, so that people can write their reason there."""
+    return annotations_of(obj).get(PAUSED, "false").lower() != "false"
+
+
+def belongs_to_argo(obj: Obj) -> bool:
+    managers = (entry.get("manager", "") for entry in obj["metadata"].get("managedFields", ()))
+    return ARGO_TRACKING in annotations_of(obj) or any(manager.startswith("argocd") for manager in managers)
+
+
+def applied_fields(obj: Obj) -> Obj:
+    """The fields that the server records as applied by us, in its managedFields notation."""
+    for entry in obj["metadata"].get("managedFields", ()):
+        if (entry.get("manager"), entry.get("operation")) == (FIELD_MANAGER, "Apply"):
+            return dict(entry.get("fieldsV1", {}))
+    return {}

@@ -1,0 +1,69 @@
+"""What a role gives the driver, and what its planner is given."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from .changes import Change
+from .findings import Finding
+from .objects import Kind, Obj, Ref, Snapshot
+
+
+@dataclass(frozen=True)
+class Role:
+    name: str
+    # The kinds that people write.
+    intent: tuple[Kind, ...]
+    # Every kind that the planner reads, in the order of listing.
+    reads: tuple[Kind, ...]
+    # Other kinds of the role's API group: in a manifest they are skipped, not taken for a misspelling.
+    other_kinds: tuple[str, ...]
+    # Rewrites a document before its schema is checked. None means that it is not intent.
+    normalize: Callable[[Obj], Obj | None]
+
+
+@dataclass(frozen=True)
+class View:
+    live: Snapshot
+    # The cluster's resources overlaid with the manifests, less those that the run would prune.
+    intent: dict[Ref, Obj]
+    # Intent that failed its schema, with the reason. The planner must neither follow it nor take it for absent.
+    invalid: dict[Ref, str]
+    # The file that each piece of intent came from.
+    origins: dict[Ref, str]
+    paused: frozenset[Ref]
+    # The API server's time, in seconds since the epoch.
+    now: int
+    # A brake has tripped: plan as if nothing were to be removed.
+    hold_removals: bool = False
+
+    def located(self, ref: Ref, message: str) -> str:
+        return f"In {self.origins[ref]}: {message}" if ref in self.origins else message
+
+
+@dataclass
+class Plan:
+    # Written before any node is touched. A subject whose record fails loses its later stages.
+    stages: list[list[Change]] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    # Intent to leave as it is in the cluster: neither applied nor pruned.
+    untouched: set[Ref] = field(default_factory=set)
+    # Everything that was asked for is refused, so not even the CRDs are installed.
+    inert: bool = False
+
+
+@dataclass
+class Outcome:
+    done: list[Change] = field(default_factory=list)
+    failed: list[tuple[Change, str]] = field(default_factory=list)
+    # Objects as the server returned them, or as they would be in check mode.
+    written: dict[Ref, Obj] = field(default_factory=dict)
+    # Subjects that lost their remaining changes.
+    blocked: set[str] = field(default_factory=set)
+
+    def findings(self) -> list[Finding]:
+        return [
+            Finding(change.subject, f"{change.ref} could not be {change.verb.split()[-1]}: {reason}", fails=True)
+            for change, reason in self.failed
+        ]

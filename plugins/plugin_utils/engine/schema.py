@@ -1,0 +1,74 @@
+"""Check a value against a CRD's OpenAPI schema, and give loosely written scalars the type that it asks for."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from .documents import Unquoted, plain
+from .findings import Refusal, suggest
+from .objects import Obj
+
+
+def conform(value: Any, schema: Obj, path: str) -> Any:
+    """Raises a Refusal that lists every mistake."""
+    mistakes: list[str] = []
+    result = _conform(value, schema, path, mistakes)
+    if mistakes:
+        raise Refusal(" ".join(mistakes[:10]))
+    return result
+
+
+def as_text(value: Any) -> str | None:
+    """A scalar as it was written. None for a list or a mapping."""
+    if isinstance(value, dict | list):
+        return None
+    text = value.text if isinstance(value, Unquoted) else str(value)
+    return text.lower() if isinstance(plain(value), bool) and text.lower() in ("true", "false") else text
+
+
+def _conform(value: Any, schema: Obj, path: str, mistakes: list[str]) -> Any:
+    wanted = schema.get("type")
+    if wanted == "object" and isinstance(value, dict):
+        return _conform_object(value, schema, path, mistakes)
+    if wanted == "array" and isinstance(value, list):
+        return [
+            _conform(item, schema["items"], f"{path}[{position}]", mistakes)
+            for position, item in enumerate(value)
+            if item is not None
+        ]
+    result = _scalar(value, wanted)
+    if result is None:
+        words = {"object": "a mapping", "array": "a list", "string": "text", "integer": "a whole number"}
+        shown = (
+            "a list" if isinstance(value, list) else "a mapping" if isinstance(value, dict) else repr(as_text(value))
+        )
+        mistakes.append(f"{path} is {shown[:80]}, but must be {words.get(str(wanted), 'true or false')}.")
+    elif result not in schema.get("enum", [result]):
+        mistakes.append(f"{path} cannot be {result!r}. {suggest(str(result), schema['enum'])}")
+    elif "minimum" in schema and result < schema["minimum"]:
+        mistakes.append(f"{path} is {result}, but must be at least {schema['minimum']}.")
+    return result
+
+
+def _conform_object(value: Obj, schema: Obj, path: str, mistakes: list[str]) -> Obj:
+    properties, result, prefix = schema.get("properties", {}), {}, f"{path}." if path else ""
+    for name, item in value.items():
+        inner = properties.get(name, schema.get("additionalProperties"))
+        if inner is None and not schema.get("x-kubernetes-preserve-unknown-fields"):
+            mistakes.append(f"{prefix}{name} is not a known field. {suggest(name, properties)}")
+        elif item is not None:
+            result[name] = _conform(item, inner, prefix + name, mistakes) if inner else plain(item)
+    mistakes += [f"{prefix}{name} is missing. Add it." for name in schema.get("required", ()) if name not in result]
+    return result
+
+
+def _scalar(value: Any, wanted: str | None) -> Any:
+    text = as_text(value)
+    if text is None or wanted == "string":
+        return text
+    if wanted == "integer" and re.fullmatch(r"[-+]?[0-9]{1,18}(\.0*)?", text.strip()):
+        return int(text.partition(".")[0])
+    if wanted == "boolean":
+        return plain(value) if isinstance(plain(value), bool) else {"true": True, "false": False}.get(text.lower())
+    return None

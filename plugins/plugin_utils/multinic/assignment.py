@@ -1,0 +1,235 @@
+"""One network's next ledger: who stays, who leaves, and who joins."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field, replace
+
+from ..engine.findings import Finding, Refusal, failure, some, warning
+from .addresses import Range, RangeSet
+from .dealing import RailLayout, add_rails, rail_indexes
+from .ledger import Block, Ledger, Port, Rail
+from .network import SMALLEST_BLOCK_BITS, Network
+from .rails import RailSpec
+from .renumbering import refit
+from .selection import Selection, Selector
+from .usage import count_pods
+from .world import World, node_subject
+
+
+@dataclass
+class Assignment:
+    ledger: Ledger
+    # The rails that get NADs. The ledger may have more, whose blocks are not released yet.
+    published: list[Rail] = field(default_factory=list)
+    # Nodes that should be on a rail and are not.
+    unserved: set[str] = field(default_factory=set)
+    rails_left_out: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+
+
+def assign(network: Network, previous: Ledger | None, world: World, claims: dict[str, Ledger]) -> Assignment:
+    """`claims` is what each node says that it holds. It gets that again where the block is free."""
+    return _Assigner(
+        network, previous.copy() if previous else Ledger(network.name, network.config), world, claims
+    ).run()
+
+
+def release_due(ledger: Ledger, world: World) -> None:
+    """Free what a person has released, and what has waited out multinic_release_after."""
+    policy, removed = world.policy, ledger.removed_at is not None
+
+    def is_free(node: str, _prefixes: tuple[Range, ...], since: int) -> bool:
+        released = node in policy.release_nodes or (removed and ledger.name in policy.release_networks)
+        return released or ((removed or world.is_gone(node)) and world.has_expired(since))
+
+    ledger.release(is_free, {} if removed else policy.replace_nodes, world.now)
+
+
+class _Assigner:
+    def __init__(self, network: Network, ledger: Ledger, world: World, claims: dict[str, Ledger]) -> None:
+        self._network, self._ledger, self._world, self._claims = network, ledger, world, claims
+        self._result = Assignment(ledger)
+        self._subject = network.subject
+        members = [
+            host
+            for _name, host in sorted(world.hosts.items())
+            if host.exists and not (host.decommissioned or host.paused) and network.selects(host.labels)
+        ]
+        self._selector = Selector(network, ledger, world, members)
+        self._selections = {host.name: self._selector.select(host) for host in members}
+        self._wanted = {rail.key: rail for rail in self._selector.rails}
+
+    def run(self) -> Assignment:
+        network, ledger = self._network, self._ledger
+        self._follow_renamed_rails()
+        displaced = refit(network, ledger, self._world)
+        ledger.config, ledger.removed_at = network.config, None
+        ledger.accepted = json.dumps(network.spec, sort_keys=True)
+        for rail in ledger.rails:
+            (self._review_blocks if rail.key in self._wanted else self._retire_rail)(rail)
+        release_due(ledger, self._world)
+        ledger.rails = [rail for rail in ledger.rails if rail.blocks or rail.key in self._wanted]
+        self._report_rails_left_out(add_rails(network, ledger, self._wanted.values()))
+        self._result.published = [rail for rail in ledger.rails if rail.key in self._wanted]
+        for rail in self._result.published:
+            self._deal(rail, {block.node: block for old, block in displaced if old.key == rail.key})
+        self._check_pins()
+        for node, selection in self._selections.items():
+            self._report_node(node, selection)
+        return self._result
+
+    def _follow_renamed_rails(self) -> None:
+        """A rail keeps its index and blocks when the spec comes to select the same NICs another way."""
+        for spec in self._wanted.values():
+            rail = self._ledger.rail(spec.key) or next(
+                (
+                    rail
+                    for rail in self._ledger.rails
+                    if rail.key not in self._wanted
+                    and any(
+                        (port := self._port(node, spec.key)) and port.interface == block.port.interface
+                        for node, block in rail.blocks.items()
+                    )
+                ),
+                None,
+            )
+            if rail:
+                rail.name, rail.net_address = spec.name, spec.net_address
+
+    def _review_blocks(self, rail: Rail) -> None:
+        for node, block in rail.blocks.items():
+            host, port = self._world.hosts.get(node), self._port(node, rail.key)
+            if host and host.paused:
+                continue
+            if port:
+                rail.blocks[node] = replace(block, port=port, retired_at=None)
+            elif self._must_leave(rail, block):
+                rail.blocks[node] = self._retired(block)
+            elif not block.pending:
+                rail.blocks[node] = replace(block, retired_at=None)
+
+    def _must_leave(self, rail: Rail, block: Block) -> bool:
+        node, world = block.node, self._world
+        if world.is_gone(node) or world.hosts[node].decommissioned:
+            return True
+        host, selection = world.hosts[node], self._selections.get(node)
+        if selection and not self._selector.has_left(host, self._wanted[rail.key], block.port, selection):
+            if host.facts and rail.key not in selection.problems:
+                self._warn(node, f"Its NIC {block.port.interface} is absent or has no address. It keeps its block.")
+            return False
+        uses = world.usage.of(self._network.name, node, rail.index)
+        if uses and block.is_active:
+            self._warn(node, f"It is no longer selected, but keeps its blocks for {count_pods(uses)}.")
+        return not (uses and block.is_active)
+
+    def _retire_rail(self, rail: Rail) -> None:
+        name, world = self._network.name, self._world
+        uses = world.usage.of(name, rail=rail.index)
+        if rail.active() and uses and name not in world.policy.allow_removal_in_use:
+            raise Refusal(
+                f"Rail {rail.key} is no longer in spec.rails or spec.masterNets, but {count_pods(uses)} use it. "
+                f"Stop them, or set multinic_allow_removal_in_use={name}."
+            )
+        if rail.active() and world.hold_removals:
+            raise Refusal(f"Rail {rail.key} is not removed while the prune brake holds.")
+        rail.blocks = {node: self._retired(block) for node, block in rail.blocks.items()}
+
+    def _deal(self, rail: Rail, displaced: dict[str, Block]) -> None:
+        network, world, layout = self._network, self._world, RailLayout(self._network, rail)
+        ports = {node: block.port for node, block in displaced.items() if not world.is_gone(node)}
+        ports = {node: port for node, port in ports.items() if node in self._selections or world.hosts[node].paused}
+        ports |= {node: port for node in self._selections if (port := self._port(node, rail.key))}
+        heirs = {new for old, new in world.policy.replace_nodes.items() if old in rail.blocks}
+        newcomers = {node: port for node, port in ports.items() if node not in rail.blocks and node not in heirs}
+
+        wishes = {}
+        for node in newcomers:
+            claimed = self._claims[node].rail(rail.key) if node in self._claims else None
+            earlier = displaced.get(node) or (claimed.blocks.get(node) if claimed else None)
+            if earlier:
+                inside = layout.index_of(earlier.prefixes[0])
+                wishes[node] = earlier.index if inside is None else inside
+        avoided = None if network.subnets else RangeSet(network.excluded.ranges + world.fabric_addresses.ranges)
+        left_out = layout.deal(newcomers, wishes, self._ledger.former, avoided)
+        if left_out:
+            self._report_full(rail, layout, left_out)
+        # Recorded before the node is told, so that the ledger never thinks less of a node than it holds.
+        for block in rail.active():
+            if block.pending and world.hosts[block.node].takes_orders:
+                rail.blocks[block.node] = replace(block, pending=False)
+        if (
+            not network.rails
+            and len(rail.blocks) == 1
+            and sum(bool(found.ports) for found in self._selections.values()) > 1
+        ):
+            message = (
+                f"Only one node is on rail {rail.key}. If NICs on one fabric are in different subnets, use spec.rails."
+            )
+            self._result.findings.append(warning(self._subject, message))
+
+    def _report_full(self, rail: Rail, layout: RailLayout, left_out: list[str]) -> None:
+        self._result.unserved.update(left_out)
+        pinned, others = (
+            [node for node in left_out if node in layout.pins],
+            [node for node in left_out if node not in layout.pins],
+        )
+        if pinned:
+            message = f"The blocks pinned to {some(pinned)} on rail {rail.key} are still reserved for other nodes."
+            self._result.findings.append(failure(self._subject, f"{message} Run again once those are released."))
+        if others:
+            bits = self._network.host_bits
+            usable = len(rail.blocks) + len(layout.pins.keys() - rail.blocks.keys())
+            more = ((usable + len(others) - 1) // max(usable, 1)).bit_length()
+            fits = all(bits + more <= found.host_bits - SMALLEST_BLOCK_BITS for found in rail.ranges)
+            fix = f"hostBlock {bits + more} would fit" if fits else "A larger spec.subnet is needed"
+            reserved = (
+                len(rail.blocks) - len(rail.active()) + sum(old.rail_index == rail.index for old in self._ledger.former)
+            )
+            message = (
+                f"Rail {rail.key} is full at spec.ipam.hostBlock {bits}, so {some(others, 50)} got no block. {fix}, "
+                f"which renumbers the network. {reserved} reserved block(s) could be released (multinic_release_nodes)."
+            )
+            self._result.findings.append(failure(self._subject, message))
+
+    def _report_rails_left_out(self, left_out: list[RailSpec]) -> None:
+        if left_out:
+            network, needed = self._network, len(self._ledger.rails) + len(left_out)
+            lost = (1 << network.interface_bits) - rail_indexes(network).count
+            fix = f"Use interfaceBlock {(needed + lost - 1).bit_length()}" if not lost else "Exclude less, or raise it"
+            message = (
+                f"There are {needed} rails, and spec.ipam.interfaceBlock {network.interface_bits} has room for "
+                f"{rail_indexes(network).count}, which leaves out {some(rail.key for rail in left_out)}. "
+                f"{fix}, or select fewer in spec.masterNets or spec.rails."
+            )
+            if network.rails:
+                raise Refusal(message)
+            self._result.rails_left_out = [rail.key for rail in left_out]
+            self._result.findings.append(failure(self._subject, message))
+
+    def _report_node(self, node: str, selection: Selection) -> None:
+        for key, problem in selection.problems.items():
+            self._result.unserved.add(node)
+            self._result.findings.append(failure(node_subject(node), f"Rail {key}: {problem}", self._subject))
+        held = {rail.key for rail, block in self._ledger.blocks_of(node) if block.is_active}
+        lacking = [rail.key for rail in self._result.published if rail.key not in held and rail.active()]
+        lacking = [key for key in lacking if key not in selection.problems and key not in selection.ports]
+        if lacking and held:
+            self._warn(
+                node, f"No NIC matches rail {some(lacking)}, so pods that ask for every rail cannot start there."
+            )
+
+    def _check_pins(self) -> None:
+        ranges = [found for rail in self._result.published for found in rail.ranges]
+        for position, pin in enumerate(self._network.pins):
+            if pin.block and not any(found.overlaps(pin.block) for found in (*ranges, *self._network.subnets)):
+                raise Refusal(f"spec.pinnedBlocks[{position}].podCIDR is outside the network. Pin one of its blocks.")
+
+    def _port(self, node: str, key: str) -> Port | None:
+        return self._selections[node].ports.get(key) if node in self._selections else None
+
+    def _retired(self, block: Block) -> Block:
+        return replace(block, retired_at=self._world.now) if block.is_active else block
+
+    def _warn(self, node: str, message: str) -> None:
+        self._result.findings.append(warning(node_subject(node), message, self._subject))

@@ -1,0 +1,85 @@
+"""What a network must not collide with: other networks, the cluster's own addresses, and names."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+
+from ..engine.findings import Refusal
+from ..engine.objects import Snapshot
+from .addresses import Range, RangeSet, address_of, is_address, network_of, parse_exclusion
+from .kinds import API_SERVICE, NODE, POD, SERVICE_RANGE
+from .ledger import Ledger
+from .network import Network
+from .world import World, nic_addresses
+
+
+def cluster_ranges(live: Snapshot, world: World) -> list[tuple[Range, str]]:
+    """Each range that is in use already, with what uses it."""
+    return list(_cluster_ranges(live, world))
+
+
+def check_addresses(network: Network, in_use: list[tuple[Range, str]]) -> None:
+    fields = ("spec.subnet", "spec.ipv6Subnet")
+    for field, subnet in zip(fields, network.subnets, strict=False):
+        usable = RangeSet(network.excluded.gaps(subnet))
+        for found, user in in_use:
+            if found.overlaps(subnet) and usable.inside(found):
+                shown = found.text(found.first) if found.size == 1 else found.cidrs()[0]
+                raise Refusal(
+                    f"{field} {subnet.cidr} overlaps {user} ({shown}). "
+                    "Choose another subnet, or add that to spec.ipam.excludeCIDRs."
+                )
+
+
+def check_other_networks(ledger: Ledger, others: Iterable[Ledger]) -> None:
+    ours = _usable(ledger)
+    for other in others:
+        for found in _usable(other).ranges:
+            shared = ours.inside(found)
+            if shared:
+                fix = "Choose another subnet."
+                if other.removed_at is not None:
+                    fix = f"That is removed, but nodes may still hold it. Wait, or set multinic_release_networks={other.name}."
+                raise Refusal(f"spec.subnet overlaps network {other.name} in {shared[0].cidrs()[0]}. {fix}")
+    ranges = [found for rail in ledger.rails for found in rail.ranges]
+    if sum(found.size for found in RangeSet(ranges).ranges) < sum(found.size for found in ranges):
+        raise Refusal("spec.subnet is empty and two rails' networks overlap, so their blocks would. Set spec.subnet.")
+
+
+def check_names(name: str, others: Iterable[str]) -> None:
+    for other in others:
+        short, long = sorted((name, other), key=len)
+        if re.fullmatch(rf"{re.escape(short)}-[0-9]+", long):
+            raise Refusal(
+                f"metadata.name collides with network {other}: {long} also names a rail of {short}. Rename it."
+            )
+
+
+def _usable(ledger: Ledger) -> RangeSet:
+    excluded = RangeSet(network_of(text) for text in ledger.config.get("excludeCIDRs") or () if is_address(text))
+    return RangeSet(
+        [*(gap for found in ledger.ranges() for gap in excluded.gaps(found)), *(old.prefix for old in ledger.former)]
+    )
+
+
+def _cluster_ranges(live: Snapshot, world: World) -> Iterator[tuple[Range, str]]:
+    for text in world.policy.reserved_ranges:
+        yield parse_exclusion(text, "multinic_reserved_ranges"), "multinic_reserved_ranges"
+    for service_range in live[SERVICE_RANGE].values():
+        yield from ((network_of(text), "the service range") for text in service_range["spec"]["cidrs"])
+    for service in live[API_SERVICE].values():
+        yield from (
+            (address_of(text), "the service range")
+            for text in service["spec"].get("clusterIPs", ())
+            if is_address(text)
+        )
+    for ref, node in live[NODE].items():
+        yield from ((network_of(text), f"the pod range of {ref}") for text in node["podCIDRs"])
+        yield from ((address_of(text), f"an address of {ref}") for text in node["addresses"] if is_address(text))
+    for host in world.hosts.values():
+        for nic in host.nics if host.exists else ():
+            yield from ((address_of(text), f"{nic['interfaceName']} of {host.subject}") for text in nic_addresses(nic))
+    # Calico and Cilium keep their pod ranges to themselves, but the pods show them.
+    for ref, pod in live[POD].items():
+        yield from ((address_of(text), f"the pod range, in which {ref} runs") for text in pod["podIPs"])

@@ -1,0 +1,90 @@
+"""The kinds that the role reads and writes."""
+
+from __future__ import annotations
+
+import json
+from contextlib import suppress
+
+from ..engine.documents import plain
+from ..engine.objects import PAUSED, Kind, Obj, annotations_of
+from ..engine.role import Role
+from ..engine.schema import as_text
+
+API_VERSION = "multinic.fms.io/v1"
+UNMANAGED = "multi-nic-unmanaged"
+NETWORKS_ANNOTATION = "k8s.v1.cni.cncf.io/networks"
+# Multus 3 wrote both; Multus 4 writes the first.
+STATUS_ANNOTATIONS = ("k8s.v1.cni.cncf.io/network-status", "k8s.v1.cni.cncf.io/networks-status")
+
+
+def _metadata(obj: Obj, *wanted: str) -> Obj:
+    kept = {key: value for key, value in obj["metadata"].items() if key in ("name", "namespace", "uid")}
+    return kept | {"annotations": {key: value for key, value in annotations_of(obj).items() if key in wanted}}
+
+
+def _slim_node(node: Obj) -> Obj:
+    return {
+        "metadata": _metadata(node, PAUSED) | {"labels": node["metadata"].get("labels")},
+        "addresses": [entry["address"] for entry in node.get("status", {}).get("addresses") or ()],
+        "podCIDRs": node.get("spec", {}).get("podCIDRs") or [],
+    }
+
+
+def _slim_pod(pod: Obj) -> Obj:
+    return {
+        "metadata": _metadata(pod, NETWORKS_ANNOTATION, *STATUS_ANNOTATIONS),
+        "nodeName": pod["spec"].get("nodeName", ""),
+        "podIPs": [entry["ip"] for entry in pod.get("status", {}).get("podIPs") or ()],
+    }
+
+
+NETWORK = Kind(API_VERSION, "MultiNicNetwork", "multinicnetworks")
+DEVICE_CLASS = Kind(API_VERSION, "DeviceClass", "deviceclasses")
+# These two go only once their blocks are released, which has rules of its own.
+HOST_INTERFACE = Kind(API_VERSION, "HostInterface", "hostinterfaces", braked=False)
+LEDGER = Kind(API_VERSION, "CIDR", "cidrs", braked=False)
+NAD = Kind(
+    "k8s.cni.cncf.io/v1",
+    "NetworkAttachmentDefinition",
+    "network-attachment-definitions",
+    namespaced=True,
+    provider="Multus",
+)
+NAMESPACE = Kind("v1", "Namespace", "namespaces")
+NODE = Kind("v1", "Node", "nodes", slim=_slim_node)
+POD = Kind(
+    "v1", "Pod", "pods", namespaced=True, field_selector="status.phase!=Succeeded,status.phase!=Failed", slim=_slim_pod
+)
+SERVICE_RANGE = Kind("networking.k8s.io/v1", "ServiceCIDR", "servicecidrs", optional=True)
+# Before Kubernetes 1.33, this Service's address is all that the API tells of the service range.
+API_SERVICE = Kind(
+    "v1", "Service", "services", namespaced=True, field_selector="metadata.name=kubernetes,metadata.namespace=default"
+)
+
+
+def is_unmanaged(host_interface: Obj) -> bool:
+    metadata = host_interface.get("metadata")
+    marks = metadata.get("labels") if isinstance(metadata, dict) else None
+    return isinstance(marks, dict) and as_text(marks.get(UNMANAGED)) == "true"
+
+
+def _normalize(document: Obj) -> Obj | None:
+    if document["kind"] == HOST_INTERFACE.name:
+        return document if is_unmanaged(document) else None
+    spec = document.get("spec")
+    if document["kind"] == NETWORK.name and isinstance(spec, dict) and isinstance(spec.get("ipam"), dict | str):
+        # One spelling, so that rewriting a string as a mapping changes nothing. Bad JSON is the planner's to name.
+        with suppress(ValueError, RecursionError):
+            ipam = json.loads(spec["ipam"]) if isinstance(spec["ipam"], str) else plain(spec["ipam"])
+            return document | {"spec": spec | {"ipam": json.dumps(ipam, sort_keys=True, default=str)}}
+    return document
+
+
+ROLE = Role(
+    name="multinic",
+    intent=(NETWORK, DEVICE_CLASS, HOST_INTERFACE),
+    # Pods come last, so that the brakes see them as late as can be.
+    reads=(NETWORK, DEVICE_CLASS, HOST_INTERFACE, LEDGER, NAD, NAMESPACE, NODE, SERVICE_RANGE, API_SERVICE, POD),
+    other_kinds=("CIDR", "IPPool", "Config"),
+    normalize=_normalize,
+)

@@ -1,0 +1,223 @@
+"""The CIDR object: which node holds which block. It is state, and is never recomputed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from ...module_utils.sysfs import known
+from ..engine.conditions import seconds_of, timestamp
+from ..engine.findings import Refusal
+from ..engine.objects import Obj
+from .addresses import Range, network_of
+
+
+class Port(NamedTuple):
+    """A node's NIC on a rail."""
+
+    interface: str
+    address: str = ""
+    address6: str = ""
+    gateways: tuple[str, ...] = ()
+
+    def next_hop(self, version: int) -> str:
+        return self.address6 if version == 6 else self.address if ":" not in self.address else ""
+
+
+@dataclass(frozen=True)
+class Block:
+    index: int
+    node: str
+    port: Port
+    prefixes: tuple[Range, ...]
+    # No run has yet sent it to the node.
+    pending: bool = False
+    # The node no longer uses it, but may still have files that name it.
+    retired_at: int | None = None
+
+    @property
+    def is_active(self) -> bool:
+        return self.retired_at is None
+
+
+class FormerBlock(NamedTuple):
+    """A block from before a renumbering, which the node or its running pods may still use."""
+
+    node: str
+    rail_index: int
+    prefix: Range
+    retired_at: int
+
+
+@dataclass
+class Rail:
+    index: int
+    name: str
+    net_address: str
+    ranges: tuple[Range, ...]
+    blocks: dict[str, Block] = field(default_factory=dict)
+
+    @property
+    def key(self) -> str:
+        return self.name or self.net_address
+
+    def active(self) -> list[Block]:
+        return sorted((block for block in self.blocks.values() if block.is_active), key=lambda block: block.index)
+
+
+@dataclass
+class Ledger:
+    name: str
+    config: Obj
+    rails: list[Rail] = field(default_factory=list)
+    serial: int = 0
+    # The last spec that passed every check, as JSON. It is served while the intent is refused or gone.
+    accepted: str = ""
+    former: list[FormerBlock] = field(default_factory=list)
+    # After a loss of the ledger: nodes that may hold blocks that it does not know of.
+    awaiting: list[str] = field(default_factory=list)
+    removed_at: int | None = None
+
+    def copy(self) -> Ledger:
+        rails = [replace(rail, blocks=dict(rail.blocks)) for rail in self.rails]
+        return replace(self, rails=rails, former=list(self.former), awaiting=list(self.awaiting))
+
+    def rail(self, key: str) -> Rail | None:
+        return next((rail for rail in self.rails if rail.key == key), None)
+
+    def blocks_of(self, node: str) -> Iterator[tuple[Rail, Block]]:
+        return ((rail, rail.blocks[node]) for rail in self.rails if node in rail.blocks)
+
+    def nodes(self) -> set[str]:
+        """Every node that holds, or may hold, something."""
+        return (
+            {node for rail in self.rails for node in rail.blocks} | {old.node for old in self.former} | {*self.awaiting}
+        )
+
+    def ranges(self) -> list[Range]:
+        """What no other network may use."""
+        subnets = [network_of(self.config[key]) for key in ("subnet", "ipv6Subnet") if self.config.get(key)]
+        return (subnets or [found for rail in self.rails for found in rail.ranges]) + [
+            old.prefix for old in self.former
+        ]
+
+    def release(
+        self, is_free: Callable[[str, tuple[Range, ...], int], bool], successors: dict[str, str], now: int
+    ) -> None:
+        """Drop the reserved blocks for which `is_free(node, prefixes, retired_at)` holds."""
+        self.former = [old for old in self.former if not is_free(old.node, (old.prefix,), old.retired_at)]
+        for rail in self.rails:
+            for node, block in list(rail.blocks.items()):
+                if block.retired_at is not None and is_free(node, block.prefixes, block.retired_at):
+                    del rail.blocks[node]
+                    if node in successors and successors[node] not in rail.blocks:
+                        rail.blocks[successors[node]] = replace(
+                            block, node=successors[node], pending=True, retired_at=now
+                        )
+
+    def to_spec(self) -> Obj:
+        former = [
+            {"hostName": node, "interfaceIndex": index, "podCIDR": prefix.cidr, "retiredAt": timestamp(since)}
+            for node, index, prefix, since in sorted(self.former)
+        ]
+        ours = {
+            "serial": self.serial,
+            "dataPlane": "node",
+            "acceptedSpec": self.accepted,
+            "formerBlocks": former,
+            "awaiting": sorted(self.awaiting),
+            "removedAt": _time_text(self.removed_at),
+        }
+        entries = [
+            self.entry(rail, sorted(rail.blocks.values(), key=lambda block: block.index))
+            for rail in sorted(self.rails, key=lambda rail: rail.index)
+        ]
+        return {"config": self.config, "cidr": entries, **known(ours)}
+
+    def entry(self, rail: Rail, blocks: list[Block]) -> Obj:
+        upstream = {"netAddress": rail.net_address, "interfaceIndex": rail.index, "vlanCIDR": rail.ranges[0].cidr}
+        ours = {"name": rail.name, "vlanCIDR6": _second(rail.ranges)}
+        return upstream | known(ours) | {"hosts": [self._host(block) for block in blocks]}
+
+    def _host(self, block: Block) -> Obj:
+        cidr = block.prefixes[0].cidr
+        upstream = {
+            "hostIndex": block.index,
+            "hostName": block.node,
+            "interfaceName": block.port.interface,
+            "hostIP": block.port.address,
+            "podCIDR": cidr,
+            "ippool": f"{self.name}-{cidr.replace('/', '-').replace(':', '-')}",
+        }
+        ours = {
+            "podCIDR6": _second(block.prefixes),
+            "hostIP6": block.port.address6,
+            "gateways": list(block.port.gateways),
+            "pending": block.pending or None,
+            "retiredAt": _time_text(block.retired_at),
+        }
+        return upstream | known(ours)
+
+
+def parse_ledger(name: str, spec: Obj) -> Ledger:
+    try:
+        ledger = Ledger(
+            name=name,
+            config=dict(spec["config"]),
+            rails=[_parse_rail(entry) for entry in spec["cidr"]],
+            serial=int(spec.get("serial", 0)),
+            accepted=spec.get("acceptedSpec", ""),
+            former=[
+                FormerBlock(
+                    old["hostName"], old["interfaceIndex"], network_of(old["podCIDR"]), seconds_of(old["retiredAt"])
+                )
+                for old in spec.get("formerBlocks", ())
+            ],
+            awaiting=list(spec.get("awaiting", ())),
+            removed_at=_time(spec.get("removedAt")),
+        )
+        ledger.ranges()
+        if (
+            not len({rail.index for rail in ledger.rails})
+            == len({rail.key for rail in ledger.rails})
+            == len(ledger.rails)
+        ):
+            raise ValueError("a rail or an interfaceIndex is listed twice")
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise Refusal(
+            f"CIDR {name} is damaged: {error}. Undo the edit, or delete it, and a run rebuilds it from the nodes."
+        ) from None
+    return ledger
+
+
+def _parse_rail(entry: Obj) -> Rail:
+    rail = Rail(int(entry["interfaceIndex"]), entry.get("name", ""), entry["netAddress"], _prefixes(entry, "vlanCIDR"))
+    hosts = entry.get("hosts") or ()
+    for host in hosts:
+        port = Port(host["interfaceName"], host["hostIP"], host.get("hostIP6", ""), tuple(host.get("gateways", ())))
+        index, prefixes, retired_at = int(host["hostIndex"]), _prefixes(host, "podCIDR"), _time(host.get("retiredAt"))
+        rail.blocks[host["hostName"]] = Block(
+            index, host["hostName"], port, prefixes, host.get("pending", False), retired_at
+        )
+    if len({block.index for block in rail.blocks.values()}) < len(hosts):
+        raise ValueError(f"rail {rail.index} lists a node or a hostIndex twice")
+    if not rail.name:
+        network_of(rail.net_address)
+    return rail
+
+
+def _prefixes(entry: Obj, key: str) -> tuple[Range, ...]:
+    return (network_of(entry[key]), *([network_of(entry[f"{key}6"])] if f"{key}6" in entry else ()))
+
+
+def _second(prefixes: tuple[Range, ...]) -> str:
+    return prefixes[1].cidr if prefixes[1:] else ""
+
+
+def _time(text: str | None) -> int | None:
+    return seconds_of(text) if text else None
+
+
+def _time_text(seconds: int | None) -> str | None:
+    return None if seconds is None else timestamp(seconds)

@@ -1,0 +1,200 @@
+"""A MultiNicNetwork, checked as far as it can be without looking at the cluster."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+
+from ...module_utils.contract import DNS_LABEL
+from ..engine.findings import Refusal
+from ..engine.objects import Obj, Ref
+from ..engine.schema import conform
+from .addresses import Range, RangeSet, address_of, network_of, parse_address, parse_exclusion, parse_prefix
+from .kinds import NETWORK
+from .plugin_spec import chained_plugins, main_plugin
+from .rails import RailSpec, parse_rails
+
+IPAM_TYPE = "multi-nic-ipam"
+# A NAD is named <network>-<index>, and must be a DNS label too.
+MAX_NAME = 58
+MAX_INTERFACE_BITS = 12
+# Two addresses for pods, between the block's first and last.
+SMALLEST_BLOCK_BITS = 2
+
+_TEXT, _COUNT = {"type": "string"}, {"type": "integer", "minimum": 0}
+_ROUTE = {"dst": _TEXT, "gw": _TEXT, **dict.fromkeys(("mtu", "advmss", "priority", "table", "scope"), _COUNT)}
+_IPAM = {
+    "type": _TEXT,
+    "hostBlock": _COUNT,
+    "interfaceBlock": _COUNT,
+    "excludeCIDRs": {"type": "array", "items": _TEXT},
+    "vlanMode": {"type": "string", "enum": ["l2", "l3", "l3s"]},
+    "routes": {"type": "array", "items": {"type": "object", "properties": _ROUTE, "required": ["dst"]}},
+    "daemonPort": _COUNT,
+}
+
+
+@dataclass(frozen=True)
+class Pin:
+    node: str
+    host_index: int | None
+    block: Range | None
+
+
+@dataclass(frozen=True)
+class Network:
+    name: str
+    spec: Obj
+    # Empty where pods take addresses from each rail's own network. A second one is IPv6, for dual stack.
+    subnets: tuple[Range, ...]
+    interface_bits: int
+    host_bits: int
+    excluded: RangeSet
+    is_routed: bool
+    routes: tuple[Obj, ...]
+    rails: tuple[RailSpec, ...]
+    pins: tuple[Pin, ...]
+    plugin: Obj
+    chain: tuple[Obj, ...]
+    # As the ledger records it.
+    config: Obj
+
+    @property
+    def subject(self) -> str:
+        return str(Ref(NETWORK, self.name))
+
+    def rail(self, key: str) -> RailSpec:
+        return next((rail for rail in self.rails if rail.key == key), RailSpec())
+
+    def selects(self, node_labels: dict[str, str]) -> bool:
+        return bool(self.spec.get("nodeSelector", {}).items() <= node_labels.items())
+
+    def ranges_of(self, index: int, net_address: str) -> tuple[Range, ...]:
+        """The ranges that a rail's blocks are cut from."""
+        if not self.subnets:
+            return (network_of(net_address),)
+        return tuple(subnet.block(index, self.interface_bits) for subnet in self.subnets)
+
+
+def parse_network(name: str, spec: Obj) -> Network:
+    """`spec` has passed the CRD's schema."""
+    if not DNS_LABEL.fullmatch(name) or len(name) > MAX_NAME:
+        raise Refusal(f"metadata.name must have no dots and at most {MAX_NAME} characters, as Multus needs. Rename it.")
+    if spec.get("dataPlane", "node") != "node":
+        raise Refusal(f"spec.dataPlane is {spec['dataPlane']}, and this version serves only node. Set it to node.")
+    for namespace in spec.get("namespaces", ()):
+        if not DNS_LABEL.fullmatch(namespace):
+            raise Refusal(f"spec.namespaces lists {namespace!r}, which no namespace can be called. Correct it.")
+    plugin, ipam = main_plugin(spec["plugin"]), _parse_ipam(spec["ipam"])
+    written = ipam.get("excludeCIDRs", [])
+    exclusions = [parse_exclusion(text, f"spec.ipam.excludeCIDRs[{place}]") for place, text in enumerate(written)]
+    subnets, rails = _parse_subnets(spec), parse_rails(spec)
+    config = {
+        "name": name,
+        "type": plugin["type"],
+        "subnet": subnets[0].cidr if subnets else "",
+        "ipv6Subnet": subnets[1].cidr if subnets[1:] else None,
+        "masterNets": [rail.net_address for rail in rails if rail.network],
+        "hostBlock": ipam.get("hostBlock", 0),
+        "interfaceBlock": ipam.get("interfaceBlock", 0),
+        "vlanMode": ipam.get("vlanMode"),
+        "excludeCIDRs": [cidr for exclusion in exclusions for cidr in exclusion.cidrs()] or None,
+    }
+    network = Network(
+        name=name,
+        spec=spec,
+        subnets=subnets,
+        interface_bits=ipam.get("interfaceBlock", 0),
+        host_bits=ipam.get("hostBlock", 0),
+        excluded=RangeSet(exclusions),
+        is_routed=ipam.get("vlanMode", "l2") != "l2",
+        routes=tuple(_parse_route(route, subnets, place) for place, route in enumerate(ipam.get("routes", ()))),
+        rails=rails,
+        pins=_parse_pins(spec),
+        plugin=plugin,
+        chain=chained_plugins(spec),
+        config={key: value for key, value in config.items() if value is not None},
+    )
+    _check_sizes(network)
+    _check_gateways(network)
+    return network
+
+
+def check_block_size(network: Network, base: Range) -> None:
+    """`base` is a subnet, or a rail's own network where there is none."""
+    rail_bits = network.interface_bits if network.subnets else 0
+    room = base.host_bits - SMALLEST_BLOCK_BITS
+    if rail_bits + network.host_bits > room:
+        fields = "spec.ipam.interfaceBlock + hostBlock" if network.subnets else "spec.ipam.hostBlock"
+        raise Refusal(
+            f"{fields} is {rail_bits + network.host_bits} bits, but {base.cidr} has room for {max(room, 0)}. "
+            "Use fewer bits or a larger spec.subnet."
+        )
+
+
+def _parse_ipam(text: str) -> Obj:
+    try:
+        ipam = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise Refusal(f"spec.ipam is not valid JSON: {error}. Correct it, or write it as a YAML mapping.") from None
+    if isinstance(ipam, dict) and ipam.get("type", IPAM_TYPE) != IPAM_TYPE:
+        raise Refusal(f"spec.ipam.type is {ipam['type']!r}, and this version serves only {IPAM_TYPE}. Use that.")
+    typed: Obj = conform(ipam, {"type": "object", "properties": _IPAM, "required": ["type"]}, "spec.ipam")
+    return typed
+
+
+def _parse_subnets(spec: Obj) -> tuple[Range, ...]:
+    subnets = tuple(parse_prefix(spec[key], f"spec.{key}") for key in ("subnet", "ipv6Subnet") if spec.get(key))
+    if spec.get("ipv6Subnet") and [subnet.version for subnet in subnets] != [4, 6]:
+        raise Refusal("spec.ipv6Subnet must be IPv6, beside an IPv4 spec.subnet. For IPv6 alone, use spec.subnet.")
+    return subnets
+
+
+def _parse_route(route: Obj, subnets: tuple[Range, ...], position: int) -> Obj:
+    field = f"spec.ipam.routes[{position}]"
+    destination = parse_prefix(route["dst"], f"{field}.dst")
+    if subnets and destination.version not in (subnet.version for subnet in subnets):
+        raise Refusal(f"{field}.dst is IPv{destination.version}, and the pods have no such address. Remove the route.")
+    if "gw" in route:
+        gateway = address_of(parse_address(route["gw"], f"{field}.gw"))
+        if gateway.version != destination.version or (subnets and not any(found.covers(gateway) for found in subnets)):
+            raise Refusal(
+                f"{field}.gw is {route['gw']}, which no pod can reach. Use an address in the subnet, or none."
+            )
+    return route
+
+
+def _parse_pins(spec: Obj) -> tuple[Pin, ...]:
+    pins = []
+    for position, pin in enumerate(spec.get("pinnedBlocks", ())):
+        field = f"spec.pinnedBlocks[{position}]"
+        if ("hostIndex" in pin) == ("podCIDR" in pin):
+            raise Refusal(f"{field} needs either hostIndex, for every rail, or podCIDR, for one. Give one of them.")
+        block = parse_prefix(pin["podCIDR"], f"{field}.podCIDR") if "podCIDR" in pin else None
+        pins.append(Pin(pin["node"], pin.get("hostIndex"), block))
+    return tuple(pins)
+
+
+def _check_sizes(network: Network) -> None:
+    if network.interface_bits > MAX_INTERFACE_BITS:
+        raise Refusal(f"spec.ipam.interfaceBlock is {network.interface_bits}. Use at most {MAX_INTERFACE_BITS}.")
+    for subnet in network.subnets:
+        check_block_size(network, subnet)
+    for rail in network.rails:
+        if not network.subnets and not rail.net_address:
+            raise Refusal(f"spec.subnet is empty, so spec.rails[{rail.name}] needs a supernet to cut blocks from.")
+
+
+def _check_gateways(network: Network) -> None:
+    through_host = network.plugin.get("mode") in ("l3", "l3s")
+    for rail in network.rails:
+        field = f"spec.rails[{rail.name}].{'gateways' if rail.gateways else 'gateway'}"
+        if rail.gateway == "block" and through_host:
+            raise Refusal(
+                f"{field} is block, but with ipvlan l3 the node does the routing. Use route, peer, first or last."
+            )
+        if (rail.gateways or rail.gateway not in ("", "block")) and not (through_host and network.is_routed):
+            raise Refusal(
+                f"{field} is a gateway for the node, which only ipvlan with mode and vlanMode l3 or l3s uses. "
+                "Set those, or use `gateway: block`."
+            )

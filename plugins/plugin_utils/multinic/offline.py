@@ -1,0 +1,133 @@
+"""The planners for callers who have no cluster: plain data in, plain data out."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from ..engine.findings import Refusal
+from ..engine.manifests import Schemas, clean
+from ..engine.objects import Obj
+from ..engine.report import grouped
+from .addresses import RangeSet, address_of
+from .assignment import assign
+from .host_interfaces import stored_nics
+from .kinds import DEVICE_CLASS, LEDGER, NETWORK, ROLE
+from .ledger import Ledger, Rail, parse_ledger
+from .network import Network, parse_network
+from .rendering import attachment_name, pod_annotation, render_cni_file, render_nad, withheld_addresses
+from .world import Host, Policy, World, nic_mistake, parse_device_class
+
+
+def read_network(manifest: Any, schemas: Schemas) -> Network:
+    if not isinstance(manifest, dict) or manifest.get("kind") != NETWORK.name:
+        raise Refusal("The input must be a MultiNicNetwork object. Use from_yaml on a manifest's text.")
+    cleaned = clean(ROLE.normalize(manifest) or manifest, schemas[NETWORK.name])
+    return parse_network(cleaned["metadata"].get("name", ""), cleaned["spec"])
+
+
+def read_ledger(network: Network, cidr: Any) -> Ledger:
+    if (
+        not isinstance(cidr, dict)
+        or cidr.get("kind") != LEDGER.name
+        or cidr.get("metadata", {}).get("name") != network.name
+    ):
+        raise Refusal(
+            f"The ledger must be the CIDR object named {network.name}, such as `ledger` of cidr_plan's result."
+        )
+    return parse_ledger(network.name, cidr.get("spec", {}))
+
+
+def cidr_plan(
+    network: Network,
+    hosts: Any,
+    previous: Any,
+    keep: list[str],
+    node_labels: Obj,
+    device_classes: list[Obj],
+    schemas: Schemas,
+) -> Obj:
+    before = read_ledger(network, previous) if previous else None
+    world = World(
+        hosts={name: Host(name, labels=node_labels.get(name, {})) for name in keep},
+        policy=Policy(release_after=0),
+    )
+    for name, nics in _nics_by_node(hosts).items():
+        world.hosts[name] = Host(name, labels=node_labels.get(name, {}), nics=nics)
+    for device_class in (clean(obj, schemas[DEVICE_CLASS.name]) for obj in device_classes):
+        world.device_classes[device_class["metadata"]["name"]] = parse_device_class(device_class["spec"])
+    # No clock here: blocks of absent nodes count as long retired.
+    world.now = max(
+        (block.retired_at or 0 for rail in (before.rails if before else ()) for block in rail.blocks.values()),
+        default=0,
+    )
+    assignment = assign(network, before, world, {})
+    ledger = assignment.ledger
+    for rail in ledger.rails:
+        # The caller may hand any of these to a node.
+        rail.blocks = {block.node: replace(block, pending=False) for block in rail.active()}
+    changed = before is None or ledger.to_spec() != before.to_spec()
+    ledger.serial += changed
+    return {
+        "ledger": LEDGER.new(network.name, spec=ledger.to_spec()),
+        "changed": changed,
+        "pod_annotation": pod_annotation(network.name, assignment.published),
+        "errors": grouped(assignment.findings, fails=True),
+        "warnings": grouped(assignment.findings, fails=False),
+    }
+
+
+def served_rails(network: Network, ledger: Ledger) -> list[Rail]:
+    if any(
+        ledger.config.get(key) != network.config.get(key)
+        for key in ("subnet", "ipv6Subnet", "hostBlock", "interfaceBlock")
+    ):
+        raise Refusal(
+            f"The ledger of {network.name} was made for another subnet or block size. Pass it through cidr_plan."
+        )
+    wanted = {rail.key for rail in network.rails}
+    return [rail for rail in ledger.rails if rail.key in wanted or not (wanted or rail.name)]
+
+
+def render_nads(network: Network, ledger: Ledger, namespaces: list[str]) -> list[Obj]:
+    chosen = namespaces or network.spec.get("namespaces") or ["default"]
+    return [render_nad(network, rail, namespace) for namespace in chosen for rail in served_rails(network, ledger)]
+
+
+def render_cni_files(network: Network, ledger: Ledger, node: str, data_dir: str) -> Obj:
+    rails = served_rails(network, ledger)
+    ports = [block.port for rail in rails for block in rail.blocks.values()]
+    fabric = RangeSet(
+        address_of(text) for port in ports for text in (port.address, port.address6, *port.gateways) if text
+    )
+    withheld = withheld_addresses(network, fabric)
+    files = {
+        attachment_name(network.name, rail): render_cni_file(network, rail, rail.blocks[node], withheld, data_dir)
+        for rail in rails
+        if node in rail.blocks and rail.blocks[node].is_active
+    }
+    if not files or None in files.values():
+        raise Refusal(
+            f"The ledger of {network.name} has no block with free addresses for node {node!r}. Check the name."
+        )
+    return files
+
+
+def _nics_by_node(hosts: Any) -> dict[str, list[Obj]]:
+    try:
+        if isinstance(hosts, list):
+            hosts = {obj["spec"]["hostName"]: obj["spec"] for obj in hosts}
+        fleet = {name: stored_nics(nics) if isinstance(nics, dict) else list(nics) for name, nics in hosts.items()}
+        mistakes = [
+            f"{name}: {mistake}" for name, nics in fleet.items() for nic in nics if (mistake := nic_mistake(nic))
+        ]
+        if not all(isinstance(nic["interfaceName"], str) for nics in fleet.values() for nic in nics):
+            raise TypeError
+    except (AttributeError, KeyError, TypeError):
+        raise Refusal(
+            "hosts must be a list of HostInterface objects, or map each node to a list of NICs with "
+            "interfaceName, netAddress and hostIP."
+        ) from None
+    if mistakes:
+        raise Refusal(f"In hosts, {mistakes[0]}")
+    return fleet

@@ -1,0 +1,144 @@
+"""What each node is told, once the ledgers are recorded. module_utils/contract.py describes an order."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from ...module_utils.contract import digest, order_digest
+from ..engine.findings import Finding, failure, some, warning
+from ..engine.objects import Obj
+from ..engine.role import Outcome
+from .ledger import Block, Ledger, Rail
+from .network import Network
+from .network_plan import Fate, NetworkPlan
+from .planner import MultinicPlan
+from .rendering import attachment_name, render_cni_file, withheld_addresses
+from .world import Host, World
+
+
+@dataclass
+class Orders:
+    # Only for the nodes that differ. An order's `peers` is kept apart, once per network.
+    by_node: dict[str, list[Obj]] = field(default_factory=lambda: defaultdict(list))
+    peers: dict[str, Obj] = field(default_factory=dict)
+    # Nodes that hold blocks which are not theirs, and must be repaired before the others.
+    stale: set[str] = field(default_factory=set)
+    # (network, node) where the node already holds just what it should.
+    current: set[tuple[str, str]] = field(default_factory=set)
+    findings: list[Finding] = field(default_factory=list)
+
+
+def issue_orders(plan: MultinicPlan, outcome: Outcome) -> Orders:
+    orders = Orders()
+    troubled = {change.subject for change, _reason in outcome.failed}
+    for network in plan.networks:
+        subject = str(network.ref)
+        # The files of a removed network go only after all of its NADs.
+        is_due = network.fate is Fate.SERVED or (network.fate is Fate.REMOVED and subject not in troubled)
+        if is_due and subject not in outcome.blocked:
+            stored = outcome.written.get(network.ledger_ref) or plan.live.get(network.ledger_ref) or {"metadata": {}}
+            _Issuer(network, stored["metadata"].get("uid", ""), plan.world, orders).issue()
+    orders.by_node = dict(orders.by_node)
+    return orders
+
+
+def peer_table(network: Network, rails: list[Rail]) -> Obj:
+    if not network.is_routed:
+        return {}
+    return {
+        str(rail.index): [
+            [prefix.cidr, block.port.next_hop(prefix.version)]
+            for block in rail.active()
+            for prefix in block.prefixes
+            if block.port.next_hop(prefix.version)
+        ]
+        for rail in rails
+    }
+
+
+class _Issuer:
+    def __init__(self, plan: NetworkPlan, uid: str, world: World, orders: Orders) -> None:
+        self._plan, self._uid, self._world, self._orders = plan, uid, world, orders
+        self._ledger = plan.ledger or Ledger(plan.name, {})
+        self._involved = self._ledger.nodes()
+        self._former = {(old.node, old.prefix) for old in self._ledger.former}
+        if plan.network:
+            orders.peers[plan.name] = peer_table(plan.network, plan.published)
+            self._peers_digest = digest(orders.peers[plan.name])
+            self._withheld = withheld_addresses(plan.network, world.fabric_addresses)
+
+    def issue(self) -> None:
+        for host in self._world.hosts.values():
+            if host.takes_orders and (host.name in self._involved or self._plan.name in host.facts["held"]):
+                self._consider(host)
+
+    def _consider(self, host: Host) -> None:
+        plan, held = self._plan, host.facts["held"].get(self._plan.name)
+        if self._is_stale(host):
+            self._orders.stale.add(host.name)
+            message = "It has stale files, with blocks that are not its own. It is repaired first."
+            self._orders.findings.append(warning(host.subject, message, str(plan.ref)))
+        elif not (host.exists or host.decommissioned or plan.fate is Fate.REMOVED):
+            # Its Node may only be registering again, while its pods run on.
+            return
+        blocks = [(rail, block) for rail, block in self._ledger.blocks_of(host.name) if block.is_active]
+        order = self._header(host)
+        if blocks and plan.network:
+            order |= self._body(plan.network, host, blocks)
+            if held and held.get("digest") == order_digest(order, self._peers_digest):
+                if not held["drift"]:
+                    self._orders.current.add((plan.name, host.name))
+                    return
+                self._orders.findings.append(warning(host.subject, f"Drift: {some(held['drift'])}.", str(plan.ref)))
+        self._orders.by_node[host.name].append(order)
+
+    def _is_stale(self, host: Host) -> bool:
+        held, claim = host.facts["held"].get(self._plan.name), self._plan.claims.get(host.name)
+        if claim is None:
+            return bool(held and (held.get("claim") or host.name not in self._involved))
+        # Against the ledger before this run as well: a block that the run itself releases is not stale.
+        ledgers = [self._ledger, *filter(None, [self._plan.before])]
+        own = {
+            prefix for ledger in ledgers for _rail, block in ledger.blocks_of(host.name) for prefix in block.prefixes
+        }
+        claimed = (prefix for _rail, block in claim.blocks_of(host.name) for prefix in block.prefixes)
+        return any(prefix not in own and (host.name, prefix) not in self._former for prefix in claimed)
+
+    def _header(self, host: Host) -> Obj:
+        seen = host.facts["fences"].get(self._plan.name, {"ledger_uid": "", "serial": 0})
+        own = {"ledger_uid": self._uid, "serial": self._ledger.serial, "replaces": seen["ledger_uid"]}
+        return {"name": self._plan.name, "state": "absent", **(own if self._plan.ledger else seen)}
+
+    def _body(self, network: Network, host: Host, blocks: list[tuple[Rail, Block]]) -> Obj:
+        files = {}
+        for rail, block in blocks:
+            config = render_cni_file(network, rail, block, self._withheld, host.facts["dataDir"])
+            if config:
+                files[attachment_name(network.name, rail)] = config
+            else:
+                self._plan.unserved.add(host.name)
+                message = f"Nodes and routers take all of {block.prefixes[0].cidr}. Add it to excludeCIDRs."
+                self._orders.findings.append(failure(host.subject, message, network.subject))
+        entries = [self._ledger.entry(rail, [block]) for rail, block in blocks]
+        claim = {"node": host.name, "cluster": self._world.cluster, "config": self._ledger.config, "cidr": entries}
+        return {"state": "present", "claim": claim, "files": files, "routing": _routing(network, blocks)}
+
+
+def _routing(network: Network, blocks: list[tuple[Rail, Block]]) -> Obj | None:
+    if not network.is_routed:
+        return None
+    # Without a subnet, only this node's own blocks are sure to be pods' addresses.
+    sources = network.subnets or [prefix for _rail, block in blocks for prefix in block.prefixes]
+    rails = [
+        {
+            "index": rail.index,
+            "device": block.port.interface,
+            "addresses": [found for prefix in block.prefixes if (found := block.port.next_hop(prefix.version))],
+            "blocks": [prefix.cidr for prefix in block.prefixes],
+            "ranges": [whole.cidr for whole in rail.ranges],
+            "gateways": list(block.port.gateways),
+        }
+        for rail, block in blocks
+    ]
+    return {"sources": [source.cidr for source in sources], "rails": rails}

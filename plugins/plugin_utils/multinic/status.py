@@ -1,0 +1,142 @@
+"""The status of a MultiNicNetwork: upstream's fields, and standard conditions."""
+
+from __future__ import annotations
+
+import json
+
+from ...module_utils.sysfs import known
+from ..engine.conditions import condition, timestamp
+from ..engine.findings import Finding, some
+from ..engine.objects import Obj
+from ..engine.report import grouped
+from .kinds import NETWORK
+from .ledger import Ledger
+from .network_plan import Fate, NetworkPlan
+from .orders import peer_table
+from .rendering import pod_annotation
+from .settlement import NodeResults
+from .world import World
+
+MAX_MESSAGE = 8000
+
+
+def members(plan: NetworkPlan) -> set[str]:
+    return {block.node for rail in plan.published for block in rail.active()} | plan.unserved
+
+
+def unready_nodes(plan: NetworkPlan, earlier: Obj, world: World, results: NodeResults) -> set[str]:
+    """A node that this run did not reach is as ready as it was, unless it has missed a change."""
+    before, ledger = plan.before, plan.ledger
+    unready = {node for node in members(plan) if (plan.name, node) not in results.confirmed}
+    if (
+        before
+        and ledger
+        and earlier.get("ledgerSerial") == before.serial
+        and not _concerns_every_node(plan, before, ledger)
+    ):
+        unready -= {
+            node
+            for node in unready - set(earlier.get("unreadyNodes", ()))
+            if not world.hosts[node].takes_orders and _holds_its_share(before, ledger, node)
+        }
+    return unready | plan.unserved
+
+
+def network_status(
+    plan: NetworkPlan,
+    live: Obj,
+    unready: set[str],
+    results: NodeResults,
+    findings: list[Finding],
+    world: World,
+    marks: Obj,
+) -> Obj:
+    """`marks` are the collection's version and the Git revision."""
+    earlier = live.get("status", {})
+    others = [finding for finding in findings if _concerns(plan, finding)]
+    failures = grouped(others, fails=True, limit=50)
+    lines = failures + grouped((finding for finding in others if finding.is_tolerated_failure), False, 50)
+    lines += [f"Not ready: {some(unready)}."] if unready else []
+    has_nodes = bool(members(plan))
+    is_ready = plan.fate is Fate.SERVED and has_nodes and not unready and not _own_failures(plan, findings)
+    reason = "Ready" if is_ready else "Refused" if plan.refusal else "Failed" if failures else "WaitingForNodes"
+    message = "\n".join(lines or ([] if has_nodes else ["No node is on any rail."]))[:MAX_MESSAGE]
+
+    status: Obj = earlier | _upstream_defaults(earlier) | _served(plan, unready, results, world) | known(marks)
+    if not unready and plan.fate is Fate.SERVED:
+        status.pop("unreadyNodes", None)
+    status |= {
+        "configStatus": {"Ready": "Success", "WaitingForNodes": "WaitForConfig"}.get(reason, "Failed"),
+        "message": message,
+        "observedGeneration": live["metadata"].get("generation", 1),
+        "conditions": [
+            condition(
+                live, "Accepted", not plan.refusal, "Refused" if plan.refusal else "Accepted", plan.refusal, world.now
+            ),
+            condition(live, "Ready", is_ready, reason, "" if is_ready else message, world.now),
+        ],
+    }
+    return status if status == earlier else status | {"lastSyncTime": timestamp(world.now)}
+
+
+def _upstream_defaults(earlier: Obj) -> Obj:
+    """Upstream's schema requires these, also of a network that has never been served."""
+    nothing = {"existDaemon": 0, "infoAvailable": 0, "cidrProcessed": 0}
+    return {} if earlier else {"computeResults": [], "discovery": nothing, "routeStatus": "Unknown"}
+
+
+def _served(plan: NetworkPlan, unready: set[str], results: NodeResults, world: World) -> Obj:
+    if not (plan.network and plan.ledger and plan.fate is Fate.SERVED):
+        return {}
+    counts = [
+        {"netAddress": rail.net_address or rail.name, "numOfHosts": len(rail.active())} for rail in plan.published
+    ]
+    hosts = [host for host in world.hosts.values() if host.exists and host.nics]
+    has_failed = any(name == plan.name for name, _node in results.failed)
+    routes = "Failed" if has_failed else "WaitForRoutes" if unready else "Success"
+    return {
+        "computeResults": counts,
+        "discovery": {
+            "existDaemon": len(hosts),
+            "infoAvailable": len(
+                {host.name for host in hosts if any("leftOut" not in nic for nic in host.nics)} | members(plan)
+            ),
+            "cidrProcessed": max((len(rail.active()) for rail in plan.published), default=0),
+        },
+        "routeStatus": routes if plan.network.is_routed else "N/A",
+        "dataPlane": "node",
+        "rails": len(plan.published),
+        "readyNodes": f"{len(members(plan) - unready)}/{len(members(plan))}",
+        "unreadyNodes": sorted(unready),
+        "podAnnotation": pod_annotation(plan.name, plan.published),
+        "ledgerSerial": plan.ledger.serial,
+    }
+
+
+def _concerns(plan: NetworkPlan, finding: Finding) -> bool:
+    """Its own findings, and those that belong to no one network."""
+    about = finding.scope or finding.subject
+    return about == str(plan.ref) or not about.startswith(NETWORK.name)
+
+
+def _own_failures(plan: NetworkPlan, findings: list[Finding]) -> bool:
+    return any(finding.fails and finding.subject == str(plan.ref) for finding in findings)
+
+
+def _concerns_every_node(plan: NetworkPlan, before: Ledger, ledger: Ledger) -> bool:
+    if plan.network is None or _for_nodes(before.accepted) != _for_nodes(ledger.accepted):
+        return True
+    earlier = [rail for rail in before.rails if any(rail.index == kept.index for kept in plan.published)]
+    return peer_table(plan.network, earlier) != peer_table(plan.network, plan.published)
+
+
+def _for_nodes(accepted: str) -> Obj:
+    spec = json.loads(accepted or "{}")
+    return {key: value for key, value in spec.items() if key not in ("namespaces", "nodeSelector", "pinnedBlocks")}
+
+
+def _holds_its_share(before: Ledger, ledger: Ledger, node: str) -> bool:
+    old, new = (
+        {rail.index: block for rail, block in one.blocks_of(node) if block.is_active} for one in (before, ledger)
+    )
+    return old == new and not any(block.pending for block in new.values())

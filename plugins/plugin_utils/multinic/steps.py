@@ -1,0 +1,160 @@
+"""The steps of a run, without Ansible: each hands a planner's result to the engine or to a node."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import fields
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ...module_utils.records import read_text, write_atomically
+from ..engine import changes
+from ..engine.changes import Change
+from ..engine.effects.client import Client
+from ..engine.effects.driver import Driver, Run
+from ..engine.effects.lease import check_parent
+from ..engine.effects.sources import collection_version
+from ..engine.effects.workspace import Workspace
+from ..engine.findings import Refusal, RunError, failure
+from ..engine.objects import Obj
+from ..engine.report import Report
+from ..engine.role import Outcome
+from ..engine.rollout import batch_limit, batches
+from . import planner
+from .addresses import parse_exclusion
+from .exports import export_files
+from .kinds import NETWORK, ROLE
+from .network_plan import Fate
+from .orders import Orders, issue_orders
+from .planner import MultinicPlan
+from .settlement import NodeResults, read_results, settle
+from .status import network_status, unready_nodes
+from .summary import describe_network, summary_lines
+from .world import Policy, Visit
+
+EXPORTED = "export file(s)"
+
+
+def begin(client: Client, workspace: Workspace, options: Obj, check_mode: bool, parent: int | None) -> None:
+    Driver.begin(ROLE, client, workspace, options, check_mode, parent)
+
+
+def record_visit(workspace: Workspace, visit: Visit) -> None:
+    workspace.put(f"visit {visit.host}", visit)
+
+
+def plan(client: Client, workspace: Workspace, options: Obj) -> tuple[list[Change], list[list[str]]]:
+    """Returns what was written, and the inventory hosts that differ, in batches."""
+    driver = Driver(ROLE, client, workspace)
+    with driver.step():
+        hosts = options["hosts"]
+        limit, policy = batch_limit(ROLE.name, options["batch_size"], len(hosts)), _policy(options)
+        visits = [workspace.get(f"visit {host}") or Visit(host, error="the task did not run") for host in hosts]
+        planned, outcome = driver.plan(partial(planner.plan, visits=visits, policy=policy), options)
+        orders = issue_orders(planned, outcome)
+
+        names = {node: planned.world.hosts[node].inventory_name for node in sorted(orders.by_node)}
+        urgent = [host for node, host in names.items() if node in orders.stale]
+        rollout = batches(urgent, [host for node, host in names.items() if node not in orders.stale], limit)
+        numbers = {host: number for number, batch in enumerate(rollout) for host in batch}
+        for node, host in names.items():
+            workspace.put(f"orders {host}", (orders.by_node[node], numbers[host], bool(limit)))
+        for name, peers in orders.peers.items():
+            workspace.put(f"peers {name}", peers)
+        workspace.put("plan", (planned, outcome, orders))
+    return list(outcome.done), rollout
+
+
+def configure(workspace: Workspace, host: str, send: Callable[[list[Obj]], Obj]) -> Obj | None:
+    """Send a host its orders. None when it has none, or an earlier batch has failed."""
+    run: Run = workspace.require("start")
+    check_parent(run.claim.parent)
+    orders, batch, stops = workspace.get(f"orders {host}") or ([], 0, False)
+    failed_batch = workspace.get("failed batch")
+    if not orders or (failed_batch is not None and failed_batch < batch):
+        return None
+    reply: Obj = {"msg": "the task did not finish"}
+    try:
+        reply = send([order | {"peers": workspace.get(f"peers {order['name']}")} for order in orders])
+    finally:
+        workspace.put(f"reply {host}", {key: reply[key] for key in ("changed", "errors", "msg") if key in reply})
+        if stops and reply.get("errors", True):
+            workspace.put("failed batch", batch)
+    return reply
+
+
+def publish(client: Client, workspace: Workspace, options: Obj) -> tuple[list[Change], Report]:
+    driver, report = Driver(ROLE, client, workspace), Report()
+    with driver.step(last=True):
+        planned: MultinicPlan
+        outcome: Outcome
+        orders: Orders
+        planned, outcome, orders = workspace.require("plan")
+        earlier, world = len(outcome.done), planned.world
+        replies = {node: workspace.get(f"reply {world.hosts[node].inventory_name}") for node in orders.by_node}
+        results = read_results(orders, replies)
+        stages, reservations = settle(planned, outcome, results)
+        driver.write([[change for network in planned.networks for change in network.nads.publish], *stages], outcome)
+        if options["export_dir"]:
+            _export(planned, outcome, Path(options["export_dir"]), driver.run.check_mode, report)
+        report.findings += planned.findings + orders.findings + results.findings + reservations
+        networks = _write_statuses(driver, planned, outcome, results, report)
+
+    report.findings += outcome.findings()
+    report.count(outcome.done)
+    report.counts["node(s) configured"] = len(results.changed)
+    report.lines, report.data = summary_lines(networks, planned.networks, world), {"networks": networks}
+    workspace.put("report", report)
+    return outcome.done[earlier:], report
+
+
+def _write_statuses(
+    driver: Driver, planned: MultinicPlan, outcome: Outcome, results: NodeResults, report: Report
+) -> list[Obj]:
+    marks = {"collectionVersion": collection_version(), "revision": driver.run.revision}
+    findings = report.findings + outcome.findings()
+    deleted = {change.ref for change in outcome.done if change.desired is None}
+    statuses, described = [], []
+    for network in planned.networks:
+        live = outcome.written.get(network.ref) or planned.live.get(network.ref)
+        if str(network.ref) in outcome.blocked:
+            # What was planned is not what is recorded.
+            network.fate, network.published = Fate.HELD, []
+        unready = unready_nodes(network, (live or {}).get("status", {}), planned.world, results)
+        described.append(describe_network(network, unready))
+        if live and network.ref not in deleted and network.fate in (Fate.SERVED, Fate.HELD):
+            status = network_status(network, live, unready, results, findings, planned.world, marks)
+            statuses += changes.set_status(NETWORK, status, live)
+    driver.write([statuses], outcome)
+    return described
+
+
+def _export(planned: MultinicPlan, outcome: Outcome, directory: Path, check_mode: bool, report: Report) -> None:
+    for network in planned.networks:
+        if str(network.ref) in outcome.blocked or network.fate not in (Fate.SERVED, Fate.REMOVED):
+            continue
+        files, findings = export_files(network.network, network.published) if network.network else ({}, [])
+        report.findings += findings
+        try:
+            for path in {directory / f"{network.name}.{kind}.json" for kind in ("routes", "rdma-devices")}:
+                text = files.get(path.name)
+                if read_text(path) != text and (text or not findings):
+                    report.counts[EXPORTED] += 1
+                    if not check_mode:
+                        write_atomically(path, text) if text else path.unlink()
+        except OSError as error:
+            report.findings.append(failure("multinic_export_dir", f"Cannot write there: {error}."))
+
+
+def _policy(options: Obj) -> Policy:
+    values: dict[str, Any] = {field.name: options[field.name] for field in fields(Policy)}
+    policy = Policy(**values)
+    if policy.release_after is not None and policy.release_after < 0:
+        raise RunError(f"multinic_release_after is {policy.release_after}. Give seconds, or leave it unset for never.")
+    try:
+        for text in policy.reserved_ranges:
+            parse_exclusion(text, "multinic_reserved_ranges")
+    except Refusal as refusal:
+        raise RunError(str(refusal)) from None
+    return policy

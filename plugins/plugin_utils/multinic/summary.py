@@ -1,0 +1,77 @@
+"""The table that ends a run."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from ..engine.findings import some
+from ..engine.objects import Obj
+from ..engine.report import table
+from .dealing import RailLayout
+from .kinds import NETWORKS_ANNOTATION
+from .network_plan import Fate, NetworkPlan
+from .rendering import attachment_name, pod_annotation
+from .status import members
+from .world import World
+
+MAX_LEFT_OUT_LINES = 12
+
+
+def describe_network(plan: NetworkPlan, unready: set[str]) -> Obj:
+    rails = [
+        {
+            "index": rail.index,
+            "rail": rail.key,
+            "nad": attachment_name(plan.name, rail),
+            "ranges": [whole.cidr for whole in rail.ranges],
+            "blocks_used": len(rail.active()),
+            "blocks_reserved": len(rail.blocks) - len(rail.active()),
+            "blocks_free": RailLayout(plan.network, rail).free(plan.ledger.former).count,
+        }
+        for rail in plan.published
+        if plan.network and plan.ledger
+    ]
+    is_gone = plan.fate is Fate.REMOVED and not (plan.ledger and plan.ledger.nodes())
+    return {
+        "name": plan.name,
+        "state": "removed" if is_gone else "refused" if plan.refusal and not plan.ledger else plan.fate.value,
+        "nodes": len(members(plan)),
+        "ready_nodes": len(members(plan) - unready),
+        "pod_annotation": pod_annotation(plan.name, plan.published),
+        "rails": rails,
+    }
+
+
+def summary_lines(networks: list[Obj], plans: list[NetworkPlan], world: World) -> list[str]:
+    rows: list[list[object]] = []
+    for network in networks:
+        ready = f"{network['ready_nodes']}/{network['nodes']}"
+        rows += [
+            [network["name"], ready, rail["nad"], rail["rail"], " ".join(rail["ranges"])]
+            + [rail[f"blocks_{state}"] for state in ("used", "reserved", "free")]
+            for rail in network["rails"]
+        ] or [[network["name"], network["state"], *"------"]]
+    header = ("NETWORK", "NODES READY", "NAD", "RAIL", "POD RANGE", "BLOCKS USED", "RESERVED", "FREE")
+    lines = table(header, rows) if rows else ["There is no MultiNicNetwork. Name your manifests in multinic_manifests."]
+    lines += [
+        f"Put on a pod:  {NETWORKS_ANNOTATION}: {network['pod_annotation']}"
+        for network in networks
+        if network["pod_annotation"]
+    ]
+    return lines + _left_out(plans, world)
+
+
+def _left_out(plans: list[NetworkPlan], world: World) -> list[str]:
+    in_use = {
+        (block.node, block.port.interface) for plan in plans for rail in plan.published for block in rail.active()
+    }
+    nodes: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for host in world.hosts.values():
+        for nic in host.nics if host.facts else ():
+            if (host.name, nic["interfaceName"]) not in in_use and not nic.get("missing"):
+                name = "pods' devices" if nic.get("transient") else nic["interfaceName"]
+                nodes[name, nic.get("leftOut", "no network selects it")].add(host.name)
+    lines = [f"Left out: {name} on {some(names, 3)}: {reason}" for (name, reason), names in sorted(nodes.items())]
+    if len(lines) > MAX_LEFT_OUT_LINES:
+        lines[MAX_LEFT_OUT_LINES:] = ["Left out: more, each with its reason in `kubectl get hostinterfaces -o yaml`"]
+    return lines

@@ -1,0 +1,82 @@
+"""Which pods use which networks, read from their annotations."""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from ..engine.findings import some
+from ..engine.objects import Obj, annotations_of
+from .kinds import NETWORKS_ANNOTATION, STATUS_ANNOTATIONS
+
+
+class Use(NamedTuple):
+    pod: str
+    node: str
+    # Of the NAD, which need not be the pod's.
+    namespace: str
+    # None where the pod names the whole network.
+    rail: int | None
+    addresses: tuple[str, ...]
+
+
+class Usage:
+    def __init__(self, pods: Iterable[Obj] = ()) -> None:
+        self._uses: dict[tuple[str, str | None], list[Use]] = defaultdict(list)
+        for pod in pods:
+            for (namespace, name), addresses in _attachments(pod).items():
+                use = Use(
+                    f"{pod['metadata']['namespace']}/{pod['metadata']['name']}",
+                    pod["nodeName"],
+                    namespace,
+                    None,
+                    addresses,
+                )
+                network, _dash, index = name.rpartition("-")
+                self._add(name, use)
+                if index.isdecimal():
+                    self._add(network, use._replace(rail=int(index)))
+
+    def of(self, network: str, node: str | None = None, rail: int | None = None) -> list[Use]:
+        return [use for use in self._uses.get((network, node), ()) if rail is None or use.rail in (rail, None)]
+
+    def _add(self, network: str, use: Use) -> None:
+        self._uses[network, None].append(use)
+        self._uses[network, use.node].append(use)
+
+
+def count_pods(uses: Iterable[Use]) -> str:
+    pods = {use.pod for use in uses}
+    return f"{len(pods)} pod(s) ({some(pods, 5)})"
+
+
+def _attachments(pod: Obj) -> dict[tuple[str, str], tuple[str, ...]]:
+    """What the pod asks for, and what it has: its annotation can be edited after it starts."""
+    marks, home = annotations_of(pod), pod["metadata"]["namespace"]
+    asked = marks.get(NETWORKS_ANNOTATION, "")
+    if any(character in asked for character in '[{"'):
+        names = [f"{entry.get('namespace') or home}/{entry.get('name')}" for entry in _entries(asked)]
+    else:
+        names = [item.partition("@")[0] for item in asked.split(",") if item.strip()]
+    found: dict[tuple[str, str], tuple[str, ...]] = {_split(name, home): () for name in names}
+    for entry in (entry for key in STATUS_ANNOTATIONS for entry in _entries(marks.get(key, ""))):
+        if not entry.get("default"):
+            key = _split(str(entry.get("name")), home)
+            addresses = entry.get("ips")
+            found[key] = (*found.get(key, ()), *map(str, addresses if isinstance(addresses, list) else ()))
+    return found
+
+
+def _split(reference: str, home: str) -> tuple[str, str]:
+    namespace, _slash, name = reference.rpartition("/")
+    return namespace.strip() or home, name.strip()
+
+
+def _entries(text: str) -> list[dict[str, Any]]:
+    try:
+        entries = json.loads(text)
+    except (ValueError, RecursionError):
+        return []
+    return [entry for entry in entries if isinstance(entry, dict)] if isinstance(entries, list) else []

@@ -1,0 +1,123 @@
+"""What planning one network needs to know of everything else."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from ..engine.objects import Obj
+from .addresses import Range, RangeSet, address_of, is_address, network_of
+from .usage import Usage
+
+
+@dataclass(frozen=True)
+class Policy:
+    """The role's variables of the same names."""
+
+    release_after: int | None = None
+    release_nodes: Sequence[str] = ()
+    release_networks: Sequence[str] = ()
+    decommission_nodes: Sequence[str] = ()
+    replace_nodes: dict[str, str] = field(default_factory=dict)
+    allow_renumber: Sequence[str] = ()
+    allow_removal_in_use: Sequence[str] = ()
+    allow_foreign_nodes: Sequence[str] = ()
+    reserved_ranges: Sequence[str] = ()
+    max_unreachable_percent: int = 10
+
+
+@dataclass(frozen=True)
+class Visit:
+    """One inventory host's discovery."""
+
+    host: str
+    address: str = ""
+    node_name: str = ""
+    facts: Obj | None = None
+    error: str = ""
+    unreachable: bool = False
+
+
+@dataclass
+class Host:
+    """A Node, or what is remembered of a deleted one."""
+
+    name: str
+    exists: bool = True
+    labels: dict[str, str] = field(default_factory=dict)
+    paused: bool = False
+    decommissioned: bool = False
+    # From this run where it visited the node, and from the HostInterface where it did not.
+    nics: list[Obj] = field(default_factory=list)
+    rdma: Obj = field(default_factory=dict)
+    has_unmanaged_facts: bool = False
+    inventory_name: str = ""
+    # Empty unless this run's discovery succeeded.
+    facts: Obj = field(default_factory=dict)
+
+    @property
+    def subject(self) -> str:
+        return node_subject(self.name)
+
+    @property
+    def takes_orders(self) -> bool:
+        return bool(self.facts) and not self.paused
+
+
+@dataclass
+class World:
+    hosts: dict[str, Host]
+    usage: Usage = field(default_factory=Usage)
+    # Name -> (vendor, product) pairs. An empty product stands for all of the vendor's.
+    device_classes: dict[str, set[tuple[str, str]]] = field(default_factory=dict)
+    policy: Policy = field(default_factory=Policy)
+    now: int = 0
+    cluster: str = ""
+    hold_removals: bool = False
+
+    def is_gone(self, node: str) -> bool:
+        return node not in self.hosts or not self.hosts[node].exists
+
+    def has_expired(self, since: int) -> bool:
+        return self.policy.release_after is not None and self.now - since >= self.policy.release_after
+
+    @cached_property
+    def fabric_addresses(self) -> RangeSet:
+        """The nodes' and their routers' addresses, which no pod may get."""
+        nics = (nic for host in self.hosts.values() for nic in host.nics if not nic.get("transient"))
+        return RangeSet(address_of(text) for nic in nics for text in (*nic_addresses(nic), *nic.get("gateways", ())))
+
+
+def node_subject(name: str) -> str:
+    return f"Node {name}"
+
+
+def nic_addresses(nic: Obj) -> list[str]:
+    """With prefix lengths. A hand-written HostInterface may have only upstream's two fields."""
+    if "addresses" in nic:
+        return list(nic["addresses"])
+    length = nic.get("netAddress", "").partition("/")[2]
+    return ["/".join(filter(None, (nic["hostIP"], length)))] if nic.get("hostIP") else []
+
+
+def nic_networks(nic: Obj) -> list[Range]:
+    return [network_of(text) for text in (*nic_addresses(nic), *filter(None, [nic.get("netAddress")]))]
+
+
+def nic_mistake(nic: Obj) -> str | None:
+    written = {key: [nic[key]] for key in ("netAddress", "hostIP") if nic.get(key)}
+    for key, texts in (written | {key: nic.get(key, ()) for key in ("addresses", "gateways")}).items():
+        for text in texts:
+            if not is_address(text) or (key == "hostIP" and "/" in text) or (key == "netAddress" and "/" not in text):
+                example = "10.0.1.0/24" if key == "netAddress" else "10.0.1.7"
+                return f"{key} of {nic['interfaceName']} is {text!r}. Write it like {example}."
+    return None
+
+
+def parse_device_class(spec: Obj) -> set[tuple[str, str]]:
+    return {(pci_id(ids["vendor"]), pci_id(product)) for ids in spec["ids"] for product in ids["products"] or [""]}
+
+
+def pci_id(text: str) -> str:
+    return text.lower().removeprefix("0x").zfill(4) if text else ""

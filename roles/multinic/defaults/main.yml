@@ -1,0 +1,28 @@
+---
+# meta/argument_specs.yml describes each.
+multinic_manifests: []
+multinic_source: default
+multinic_revision: ""
+multinic_kubeconfig: ""
+multinic_context: ""
+multinic_group: multinic_nodes
+multinic_node_name: ""
+multinic_cni_conf_dir: /etc/cni/multus/net.d
+multinic_cni_data_dir: /run/cni/networks
+multinic_unit_dir: ""
+multinic_export_dir: ""
+multinic_reserved_ranges: []
+multinic_batch_size: "0"
+multinic_max_unreachable_percent: 10
+multinic_lease_namespace: kube-system
+multinic_lease_wait: 120
+multinic_release_after:
+multinic_release_nodes: []
+multinic_release_networks: []
+multinic_decommission_nodes: []
+multinic_replace_nodes: {}
+multinic_max_prune_percent: 50
+multinic_allow_empty_manifests: false
+multinic_allow_renumber: []
+multinic_allow_removal_in_use: []
+multinic_allow_foreign_nodes: []

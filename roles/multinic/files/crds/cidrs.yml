@@ -1,0 +1,93 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: cidrs.multinic.fms.io
+spec:
+  group: multinic.fms.io
+  scope: Cluster
+  names: {kind: CIDR, listKind: CIDRList, plural: cidrs, singular: cidr}
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources: {status: {}}
+      additionalPrinterColumns:
+        - {name: Subnet, type: string, jsonPath: .spec.config.subnet}
+        - {name: Serial, type: integer, jsonPath: .spec.serial}
+        - {name: Removed, type: date, jsonPath: .spec.removedAt}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+      schema:
+        openAPIV3Schema:
+          description: The ledger of a network's blocks. Runs write it; people should not.
+          type: object
+          properties:
+            apiVersion: {type: string}
+            kind: {type: string}
+            metadata: {type: object}
+            spec:
+              type: object
+              required: [cidr, config]
+              properties:
+                serial: {type: integer, format: int64, description: Rises with each change. Nodes refuse a lower one.}
+                dataPlane: {type: string}
+                acceptedSpec: {type: string, description: The last spec that passed every check. It is JSON.}
+                removedAt: {type: string, format: date-time}
+                awaiting:
+                  description: After a loss of the ledger, the nodes that have yet to say what they hold.
+                  type: array
+                  items: {type: string}
+                config:
+                  type: object
+                  required: [hostBlock, interfaceBlock, masterNets, name, subnet, type]
+                  properties:
+                    name: {type: string}
+                    type: {type: string}
+                    subnet: {type: string}
+                    ipv6Subnet: {type: string}
+                    masterNets: {type: array, items: {type: string}}
+                    hostBlock: {type: integer}
+                    interfaceBlock: {type: integer}
+                    excludeCIDRs: {type: array, items: {type: string}}
+                    vlanMode: {type: string}
+                cidr:
+                  description: One entry per rail.
+                  type: array
+                  items:
+                    type: object
+                    required: [hosts, interfaceIndex, netAddress, vlanCIDR]
+                    properties:
+                      name: {type: string}
+                      netAddress: {type: string}
+                      interfaceIndex: {type: integer}
+                      vlanCIDR: {type: string}
+                      vlanCIDR6: {type: string}
+                      hosts:
+                        type: array
+                        items:
+                          type: object
+                          required: [hostIP, hostIndex, hostName, interfaceName, podCIDR]
+                          properties:
+                            hostIndex: {type: integer}
+                            hostName: {type: string}
+                            interfaceName: {type: string}
+                            hostIP: {type: string}
+                            hostIP6: {type: string}
+                            podCIDR: {type: string}
+                            podCIDR6: {type: string}
+                            ippool: {type: string}
+                            gateways: {type: array, items: {type: string}}
+                            pending: {type: boolean, description: No run has sent the block to the node yet.}
+                            retiredAt: {type: string, format: date-time, description: Since then it is only reserved.}
+                formerBlocks:
+                  description: Blocks from before a renumbering, which nodes or running pods may still use.
+                  type: array
+                  items:
+                    type: object
+                    required: [hostName, interfaceIndex, podCIDR, retiredAt]
+                    properties:
+                      hostName: {type: string}
+                      interfaceIndex: {type: integer}
+                      podCIDR: {type: string}
+                      retiredAt: {type: string, format: date-time}
+            status: {type: object}

@@ -1,0 +1,99 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: hostinterfaces.multinic.fms.io
+spec:
+  group: multinic.fms.io
+  scope: Cluster
+  names: {kind: HostInterface, listKind: HostInterfaceList, plural: hostinterfaces, singular: hostinterface}
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources: {status: {}}
+      schema:
+        openAPIV3Schema:
+          description: A node's NICs. Runs write it, unless it has the label multi-nic-unmanaged=true.
+          type: object
+          properties:
+            apiVersion: {type: string}
+            kind: {type: string}
+            metadata: {type: object}
+            spec:
+              type: object
+              required: [hostName, interfaces]
+              properties:
+                hostName: {type: string}
+                decommissioned: {type: string, description: The UID of the Node that is kept off every network.}
+                interfaces:
+                  description: The NICs that could be rails.
+                  type: array
+                  items: &nic
+                    type: object
+                    required: [interfaceName]
+                    properties:
+                      interfaceName: {type: string}
+                      netAddress: {type: string}
+                      hostIP: {type: string}
+                      addresses: {type: array, items: {type: string}}
+                      gateways: {type: array, items: {type: string}}
+                      defaultRoute: {type: boolean}
+                      mac: {type: string}
+                      mtu: {type: integer, format: int64}
+                      state: {type: string}
+                      adminUp: {type: boolean}
+                      speed: {type: integer, format: int64, description: In Mbit/s.}
+                      linkType: {type: string}
+                      kind: {type: string}
+                      driver: {type: string}
+                      pciAddress: {type: string}
+                      vendor: {type: string}
+                      product: {type: string}
+                      numaNode: {type: integer}
+                      sriovRole: {type: string}
+                      physicalFunction: {type: string}
+                      numVfs: {type: integer}
+                      master: {type: string}
+                      members: {type: array, items: {type: string}}
+                      parent: {type: string}
+                      vlanId: {type: integer}
+                      rdmaDevice: {type: string}
+                      rdmaPortState: {type: string}
+                      linkLayer: {type: string}
+                      roceV2Gids:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            index: {type: integer}
+                            address: {type: string}
+                      leftOut: {type: string, description: Why it is not a rail unless selected.}
+                      missing: {type: boolean, description: The last discovery did not see it. It may be lent to a pod.}
+                otherInterfaces:
+                  description: The other NICs, without pods' own devices.
+                  type: array
+                  items: *nic
+                rdma:
+                  type: object
+                  properties:
+                    namespaceMode: {type: string}
+                    devices:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name: {type: string}
+                          pciAddress: {type: string}
+                          vendor: {type: string}
+                          product: {type: string}
+                          numaNode: {type: integer}
+                          ports:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                port: {type: integer}
+                                state: {type: string}
+                                linkLayer: {type: string}
+            status: {type: object, x-kubernetes-preserve-unknown-fields: true}

@@ -1,0 +1,178 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: multinicnetworks.multinic.fms.io
+spec:
+  group: multinic.fms.io
+  scope: Cluster
+  names: {kind: MultiNicNetwork, listKind: MultiNicNetworkList, plural: multinicnetworks, singular: multinicnetwork}
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources: {status: {}}
+      additionalPrinterColumns:
+        - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
+        - {name: Plugin, type: string, jsonPath: .spec.plugin.type}
+        - {name: Subnet, type: string, jsonPath: .spec.subnet}
+        - {name: Rails, type: integer, jsonPath: .status.rails}
+        - {name: Nodes, type: string, jsonPath: .status.readyNodes}
+        - {name: Annotation, type: string, jsonPath: .status.podAnnotation, priority: 1}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+      schema:
+        openAPIV3Schema:
+          description: A pod network with one interface on each rail.
+          type: object
+          properties:
+            apiVersion: {type: string}
+            kind: {type: string}
+            metadata: {type: object}
+            spec:
+              type: object
+              required: [ipam, plugin]
+              properties:
+                subnet:
+                  description: The pods' range, IPv4 or IPv6. When empty, blocks are cut from each rail's own network.
+                  type: string
+                ipv6Subnet:
+                  description: For dual stack, an IPv6 range beside an IPv4 subnet. It is split by the same indexes.
+                  type: string
+                ipam:
+                  description: JSON with type multi-nic-ipam, interfaceBlock, hostBlock, vlanMode, excludeCIDRs and routes.
+                  type: string
+                multiNICIPAM:
+                  description: Read by upstream's CNI binary. The node data plane goes by the type in ipam.
+                  type: boolean
+                dataPlane:
+                  description: How pods get their interfaces. This version serves node, which is the default.
+                  type: string
+                  enum: [node, inline, daemon]
+                plugin:
+                  description: The CNI plugin that makes each interface.
+                  type: object
+                  required: [cniVersion, type]
+                  properties:
+                    cniVersion: {type: string}
+                    type: {type: string}
+                    args: {type: object, additionalProperties: {type: string}}
+                    capabilities: {type: object, additionalProperties: {type: boolean}}
+                    dns:
+                      type: object
+                      properties:
+                        domain: {type: string}
+                        nameservers: {type: array, items: {type: string}}
+                        options: {type: array, items: {type: string}}
+                        search: {type: array, items: {type: string}}
+                chainedPlugins:
+                  description: CNI plugins that run after it on each interface, such as tuning.
+                  type: array
+                  items:
+                    type: object
+                    required: [type]
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      type: {type: string}
+                sourceRouting:
+                  description: Chains the sbr plugin, so that a packet leaves by the interface that has its source address.
+                  type: boolean
+                masterNets:
+                  description: The rails' host networks, in index order. Without this and rails, they are discovered.
+                  type: array
+                  items: {type: string}
+                rails:
+                  description: The rails, in index order. A NIC must match every selector that its rail has.
+                  type: array
+                  items:
+                    type: object
+                    required: [name]
+                    properties:
+                      name: {type: string}
+                      supernet: {type: string, description: A range that holds an address of the NIC.}
+                      interfaceName: {type: string, description: A shell-style pattern for the NIC's name.}
+                      pciAddress: {type: string, description: A shell-style pattern for its PCI address.}
+                      match: {type: string, description: A JMESPath expression over its HostInterface entry.}
+                      deviceClass: {type: string, description: A DeviceClass. It overrides the network's.}
+                      gateway:
+                        description: On a routed fabric, how each node's gateway is found.
+                        type: string
+                        enum: [route, peer, first, last, block]
+                      gateways:
+                        description: On a routed fabric, the leaves' addresses. A node uses the one in its NIC's subnet.
+                        type: array
+                        items: {type: string}
+                      resourceName: {type: string, description: The device resource that goes on the rail's NAD.}
+                deviceClass:
+                  description: Only NICs of this DeviceClass are rails.
+                  type: string
+                nodeSelector:
+                  description: Only Nodes with all of these labels join.
+                  type: object
+                  additionalProperties: {type: string}
+                pinnedBlocks:
+                  description: Blocks kept for one node, by hostIndex on every rail or by podCIDR on one.
+                  type: array
+                  items:
+                    type: object
+                    required: [node]
+                    properties:
+                      node: {type: string}
+                      hostIndex: {type: integer, minimum: 0}
+                      podCIDR: {type: string}
+                namespaces:
+                  description: Where the NADs go. When empty, in every namespace.
+                  type: array
+                  items: {type: string}
+                attachPolicy:
+                  description: Read by upstream's daemon. It has no effect in the node data plane.
+                  type: object
+                  required: [strategy]
+                  properties:
+                    strategy: {type: string}
+                    target: {type: string}
+            status:
+              type: object
+              required: [computeResults, configStatus, discovery, lastSyncTime, message, routeStatus]
+              properties:
+                computeResults:
+                  type: array
+                  items:
+                    type: object
+                    required: [netAddress, numOfHosts]
+                    properties:
+                      netAddress: {type: string}
+                      numOfHosts: {type: integer}
+                discovery:
+                  type: object
+                  required: [cidrProcessed, existDaemon, infoAvailable]
+                  properties:
+                    existDaemon: {type: integer, description: Nodes whose NICs are known.}
+                    infoAvailable: {type: integer, description: Those with a NIC that could be a rail.}
+                    cidrProcessed: {type: integer, description: Nodes on the fullest rail.}
+                configStatus: {type: string}
+                routeStatus: {type: string}
+                message: {type: string}
+                lastSyncTime: {type: string, format: date-time, description: When the status last changed.}
+                observedGeneration: {type: integer, format: int64}
+                dataPlane: {type: string}
+                rails: {type: integer}
+                readyNodes: {type: string}
+                unreadyNodes: {type: array, items: {type: string}}
+                podAnnotation: {type: string, description: The value of k8s.v1.cni.cncf.io/networks for every rail.}
+                ledgerSerial: {type: integer, format: int64}
+                collectionVersion: {type: string}
+                revision: {type: string, description: The Git revision of the last run that knew one.}
+                conditions:
+                  type: array
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys: [type]
+                  items:
+                    type: object
+                    required: [type, status, reason, message, lastTransitionTime]
+                    properties:
+                      type: {type: string}
+                      status: {type: string}
+                      reason: {type: string}
+                      message: {type: string}
+                      observedGeneration: {type: integer, format: int64}
+                      lastTransitionTime: {type: string, format: date-time}

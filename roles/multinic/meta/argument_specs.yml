@@ -1,0 +1,120 @@
+---
+argument_specs:
+  main:
+    short_description: Multi-NIC pod networks from MultiNicNetwork resources
+    description:
+      - Discovers the nodes' NICs, gives each node a block on each rail, configures the nodes and publishes NADs.
+      - Set the variables for C(all), except those that are marked as per host.
+      - The summary is registered as C(multinic_result), in the form that M(multinic.gitops.run_report) returns.
+    options:
+      multinic_manifests:
+        description: Files, directories and inline objects. With none, the cluster's own resources are the intent.
+        type: list
+        elements: raw
+        default: []
+      multinic_source:
+        description: Marks the resources that this run applies. A run prunes only those of its own source.
+        type: str
+        default: default
+      multinic_revision:
+        description: The Git revision for the status. By default AWX's, or that of the first manifests path.
+        type: str
+        default: ""
+      multinic_kubeconfig:
+        description: A kubeconfig's path or content. By default, credentials are found as by kubernetes.core.
+        type: raw
+        default: ""
+      multinic_context:
+        description: The kubeconfig's context.
+        type: str
+        default: ""
+      multinic_group:
+        description: The inventory group of the nodes, for playbooks of your own.
+        type: str
+        default: multinic_nodes
+      multinic_node_name:
+        description: Per host. The Node's name, where it cannot be matched by name or address.
+        type: str
+        default: ""
+      multinic_cni_conf_dir:
+        description: Per host. Multus's confDir.
+        type: str
+        default: /etc/cni/multus/net.d
+      multinic_cni_data_dir:
+        description: Per host. host-local's dataDir. Keep it under /run, so that a power cut leaks no lease.
+        type: str
+        default: /run/cni/networks
+      multinic_unit_dir:
+        description: Per host. Where the boot unit goes. By default /etc/systemd/system, on nodes that run systemd.
+        type: str
+        default: ""
+      multinic_export_dir:
+        description: A directory on the controller for switch routes and the RDMA device plugin's config.
+        type: str
+        default: ""
+      multinic_reserved_ranges:
+        description: Further ranges that no network may overlap.
+        type: list
+        elements: str
+        default: []
+      multinic_batch_size:
+        description: Nodes per batch, as a number or a percentage. Batches stop at the first failure. 0 is all at once.
+        type: str
+        default: "0"
+      multinic_max_unreachable_percent:
+        description: Up to this share of unreachable hosts is a warning, and more is a failure.
+        type: int
+        default: 10
+      multinic_lease_namespace:
+        description: The namespace of the Lease. Every runner of a cluster must use the same.
+        type: str
+        default: kube-system
+      multinic_lease_wait:
+        description: Seconds to wait for another run to end.
+        type: int
+        default: 120
+      multinic_release_after:
+        description: Seconds after which a deleted Node's or network's blocks are reused unconfirmed. Unset is never.
+        type: int
+      multinic_release_nodes:
+        description: Nodes that you vouch hold nothing any more. Their reserved blocks are freed.
+        type: list
+        elements: str
+        default: []
+      multinic_release_networks:
+        description: Removed networks whose subnets are freed without waiting for their nodes.
+        type: list
+        elements: str
+        default: []
+      multinic_decommission_nodes:
+        description: Nodes to take off every network, clean, and free the blocks of.
+        type: list
+        elements: str
+        default: []
+      multinic_replace_nodes:
+        description: Nodes to decommission, each with the node that inherits its blocks.
+        type: dict
+        default: {}
+      multinic_max_prune_percent:
+        description: The share of a kind's objects that one run may delete.
+        type: int
+        default: 50
+      multinic_allow_empty_manifests:
+        description: Prune even though a manifests path holds nothing.
+        type: bool
+        default: false
+      multinic_allow_renumber:
+        description: Networks whose blocks may move in this run.
+        type: list
+        elements: str
+        default: []
+      multinic_allow_removal_in_use:
+        description: Networks and nodes that may be removed although pods use them.
+        type: list
+        elements: str
+        default: []
+      multinic_allow_foreign_nodes:
+        description: Nodes to take on although they hold another cluster's networks, or V(all).
+        type: list
+        elements: str
+        default: []

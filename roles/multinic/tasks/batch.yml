@@ -1,0 +1,9 @@
+---
+- name: Configure the node's files and routes
+  multinic.gitops.multinic_configure:
+    run: "{{ __multinic_begun.run }}"
+    conf_dir: "{{ multinic_cni_conf_dir }}"
+    unit_dir: "{{ multinic_unit_dir or omit }}"
+  when: inventory_hostname in __multinic_planned.batches[__multinic_batch]
+  ignore_unreachable: true
+  ignore_errors: true # noqa: ignore-errors

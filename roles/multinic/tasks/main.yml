@@ -1,0 +1,71 @@
+---
+- name: Read the manifests and take the Lease
+  multinic.gitops.multinic_begin:
+    kubeconfig: "{{ multinic_kubeconfig or omit }}"
+    context: "{{ multinic_context or omit }}"
+    manifests: "{{ multinic_manifests }}"
+    source: "{{ multinic_source }}"
+    revision: "{{ multinic_revision or awx_project_revision | default(omit) }}"
+    lease_namespace: "{{ multinic_lease_namespace }}"
+    lease_wait: "{{ multinic_lease_wait }}"
+  run_once: true # noqa: run-once[task]
+  delegate_to: localhost
+  register: __multinic_begun
+
+# A node's failure is recorded for the report, so that it cannot end the run for the others.
+- name: Discover the NICs
+  multinic.gitops.multinic_discover:
+    run: "{{ __multinic_begun.run }}"
+    node_name: "{{ multinic_node_name or omit }}"
+    conf_dir: "{{ multinic_cni_conf_dir }}"
+    data_dir: "{{ multinic_cni_data_dir }}"
+    unit_dir: "{{ multinic_unit_dir or omit }}"
+  when: multinic_group in group_names
+  ignore_unreachable: true
+  ignore_errors: true # noqa: ignore-errors
+
+- name: Plan, and record the ledgers
+  multinic.gitops.multinic_plan:
+    kubeconfig: "{{ multinic_kubeconfig or omit }}"
+    context: "{{ multinic_context or omit }}"
+    run: "{{ __multinic_begun.run }}"
+    group: "{{ multinic_group }}"
+    batch_size: "{{ multinic_batch_size }}"
+    max_unreachable_percent: "{{ multinic_max_unreachable_percent }}"
+    max_prune_percent: "{{ multinic_max_prune_percent }}"
+    reserved_ranges: "{{ multinic_reserved_ranges }}"
+    release_after: "{{ omit if multinic_release_after is none else multinic_release_after }}"
+    release_nodes: "{{ multinic_release_nodes }}"
+    release_networks: "{{ multinic_release_networks }}"
+    decommission_nodes: "{{ multinic_decommission_nodes }}"
+    replace_nodes: "{{ multinic_replace_nodes }}"
+    allow_renumber: "{{ multinic_allow_renumber }}"
+    allow_removal_in_use: "{{ multinic_allow_removal_in_use }}"
+    allow_foreign_nodes: "{{ multinic_allow_foreign_nodes }}"
+    allow_empty_manifests: "{{ multinic_allow_empty_manifests }}"
+  run_once: true # noqa: run-once[task]
+  delegate_to: localhost
+  register: __multinic_planned
+
+- name: Roll out to the nodes that differ
+  ansible.builtin.include_tasks: batch.yml
+  loop: "{{ range(__multinic_planned.batches | length) | list }}"
+  loop_control:
+    loop_var: __multinic_batch
+    label: batch {{ __multinic_batch + 1 }}
+
+- name: Publish the NADs and the status, and prune
+  multinic.gitops.multinic_publish:
+    kubeconfig: "{{ multinic_kubeconfig or omit }}"
+    context: "{{ multinic_context or omit }}"
+    run: "{{ __multinic_begun.run }}"
+    export_dir: "{{ multinic_export_dir or omit }}"
+  run_once: true # noqa: run-once[task]
+  delegate_to: localhost
+
+- name: Report
+  multinic.gitops.run_report:
+    run: "{{ __multinic_begun.run }}"
+  run_once: true # noqa: run-once[task]
+  delegate_to: localhost
+  register: multinic_result
