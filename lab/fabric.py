@@ -55,7 +55,7 @@ class Fabric:
         """A node with only a management NIC, which has its default route."""
         node = Node(name, f"{MANAGEMENT}.{len(self.nodes) + 1}", self.namespace(name), self.home / "nodes" / name)
         self.nodes[name] = node
-        node.unit_dir.mkdir(parents=True)
+        node.unit_dir.mkdir(parents=True, exist_ok=True)
         node.python.write_text(f'#!/bin/sh\nexec ip netns exec {node.netns.name} {sys.executable} "$@"\n')
         node.python.chmod(0o755)
         self.plug(node, "mgmt0", "management", f"{node.address}/24")

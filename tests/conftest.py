@@ -1,0 +1,57 @@
+import os
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from lab import sandbox
+from lab.apiserver import ApiServer
+from lab.fabric import two_rails
+from lab.paths import RUNTIME
+from tests.support.site import Site
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("MULTINIC_FORBID_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"Nothing may be skipped here: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def conformance():
+    directory = os.environ.get("MULTINIC_CONFORMANCE_DATA")
+    if not directory:
+        pytest.skip("MULTINIC_CONFORMANCE_DATA does not name the conformance data")
+    return Path(directory)
+
+
+@pytest.fixture(scope="session")
+def in_sandbox():
+    if not sandbox.is_inside():
+        pytest.skip("needs the lab's sandbox: use `make test`")
+
+
+@pytest.fixture(scope="session")
+def api(in_sandbox):
+    with closing(ApiServer(RUNTIME / f"api-{os.getpid()}")) as server:
+        server.install_nad_crd()
+        yield server
+
+
+@pytest.fixture
+def bare_site(api):
+    """A cluster and a fabric with no nodes yet."""
+    with closing(Site(api)) as site:
+        yield site
+
+
+@pytest.fixture
+def site(bare_site):
+    """Three nodes on two rails."""
+    return bare_site.build(two_rails)

@@ -1,0 +1,285 @@
+"""A cluster and its nodes, and two ways to run against them: the role's steps in this process, or a playbook."""
+
+import ipaddress
+import itertools
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from ansible_collections.multinic.gitops.plugins.module_utils.node import Node
+from ansible_collections.multinic.gitops.plugins.module_utils.records import NodeError
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.client import Client
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.credentials import connect
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.workspace import Workspace
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.report import grouped
+from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic import steps
+from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.world import Visit
+from lab.apiserver import CRDS
+from lab.fabric import Fabric
+from lab.light import nads_of
+from lab.multus_standin import start_pod
+from lab.paths import CHECKOUT, RUNTIME
+from tests.support.builders import blocks
+from tests.support.proxy import Proxy
+
+OURS = "/apis/multinic.fms.io/v1"
+PLURALS = ("multinicnetworks", "cidrs", "hostinterfaces", "deviceclasses")
+NADS = "/apis/k8s.cni.cncf.io/v1/namespaces/{}/network-attachment-definitions"
+LEASE = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/multinic-gitops-multinic"
+DEFAULTS = {
+    name.removeprefix("multinic_"): value
+    for name, value in yaml.safe_load((CHECKOUT / "roles/multinic/defaults/main.yml").read_text()).items()
+}
+
+
+@dataclass
+class Result:
+    report: object
+    batches: list
+    writes: list
+
+    @property
+    def failures(self):
+        return "\n".join(grouped(self.report.findings, fails=True))
+
+    @property
+    def warnings(self):
+        return "\n".join(grouped(self.report.findings, fails=False))
+
+    @property
+    def changes(self):
+        return dict(+self.report.counts)
+
+
+class Run:
+    """The role's task list, step by step, with each node's code running inside its namespace."""
+
+    def __init__(self, site, manifests=(), limit=None, unreachable=(), check=False, token=None, **options):
+        assert options.keys() <= DEFAULTS.keys()
+        self.site, self.unreachable, self.check = site, unreachable, check
+        hosts = list(site.fabric.nodes) if limit is None else limit
+        self.options = DEFAULTS | {"manifests": list(manifests), "hosts": hosts, "lease_wait": 0} | options
+        self.waits = []
+        endpoint = connect({"host": site.proxy.url, "api_key": token or site.api.token})
+        self.client = Client(endpoint, timeout=30, sleep=self._sleep)
+        self.workspace = Workspace.create(site.home)
+        self._first_request = len(site.proxy.requests)
+
+    def begin(self):
+        steps.begin(self.client, self.workspace, self.options, self.check, parent=None)
+        for name in self.options["hosts"]:
+            steps.record_visit(self.workspace, self._visit(name))
+        return self
+
+    def plan(self):
+        _done, self.batches = steps.plan(self.client, self.workspace, self.options)
+        return self
+
+    def configure(self):
+        for name in itertools.chain(*self.batches):
+            steps.configure(self.workspace, name, lambda orders, name=name: self._send(name, orders))
+        return self
+
+    def publish(self):
+        _done, report = steps.publish(self.client, self.workspace, self.options)
+        requests = self.site.proxy.requests[self._first_request :]
+        return Result(report, self.batches, [found for found in requests if found.is_write and not found.is_lease])
+
+    def _visit(self, name):
+        if name in self.unreachable:
+            return Visit(name, error="no route to host", unreachable=True)
+        try:
+            return Visit(name, facts=self.site.inspect(name))
+        except NodeError as error:
+            return Visit(name, error=str(error))
+
+    def _send(self, name, orders):
+        with self.site.fabric.nodes[name].netns.entered():
+            return self.site.agent(name).configure(json.loads(json.dumps(orders)), self.check)
+
+    def _sleep(self, seconds):
+        self.waits.append(seconds)
+        time.sleep(min(seconds, 0.1) if seconds <= 0.1 else 0.002)
+
+
+class Site:
+    def __init__(self, api):
+        self.api = api
+        self.home = Path(tempfile.mkdtemp(dir=RUNTIME, prefix="site"))
+        self.fabric = Fabric(self.home)
+        self.proxy = Proxy(api)
+        self._namespaces = []
+        self._crds_are_ours = True
+
+    def build(self, shape):
+        shape(self.fabric)
+        for name in self.fabric.nodes:
+            self.register(name)
+        return self
+
+    def register(self, name):
+        self.api.register_node(name, self.fabric.nodes[name].address)
+
+    def add_node(self, name, rails=(1, 2)):
+        node = self.fabric.add_node(name)
+        for rail in rails:
+            self.fabric.plug(node, f"eth{rail}", f"rail{rail - 1}", f"10.0.{rail}.{len(self.fabric.nodes)}/24")
+        self.register(name)
+        return node
+
+    def delete_node(self, name):
+        self.api.call("DELETE", f"/api/v1/nodes/{name}")
+
+    def add_namespace(self, name):
+        self._namespaces.append(name)
+        self.api.call("POST", "/api/v1/namespaces", {"metadata": {"name": name}})
+
+    def add_pod(self, name, node, networks, namespace="default", addresses=()):
+        """Only the API object. `attach` makes a pod that carries packets."""
+        marks = {"k8s.v1.cni.cncf.io/networks": networks}
+        if addresses:
+            marks["k8s.v1.cni.cncf.io/network-status"] = json.dumps([{"name": f"{namespace}/{networks}", "ips": addresses}])
+        spec = {"nodeName": node, "containers": [{"name": "main", "image": "none"}], "terminationGracePeriodSeconds": 0}
+        self.api.call("POST", f"/api/v1/namespaces/{namespace}/pods", {"metadata": {"name": name, "annotations": marks}, "spec": spec})
+
+    def delete_pod(self, name, namespace="default"):
+        self.api.call("DELETE", f"/api/v1/namespaces/{namespace}/pods/{name}")
+
+    def annotate(self, path, key, value):
+        self.api.call("PATCH", path, {"metadata": {"annotations": {key: value}}})
+
+    def remove_crds(self):
+        self._crds_are_ours = False
+        for plural in PLURALS:
+            self.api.call("DELETE", f"{CRDS}/{plural}.multinic.fms.io")
+        for _attempt in range(300):
+            if len(self.api.call("GET", CRDS)["items"]) <= 1:
+                return
+            time.sleep(0.1)
+        raise AssertionError("the CRDs did not go")
+
+    def start(self, *manifests, **options):
+        return Run(self, manifests, **options).begin()
+
+    def run(self, *manifests, **options):
+        return self.start(*manifests, **options).plan().configure().publish()
+
+    def converge(self, *manifests, **options):
+        """A run that must succeed, and leave nothing for the next."""
+        result = self.run(*manifests, **options)
+        assert result.failures == ""
+        assert self.run(*manifests, **options).changes == {}
+        return result
+
+    def playbook_command(self, *arguments, name="multinic.gitops.multinic", hosts=None, **variables):
+        if hosts is None:
+            hosts = {node.name: self.host_variables(node) for node in self.fabric.nodes.values()}
+        inventory = self.home / "inventory.json"
+        inventory.write_text(json.dumps({"all": {"vars": variables}, "multinic_nodes": {"hosts": hosts}}))
+        return ["ansible-playbook", name, "-i", str(inventory), *arguments]
+
+    def playbook(self, *arguments, environment=None, **options):
+        return subprocess.run(
+            self.playbook_command(*arguments, **options),
+            env=self.environment() if environment is None else environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            cwd=self.home,
+            timeout=300,
+        )
+
+    def environment(self, credentials=True):
+        temporary = {"ANSIBLE_LOCAL_TEMP": str(self.home / "local"), "ANSIBLE_REMOTE_TMP": str(self.home / "remote")}
+        found = {"K8S_AUTH_HOST": self.proxy.url, "K8S_AUTH_API_KEY": self.api.token} if credentials else {}
+        # Never the developer's own kubeconfig.
+        return os.environ | temporary | {"KUBECONFIG": str(self.home / "none")} | found
+
+    def host_variables(self, node, local=True):
+        connection = {"ansible_connection": "local", "ansible_pipelining": True} if local else {}
+        return connection | {
+            "ansible_python_interpreter": str(node.python) if local else sys.executable,
+            "multinic_cni_conf_dir": str(node.conf_dir),
+            "multinic_cni_data_dir": str(node.data_dir),
+            "multinic_unit_dir": str(node.unit_dir),
+        }
+
+    def agent(self, name):
+        node = self.fabric.nodes[name]
+        return Node(str(node.conf_dir), str(node.unit_dir))
+
+    def inspect(self, name):
+        node = self.fabric.nodes[name]
+        with node.netns.entered():
+            return self.agent(name).inspect(str(node.data_dir), sys_root=node.home / "sys")
+
+    def get(self, plural, name="train"):
+        return self.api.call("GET", f"{OURS}/{plural}/{name}")
+
+    def status(self, name="train"):
+        return self.get("multinicnetworks", name)["status"]
+
+    def blocks(self, name="train", retired=False):
+        return blocks(self.get("cidrs", name), retired)
+
+    def nads(self):
+        items = self.api.call("GET", "/apis/k8s.cni.cncf.io/v1/network-attachment-definitions")["items"]
+        return sorted(f"{nad['metadata']['namespace']}/{nad['metadata']['name']}" for nad in items)
+
+    def files(self, name):
+        return {path.name: json.loads(path.read_text()) for path in self.fabric.nodes[name].conf_dir.glob("*.conflist")}
+
+    def routes(self, name):
+        lines = self.fabric.nodes[name].netns.ip("route show table all proto 177").splitlines()
+        return sorted(" ".join(line.split()[:5]) for line in lines)
+
+    def rules(self, name):
+        return [line for line in self.fabric.nodes[name].netns.ip("rule show").splitlines() if "proto 177" in line]
+
+    def attach(self, name="train", nodes=None, namespace="default"):
+        annotation = self.status(name)["podAnnotation"]
+        chosen = [self.fabric.nodes[node] for node in nodes or self.fabric.nodes]
+        return [start_pod(self.fabric, node, annotation, nads_of(self.api), namespace) for node in chosen]
+
+    def expire_lease(self):
+        """As if its duration had passed."""
+        self.api.call("PATCH", LEASE, {"spec": {"renewTime": "2020-01-01T00:00:00.000000Z"}})
+
+    def assert_no_address_is_out_twice(self, ignore=()):
+        """In the ledgers, and in the files that the nodes really have."""
+        ledgers = (self.api.call("GET", f"{OURS}/cidrs") or {"items": []})["items"]
+        recorded = [ipaddress.ip_network(cidr) for ledger in ledgers for retired in (False, True) for cidr in blocks(ledger, retired).values()]
+        on_nodes = [
+            (ipaddress.ip_address(found["rangeStart"]), ipaddress.ip_address(found["rangeEnd"]))
+            for name in self.fabric.nodes.keys() - set(ignore)
+            for config in self.files(name).values()
+            for found in config["plugins"][0]["ipam"]["ranges"][0]
+        ]
+        for spans in ([(block[0], block[-1]) for block in recorded], on_nodes):
+            for earlier, later in itertools.pairwise(sorted(spans)):
+                assert earlier[1] < later[0], f"{earlier} overlaps {later}"
+
+    def close(self):
+        self.proxy.close()
+        self.fabric.close()
+        shutil.rmtree(self.home)
+        if not self._crds_are_ours:
+            self.remove_crds()
+        namespaces = {"default", *self._namespaces, *(nad.partition("/")[0] for nad in self.nads())}
+        paths = [LEASE, "/api/v1/nodes", *(f"{OURS}/{plural}" for plural in PLURALS)]
+        for path in paths + [form.format(name) for name in namespaces for form in (NADS, "/api/v1/namespaces/{}/pods")]:
+            self.api.call("DELETE", path)
+        for name in self._namespaces:
+            # No controller is there to finish the deletion.
+            self.api.call("DELETE", f"/api/v1/namespaces/{name}")
+            self.api.call("PUT", f"/api/v1/namespaces/{name}/finalize", self.api.call("GET", f"/api/v1/namespaces/{name}") | {"spec": {}})
+            self.api.call("DELETE", f"/api/v1/namespaces/{name}")
