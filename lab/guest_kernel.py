@@ -17,7 +17,10 @@ from lab.paths import CHECKOUT, DEBIAN, RUNTIME, LabError
 
 UML = "usr/bin/linux.uml"
 # In the order of their dependencies.
-MODULES = "crc-ccitt ipv6 llc stp bridge veth macvlan ipvlan garp mrp 8021q tls bonding".split()
+MODULES = (
+    *("crc-ccitt", "ipv6", "llc", "stp", "bridge", "veth", "macvlan", "ipvlan"),
+    *("garp", "mrp", "8021q", "tls", "bonding"),
+)
 
 
 def is_available() -> bool:
@@ -61,7 +64,9 @@ def run(command: list[str], timeout: float = 600) -> None:
 def _host_suffices() -> bool:
     with closing(Fabric(RUNTIME / f"probe-{os.getpid()}")) as fabric:
         try:
-            fabric.switches.ip("link add b type bond", "link add v link b type vlan id 2", "link add i link v type ipvlan")
+            fabric.switches.ip(
+                "link add b type bond", "link add v link b type vlan id 2", "link add i link v type ipvlan"
+            )
         except LabError:
             return False
     return True

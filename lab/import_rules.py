@@ -12,28 +12,22 @@ ENGINE = "plugin_utils.engine"
 EFFECTFUL = (f"{ENGINE}.effects", f"{ENGINE}.actions")
 ROLE_EFFECTS = "steps"
 PURE_LIBRARIES = frozenset(
-    [
+    {
         "__future__",
         "bisect",
+        "codecs",
         "collections",
+        "contextlib",
         "copy",
         "dataclasses",
+        "datetime",
         "difflib",
         "enum",
-        "fnmatch",
-        "functools",
-        "hashlib",
-        "itertools",
-        "json",
-        "re",
-        "typing",
-        "jmespath",
-        "netaddr",
-        "yaml",
-    ]
+    }
+    | {"fnmatch", "functools", "hashlib", "itertools", "json", "re", "typing", "jmespath", "netaddr", "yaml"}
 )
-PURE_NODE_CODE = ("module_utils.contract",)
-IMPURE_BUILTINS = frozenset({"open", "print", "input", "eval", "exec", "__import__"})
+PURE_NODE_CODE = ("module_utils.contract", "module_utils.common")
+IMPURE_CALLS = frozenset({"open", "print", "input", "eval", "exec", "__import__", "now", "utcnow", "today"})
 CREDENTIALS = f"{ENGINE}.effects.credentials"
 
 
@@ -47,10 +41,11 @@ def violations(plugins: Path) -> list[str]:
             if reason:
                 found.append(f"{path}:{line}: imports {target}, but {reason}")
         if _is_pure(module):
+            calls = (node.func for node in ast.walk(tree) if isinstance(node, ast.Call))
             found += [
-                f"{path}:{node.lineno}: uses {node.id}, but planners are pure"
-                for node in ast.walk(tree)
-                if isinstance(node, ast.Name) and node.id in IMPURE_BUILTINS
+                f"{path}:{call.lineno}: calls {name}, but planners are pure"
+                for call in calls
+                if (name := ast.unparse(call).rpartition(".")[2]) in IMPURE_CALLS
             ]
     return found
 

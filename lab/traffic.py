@@ -43,10 +43,16 @@ def reaches(source: Pod, target: Pod, interface: str, slot: int = 0, bind: bool 
         return bool(peer[0] == own)
 
 
-def probe_all(pods: list[Pod], bind: bool = False) -> list[Probe]:
+def probe_all(pods: list[Pod], bind: bool = False, timeout: float = 5) -> list[Probe]:
     """Every pod to every other, on every interface and address family."""
     return [
-        Probe(interface, source.node.name, target.node.name, address, reaches(source, target, interface, slot, bind))
+        Probe(
+            interface,
+            source.node.name,
+            target.node.name,
+            address,
+            reaches(source, target, interface, slot, bind, timeout),
+        )
         for interface in pods[0].results
         for source, target in itertools.permutations(pods, 2)
         for slot, address in enumerate(target.addresses(interface))

@@ -11,7 +11,9 @@ from lab.fabric import two_rails
 from lab.paths import RUNTIME
 from tests.support.site import Site
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
 settings.load_profile("seeded")
 
 

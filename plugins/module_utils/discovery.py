@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from . import sysfs
+from .common import known, natural
 from .netlink import MAIN_TABLE, UNICAST, Link, Route
 
 _CNI_KINDS = frozenset(
@@ -16,6 +17,7 @@ _CNI_KINDS = frozenset(
 )
 _CNI_NAMES = re.compile(r"cilium_|kube-|nodelocaldns|ovn-k8s-|antrea-")
 _POD_PORT_NAMES = re.compile(r"cali|lxc|azv|gke|eni")
+_MAX_ROUTERS = 4
 
 
 def describe(links: list[Link], routes: list[Route], root: Path = Path("/sys")) -> dict[str, Any]:
@@ -24,7 +26,7 @@ def describe(links: list[Link], routes: list[Route], root: Path = Path("/sys")) 
     default_links = _default_links(routes)
     gateways = _gateways(routes)
     nics = []
-    for link in sorted(links, key=lambda link: sysfs.natural(link.name)):
+    for link in sorted(links, key=lambda link: natural(link.name)):
         if link.link_type == "loopback":
             continue
         physical = _physical(link, by_number)
@@ -37,10 +39,10 @@ def describe(links: list[Link], routes: list[Route], root: Path = Path("/sys")) 
             "transient": _is_transient(link, by_number) or None,
         }
         nic.update(_rdma_port(nic, sysfs.port_number(root, physical.name), rdma))
-        nics.append(sysfs.known(nic))
+        nics.append(known(nic))
     default_networks = {nic.get("netAddress"): nic["interfaceName"] for nic in nics if nic.get("defaultRoute")}
     for nic in nics:
-        nic.update(sysfs.known({"leftOut": _reason_to_leave_out(nic, default_networks)}))
+        nic.update(known({"leftOut": _reason_to_leave_out(nic, default_networks)}))
     return {"interfaces": nics, "rdma": rdma}
 
 
@@ -73,7 +75,7 @@ def _members(link: Link, by_number: dict[int, Link]) -> list[Link]:
     if link.kind not in ("bond", "team"):
         return []
     members = (other for other in by_number.values() if other.master == link.number)
-    return sorted(members, key=lambda member: sysfs.natural(member.name))
+    return sorted(members, key=lambda member: natural(member.name))
 
 
 def _physical(link: Link, by_number: dict[int, Link]) -> Link:
@@ -98,12 +100,18 @@ def _default_links(routes: list[Route]) -> set[int]:
 
 
 def _gateways(routes: list[Route]) -> dict[int, list[str]]:
-    found: dict[int, set[str]] = {}
+    """Each link's routers. Where a CNI routes to every other node as well, only those of default routes."""
+    every: dict[int, set[str]] = {}
+    default: dict[int, set[str]] = {}
     for route in routes:
         for hop in route.hops:
             if hop.gateway:
-                found.setdefault(hop.link, set()).add(hop.gateway)
-    return {link: sorted(gateways) for link, gateways in found.items()}
+                every.setdefault(hop.link, set()).add(hop.gateway)
+                if route.destination.endswith("/0"):
+                    default.setdefault(hop.link, set()).add(hop.gateway)
+    return {
+        link: sorted(found if len(found) <= _MAX_ROUTERS else default.get(link, ())) for link, found in every.items()
+    }
 
 
 def _is_transient(link: Link, by_number: dict[int, Link]) -> bool:

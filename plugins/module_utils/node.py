@@ -36,7 +36,10 @@ class Node:
         for name in sorted({found.network for found in files.values() if found.network} | set(records)):
             record = records.get(name)
             held[name] = self._describe_held(record, files, kernel) if record else {"drift": ["its record is missing"]}
-        their_routes = [route for route in kernel.routes if route.protocol != routing.PROTOCOL]
+        our_tables = {record["table"] for record in records.values()}
+        their_routes = [
+            route for route in kernel.routes if route.protocol != routing.PROTOCOL and route.table not in our_tables
+        ]
         return {
             "hostname": socket.gethostname(),
             **describe(kernel.links, their_routes, sys_root),

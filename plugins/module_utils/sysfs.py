@@ -7,17 +7,9 @@ import re
 from pathlib import Path
 from typing import Any
 
+from .common import known, natural
+
 _PCI_ADDRESS = re.compile(r"[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]")
-
-
-def natural(name: str) -> list[Any]:
-    """A sort key that puts mlx5_10 after mlx5_2."""
-    return [int(part) if position % 2 else part for position, part in enumerate(re.split(r"([0-9]+)", name))]
-
-
-def known(facts: dict[str, Any]) -> dict[str, Any]:
-    """Without the facts that have no value. Zero and false are values."""
-    return {name: value for name, value in facts.items() if value not in (None, "", [], {})}
 
 
 def hardware(root: Path, name: str) -> dict[str, Any]:

@@ -46,10 +46,10 @@ ansible_facts:
         interfaces:
           description:
             - Every NIC but the loopback, in the form of a HostInterface entry.
-            - C(interfaceName), C(addresses), C(hostIP), C(netAddress), C(gateways), C(mac), C(mtu), C(state), C(adminUp),
-              C(speed) in Mbit/s, C(linkType), C(kind) and C(defaultRoute) describe the link.
-            - C(driver), C(pciAddress), C(vendor), C(product), C(numaNode), C(sriovRole), C(physicalFunction) and C(numVfs)
-              describe the hardware. A VLAN or a bond has those of its first port.
+            - C(interfaceName), C(addresses), C(hostIP), C(netAddress), C(gateways), C(mac), C(mtu), C(state),
+              C(adminUp), C(speed) in Mbit/s, C(linkType), C(kind) and C(defaultRoute) describe the link.
+            - C(driver), C(pciAddress), C(vendor), C(product), C(numaNode), C(sriovRole), C(physicalFunction) and
+              C(numVfs) describe the hardware. A VLAN or a bond has those of its first port.
             - C(master), C(members), C(parent) and C(vlanId) tie bonds, bridges and VLANs together.
             - C(rdmaDevice), C(linkLayer), C(rdmaPortState) and C(roceV2Gids) describe its RDMA port.
             - C(leftOut) says why it is not a rail unless selected.

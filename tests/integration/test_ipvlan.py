@@ -33,20 +33,37 @@ def on_guest(bare_site, monkeypatch):
 def rails(**each):
     """Two rails. Each field is given as a pair, or once for both."""
     return [
-        {"name": f"rail{index}", **{key: value[index] if isinstance(value, tuple) else value for key, value in each.items()}}
+        {
+            "name": f"rail{index}",
+            **{key: value[index] if isinstance(value, tuple) else value for key, value in each.items()},
+        }
         for index in (0, 1)
     ]
 
 
-LEAVES = tuple([f"10.{20 + rail}.{leaf}.254" for leaf in (0, 1)] + [f"fd2{rail}:{leaf}::fe" for leaf in (0, 1)] for rail in (0, 1))
+LEAVES = tuple(
+    [f"10.{20 + rail}.{leaf}.254" for leaf in (0, 1)] + [f"fd2{rail}:{leaf}::fe" for leaf in (0, 1)] for rail in (0, 1)
+)
 CASES = {
     "l2": ("two_rails", {"plugin": plugin("ipvlan", mode="l2")}, 12),
     "l3": ("two_rails", L3, 12),
     "l3s": ("two_rails", {"plugin": plugin("ipvlan", mode="l3s"), "vlanMode": "l3s"}, 12),
     "l3 dual stack": ("dual_stack", L3 | DUAL, 24),
-    "/32 per NIC": ("host_routes", L3 | {"rails": rails(interfaceName=("gpu0rdma0", "gpu1rdma0"), gateway="route")}, 12),
-    "/31 per link": ("point_to_point", L3 | {"rails": rails(supernet=("10.16.0.0/15", "10.18.0.0/15"), gateway="peer")}, 12),
-    "two routed leaves": ("two_leaves", L3 | DUAL | {"rails": rails(interfaceName=("eth0", "eth1"), gateways=LEAVES)}, 24),
+    "/32 per NIC": (
+        "host_routes",
+        L3 | {"rails": rails(interfaceName=("gpu0rdma0", "gpu1rdma0"), gateway="route")},
+        12,
+    ),
+    "/31 per link": (
+        "point_to_point",
+        L3 | {"rails": rails(supernet=("10.16.0.0/15", "10.18.0.0/15"), gateway="peer")},
+        12,
+    ),
+    "two routed leaves": (
+        "two_leaves",
+        L3 | DUAL | {"rails": rails(interfaceName=("eth0", "eth1"), gateways=LEAVES)},
+        24,
+    ),
 }
 
 

@@ -33,7 +33,12 @@ def fleet(count, rails=2):
 
 def unmanaged(name, nics):
     metadata = {"name": name, "labels": {"multi-nic-unmanaged": "true"}}
-    return {"apiVersion": API, "kind": "HostInterface", "metadata": metadata, "spec": {"hostName": name, "interfaces": nics}}
+    return {
+        "apiVersion": API,
+        "kind": "HostInterface",
+        "metadata": metadata,
+        "spec": {"hostName": name, "interfaces": nics},
+    }
 
 
 def blocks(ledger, retired=False):

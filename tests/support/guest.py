@@ -21,7 +21,9 @@ def unit_command(node):
 def traffic(home, shape, annotation, nads, switch_routes):
     fabric = Fabric(Path(home))
     getattr(shapes, shape)(fabric)
-    pods = [start_pod(fabric, node, annotation, lambda _namespace, name: nads.get(name)) for node in fabric.nodes.values()]
+    pods = [
+        start_pod(fabric, node, annotation, lambda _namespace, name: nads.get(name)) for node in fabric.nodes.values()
+    ]
     before = reaches(pods[0], pods[2], "net1-0", timeout=1)
     # To these nodes, this is a boot: they have their files, and no routes.
     for node in fabric.nodes.values():

@@ -5,10 +5,12 @@ import itertools
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -146,9 +148,15 @@ class Site:
         """Only the API object. `attach` makes a pod that carries packets."""
         marks = {"k8s.v1.cni.cncf.io/networks": networks}
         if addresses:
-            marks["k8s.v1.cni.cncf.io/network-status"] = json.dumps([{"name": f"{namespace}/{networks}", "ips": addresses}])
+            marks["k8s.v1.cni.cncf.io/network-status"] = json.dumps(
+                [{"name": f"{namespace}/{networks}", "ips": addresses}]
+            )
         spec = {"nodeName": node, "containers": [{"name": "main", "image": "none"}], "terminationGracePeriodSeconds": 0}
-        self.api.call("POST", f"/api/v1/namespaces/{namespace}/pods", {"metadata": {"name": name, "annotations": marks}, "spec": spec})
+        self.api.call(
+            "POST",
+            f"/api/v1/namespaces/{namespace}/pods",
+            {"metadata": {"name": name, "annotations": marks}, "spec": spec},
+        )
 
     def delete_pod(self, name, namespace="default"):
         self.api.call("DELETE", f"/api/v1/namespaces/{namespace}/pods/{name}")
@@ -160,11 +168,33 @@ class Site:
         self._crds_are_ours = False
         for plural in PLURALS:
             self.api.call("DELETE", f"{CRDS}/{plural}.multinic.fms.io")
-        for _attempt in range(300):
-            if len(self.api.call("GET", CRDS)["items"]) <= 1:
+        self.wait_until(lambda: len(self.api.call("GET", CRDS)["items"]) <= 1)
+        self.wait_until(lambda: all(self.api.call("GET", f"{OURS}/{plural}") is None for plural in PLURALS))
+
+    def wait_until(self, condition):
+        for _attempt in range(1200):
+            if condition():
                 return
-            time.sleep(0.1)
-        raise AssertionError("the CRDs did not go")
+            time.sleep(0.05)
+        raise AssertionError("it never happened")
+
+    def create(self, manifest):
+        """As kubectl would."""
+        spec = manifest["spec"] | ({"ipam": json.dumps(manifest["spec"]["ipam"])} if "ipam" in manifest["spec"] else {})
+        self.api.call("POST", f"{OURS}/{manifest['kind'].lower()}s", manifest | {"spec": spec})
+
+    @contextmanager
+    def kernel_events(self, name):
+        """Every change to the node's IPv4 routes and rules, however brief."""
+        with self.fabric.nodes[name].netns.entered():
+            monitor = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW | socket.SOCK_NONBLOCK)
+        events, words = [], {24: "new route", 25: "deleted route", 32: "new rule", 33: "deleted rule"}
+        with monitor:
+            monitor.bind((0, 0x40 | 0x80))
+            yield events
+            with suppress(BlockingIOError):
+                while True:
+                    events.append(words[int.from_bytes(monitor.recv(8192)[4:6], sys.byteorder)])
 
     def start(self, *manifests, **options):
         return Run(self, manifests, **options).begin()
@@ -257,7 +287,12 @@ class Site:
     def assert_no_address_is_out_twice(self, ignore=()):
         """In the ledgers, and in the files that the nodes really have."""
         ledgers = (self.api.call("GET", f"{OURS}/cidrs") or {"items": []})["items"]
-        recorded = [ipaddress.ip_network(cidr) for ledger in ledgers for retired in (False, True) for cidr in blocks(ledger, retired).values()]
+        recorded = [
+            ipaddress.ip_network(cidr)
+            for ledger in ledgers
+            for retired in (False, True)
+            for cidr in blocks(ledger, retired).values()
+        ]
         on_nodes = [
             (ipaddress.ip_address(found["rangeStart"]), ipaddress.ip_address(found["rangeEnd"]))
             for name in self.fabric.nodes.keys() - set(ignore)
@@ -281,5 +316,9 @@ class Site:
         for name in self._namespaces:
             # No controller is there to finish the deletion.
             self.api.call("DELETE", f"/api/v1/namespaces/{name}")
-            self.api.call("PUT", f"/api/v1/namespaces/{name}/finalize", self.api.call("GET", f"/api/v1/namespaces/{name}") | {"spec": {}})
+            self.api.call(
+                "PUT",
+                f"/api/v1/namespaces/{name}/finalize",
+                self.api.call("GET", f"/api/v1/namespaces/{name}") | {"spec": {}},
+            )
             self.api.call("DELETE", f"/api/v1/namespaces/{name}")

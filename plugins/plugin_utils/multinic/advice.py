@@ -27,7 +27,9 @@ def _about_the_spec(plan: NetworkPlan, network: Network) -> Iterator[str]:
     if idle:
         yield f"No node is on rail {some(idle)}, so the pod annotation leaves it out."
     if network.plugin.get("mode") in ("l3", "l3s") and not network.is_routed:
-        yield "ipvlan l3 needs routes between the nodes, and spec.ipam.vlanMode is l2, which installs none. Set it to l3."
+        yield (
+            "ipvlan l3 needs routes between the nodes, and spec.ipam.vlanMode is l2, which installs none. Set it to l3."
+        )
     if network.spec.get("attachPolicy", {}).get("strategy", "none") != "none":
         yield "spec.attachPolicy has no effect in the node data plane: pods get the rails that they name."
 

@@ -40,7 +40,10 @@ def check_other_networks(ledger: Ledger, others: Iterable[Ledger]) -> None:
             if shared:
                 fix = "Choose another subnet."
                 if other.removed_at is not None:
-                    fix = f"That is removed, but nodes may still hold it. Wait, or set multinic_release_networks={other.name}."
+                    fix = (
+                        "That is removed, but nodes may still hold it. Wait, "
+                        f"or set multinic_release_networks={other.name}."
+                    )
                 raise Refusal(f"spec.subnet overlaps network {other.name} in {shared[0].cidrs()[0]}. {fix}")
     ranges = [found for rail in ledger.rails for found in rail.ranges]
     if sum(found.size for found in RangeSet(ranges).ranges) < sum(found.size for found in ranges):

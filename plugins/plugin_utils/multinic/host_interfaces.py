@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...module_utils.sysfs import known, natural
+from ...module_utils.common import known, natural
 from ..engine.objects import Obj
 from .kinds import HOST_INTERFACE
 
@@ -36,8 +36,15 @@ def host_interface(name: str, nics: list[Obj], rdma: Obj, decommissioned: str) -
     # Upstream takes everything under `interfaces` for a rail.
     upstream = {"hostName": name, "interfaces": [nic for nic in lasting if "leftOut" not in nic]}
     ours = {
-        "otherInterfaces": [nic for nic in lasting if "leftOut" in nic],
+        "otherInterfaces": [_steady(nic) for nic in lasting if "leftOut" in nic],
         "rdma": known(rdma | {"devices": devices}),
         "decommissioned": decommissioned,
     }
     return HOST_INTERFACE.new(name, spec=upstream | known(ours))
+
+
+def _steady(nic: Obj) -> Obj:
+    """A bridge takes these from its ports, which come and go with the pods."""
+    return {
+        key: value for key, value in nic.items() if nic.get("kind") != "bridge" or key not in ("mac", "state", "speed")
+    }

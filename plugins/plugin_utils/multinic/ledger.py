@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from ...module_utils.sysfs import known
+from ...module_utils.common import known
 from ..engine.conditions import seconds_of, timestamp
 from ..engine.findings import Refusal
 from ..engine.objects import Obj

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from typing import NamedTuple
 
-from ...module_utils.sysfs import natural
+from ...module_utils.common import natural
 from ..engine.findings import Refusal, some
 from ..engine.objects import Obj
 from .addresses import Range, RangeSet, address_of, network_of
@@ -80,7 +80,10 @@ def propose(name: str, fleet: Fleet) -> Proposal:
         "plugin": _plugin(nics, is_routed, notes),
         "rails": rails,
     }
-    room = f"{usual} rail(s) on {len(fleet)} node(s), with room for {1 << interface_bits} rails and {1 << host_bits} nodes."
+    room = (
+        f"{usual} rail(s) on {len(fleet)} node(s), "
+        f"with room for {1 << interface_bits} rails and {1 << host_bits} nodes."
+    )
     return Proposal(
         NETWORK.new(name, spec=spec), [room, f"Check that nothing else routes {subnet.cidr}.", *dict.fromkeys(notes)]
     )

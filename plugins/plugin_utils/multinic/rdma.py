@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from ...module_utils.sysfs import natural
+from ...module_utils.common import natural
 from ..engine.findings import Finding, Refusal, warning
 from ..engine.objects import Obj
 from .ledger import Rail
@@ -27,7 +27,8 @@ def rdma_warnings(network: Network, rails: list[Rail], world: World) -> Iterator
             messages = list(_about_a_nic(network, host, nic)) if network.rail(rail.key).resource_name else []
             if nic["mtu"] != usual_mtu and not network.plugin.get("mtu"):
                 messages.append(
-                    f"{nic['interfaceName']} has MTU {nic['mtu']} and most peers {usual_mtu}, so large packets are lost."
+                    f"{nic['interfaceName']} has MTU {nic['mtu']} and most peers {usual_mtu}, "
+                    "so large packets are lost."
                 )
             yield from (warning(host.subject, message, subject) for message in messages)
         if not network.rail(rail.key).resource_name and any("rdmaDevice" in nic for _host, nic in nics):
@@ -46,7 +47,8 @@ def device_plugin_config(network: Network, rails: list[Rail], shares: int = DEFA
             other, node = owners.setdefault(block.port.interface, (resource, block.node))
             if other != resource:
                 raise Refusal(
-                    f"{block.port.interface} serves {other} on {node} and {resource} on {block.node}, and the device plugin "
+                    f"{block.port.interface} serves {other} on {node} and {resource} on {block.node}, "
+                    "and the device plugin "
                     "cannot tell them apart. Rename the NICs alike, or give those rails one resourceName."
                 )
             names[resource].add(block.port.interface)
@@ -69,7 +71,10 @@ def _about_a_nic(network: Network, host: Host, nic: Obj) -> Iterator[str]:
         yield f"{name} has no RDMA device. Load the driver's RDMA module, or drop the rail's resourceName."
         return
     if nic.get("rdmaPortState", "ACTIVE") != "ACTIVE":
-        yield f"The RDMA port of {name} is {nic['rdmaPortState']}. Check the cable, and for InfiniBand the subnet manager."
+        yield (
+            f"The RDMA port of {name} is {nic['rdmaPortState']}. Check the cable, "
+            "and for InfiniBand the subnet manager."
+        )
     if nic.get("linkLayer") == "Ethernet" and not nic.get("roceV2Gids"):
         yield f"{name} has no RoCE v2 GID. Enable RoCE on the NIC and bring it up."
     moves_device = any(plugin["type"] == "rdma" for plugin in network.chain)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 
-from ...module_utils.sysfs import known
+from ...module_utils.common import known
 from ..engine.conditions import condition, timestamp
 from ..engine.findings import Finding, some
 from ..engine.objects import Obj

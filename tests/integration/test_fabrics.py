@@ -1,0 +1,131 @@
+"""Packets through macvlan on the fabric shapes that it suits. test_ipvlan.py has the others."""
+
+import json
+import shutil
+
+import pytest
+
+from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.steps import record_visit
+from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.world import Visit
+from lab.traffic import probe_all
+from tests.support import hosts, shapes
+from tests.support.builders import network, plugin
+
+
+def named(*patterns, **fields):
+    return [{"name": f"rail{index}", "interfaceName": pattern, **fields} for index, pattern in enumerate(patterns)]
+
+
+CASES = {
+    "NICs in one subnet": ("shared_subnet", {"rails": named("ens65", "ens129")}, 12),
+    "no addresses": ("unaddressed", {"rails": named("rdma0", "rdma1")}, 12),
+    "IPv6 only": ("ipv6_only", {"subnet": "fd99::/48"}, 12),
+    "dual stack": ("dual_stack", {"ipv6Subnet": "fd99::/48"}, 24),
+    "the rails' own networks": ("two_rails", {"subnet": None, "hostBlock": 4}, 12),
+}
+
+
+@pytest.mark.parametrize(("shape", "fields", "connections"), CASES.values(), ids=CASES)
+def test_pods_reach_each_other(bare_site, shape, fields, connections):
+    site = bare_site.build(getattr(shapes, shape))
+    site.converge(network(**fields))
+    assert [probe.reached for probe in probe_all(site.attach())] == [True] * connections
+
+
+def test_nics_in_one_subnet_are_ambiguous_without_rails(bare_site):
+    site = bare_site.build(shapes.shared_subnet)
+    assert "2 NICs match: ens65 (10.1.0.1), ens129 (10.1.1.1). Select one in spec.rails" in site.run(network()).failures
+
+
+def test_two_routed_leaves_with_a_gateway_in_each_block(bare_site):
+    site = bare_site.build(shapes.two_leaves)
+    site.converge(network(rails=named("eth0", "eth1", gateway="block")), export_dir=str(site.home / "export"))
+    pods = site.attach()
+    assert not any(probe.reached for probe in probe_all(pods[1:], timeout=0.3))
+
+    for route in json.loads((site.home / "export/train.routes.json").read_text()):
+        leaf = f"leaf{route['rail'][-1]}-{int(route['node'][-1]) // 3}"
+        site.fabric.route(leaf, f"{route['gateway']}/{route['prefix'].partition('/')[2]}")
+
+    assert [probe.reached for probe in probe_all(pods)] == [True] * 12
+
+
+@pytest.mark.parametrize("source_routing", [False, True])
+def test_source_routing_sends_a_packet_out_of_the_rail_that_has_its_address(site, source_routing):
+    site.converge(network(routes=[{"dst": "10.50.0.0/16"}], sourceRouting=source_routing))
+    pods = site.attach()
+    ways = {
+        pods[0].netns.ip(f"route get 10.50.0.1 from {pods[0].addresses(name)[0]}").split()[4]
+        for name in pods[0].results
+    }
+    assert len(ways) == (2 if source_routing else 1)
+    assert [probe.reached for probe in probe_all(pods, bind=True)] == [True] * 12
+
+
+def test_the_real_tuning_plugin_runs_from_the_chain(site):
+    site.converge(network(chainedPlugins=[{"type": "tuning", "mtu": 1300, "dataDir": str(site.home / "tuning")}]))
+    assert "mtu 1300" in site.attach(nodes=["node-1"])[0].netns.ip("link show net1-1")
+
+
+def run_on_synthetic_hosts(site, make, manifest, spoil=lambda host: None, **options):
+    """The nodes are real, but say that they have a synthetic host's NICs."""
+    run = site.start(manifest, **options)
+    for number, name in enumerate(site.fabric.nodes, start=1):
+        shutil.rmtree(site.home / "synthetic", ignore_errors=True)
+        host = make(site.home / "synthetic", number)
+        if number == 1:
+            spoil(host)
+        record_visit(run.workspace, Visit(name, facts=site.inspect(name) | host.facts()))
+    return run.plan().configure().publish()
+
+
+@pytest.mark.parametrize("make", [hosts.dgx_like, hosts.aws_like, hosts.bond_with_vlan])
+def test_every_fact_survives_the_host_interface_crd(site, make):
+    assert run_on_synthetic_hosts(site, make, network()).failures == ""
+    assert run_on_synthetic_hosts(site, make, network()).changes == {}
+
+
+def test_an_infiniband_rail_gets_ipoib_a_resource_and_a_device_plugin_config(site):
+    manifest = network(
+        plugin=plugin("ipoib"), rails=[{"name": "a", "match": "rdmaDevice == 'mlx5_10'", "resourceName": "rdma/a"}]
+    )
+    result = run_on_synthetic_hosts(site, hosts.dgx_like, manifest, export_dir=str(site.home))
+    assert (result.failures, result.warnings) == ("", "")
+    assert (
+        site.files("node-1")["train-0.conflist"]["plugins"][0].items()
+        >= {"type": "ipoib", "master": "ibp206s0"}.items()
+    )
+    assert json.loads((site.home / "train.rdma-devices.json").read_text())["configList"][0]["selectors"] == {
+        "ifNames": ["ibp206s0"]
+    }
+
+
+PORT = "class/infiniband/mlx5_bond_0/ports/1"
+RDMA = named("vlan1134", resourceName="rdma/a")
+
+
+def shrink_mtu(host):
+    host.links = [link._replace(mtu=1500) for link in host.links]
+
+
+@pytest.mark.parametrize(
+    ("fields", "spoil", "warning"),
+    [
+        ({}, lambda host: None, "namespace mode is exclusive, so pods see no RDMA device"),
+        (
+            {"chainedPlugins": [{"type": "rdma"}]},
+            lambda host: host.write("module/ib_core/parameters/netns_mode", "Y"),
+            "and it is shared",
+        ),
+        ({}, lambda host: host.write(f"{PORT}/state", "1: DOWN"), "The RDMA port of vlan1134 is DOWN"),
+        ({}, lambda host: shutil.rmtree(host.root / PORT / "gids"), "vlan1134 has no RoCE v2 GID"),
+        ({}, lambda host: shutil.rmtree(host.root / "class/infiniband"), "vlan1134 has no RDMA device"),
+        ({}, shrink_mtu, "vlan1134 has MTU 1500 and most peers 9000"),
+        ({"rails": None}, lambda host: None, "pods get no /dev/infiniband without spec.rails[].resourceName"),
+    ],
+)
+def test_the_run_warns_of_what_would_break_rdma(site, fields, spoil, warning):
+    assert (
+        warning
+        in run_on_synthetic_hosts(site, hosts.bond_with_vlan, network(**{"rails": RDMA} | fields), spoil).warnings
+    )

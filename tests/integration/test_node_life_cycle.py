@@ -1,0 +1,230 @@
+"""Unknown is not gone, and gone is not clean."""
+
+import shutil
+
+import pytest
+
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.findings import RunError
+from tests.support.builders import L3, network
+from tests.support.site import OURS
+
+TRAIN = network(**L3)
+SMALL = network(hostBlock=2)
+OTHER = network("other", subnet="172.20.0.0/16")
+
+
+def lend(site, *nics):
+    pod = site.fabric.namespace("pod")
+    site.fabric.nodes["node-2"].netns.ip(*(f"link set {nic} netns {pod.name}" for nic in nics))
+
+
+UNKNOWN = {
+    "unreachable": lambda site: {"unreachable": ["node-2"], "max_unreachable_percent": 34},
+    "left out by --limit": lambda site: {"limit": ["node-1", "node-3"]},
+    "no node visited": lambda site: {"limit": []},
+    "reports no NICs": lambda site: lend(site, "mgmt0", "ens5f0", "ens5f1"),
+    "NIC lent to a pod": lambda site: lend(site, "ens5f0"),
+    "NIC down": lambda site: site.fabric.nodes["node-2"].netns.ip("link set ens5f0 down") and None,
+    "NIC without its address": lambda site: site.fabric.nodes["node-2"].netns.ip("address flush dev ens5f0") and None,
+    "HostInterface deleted": lambda site: (
+        site.api.call("DELETE", f"{OURS}/hostinterfaces/node-2") and {"limit": ["node-1"]}
+    ),
+}
+
+
+@pytest.mark.parametrize("mishap", UNKNOWN.values(), ids=UNKNOWN)
+def test_an_unknown_node_keeps_its_blocks_and_its_peers_routes(site, mishap):
+    site.converge(TRAIN)
+    ledger, routes, files = site.get("cidrs"), site.routes("node-1"), site.files("node-2")
+
+    result = site.run(TRAIN, release_after=0, **(mishap(site) or {}))
+
+    assert result.failures == ""
+    assert (site.get("cidrs"), site.routes("node-1"), site.files("node-2")) == (ledger, routes, files)
+    assert site.status()["readyNodes"] == "3/3"
+
+
+def test_a_node_that_missed_a_change_is_unready_until_it_is_visited(site):
+    site.converge(TRAIN)
+    site.add_node("node-4")
+    site.converge(TRAIN, limit=["node-4"])
+    assert (site.status()["unreadyNodes"], site.status()["routeStatus"]) == (
+        ["node-1", "node-2", "node-3"],
+        "WaitForRoutes",
+    )
+    site.converge(TRAIN, limit=["node-1"])
+    assert site.status()["unreadyNodes"] == ["node-2", "node-3"]
+    site.converge(TRAIN)
+    assert (site.status()["readyNodes"], "unreadyNodes" in site.status()) == ("4/4", False)
+
+
+def test_a_rail_keeps_its_index_after_its_last_node_leaves(site):
+    site.add_node("node-4", rails=[3])
+    site.converge(network())
+    site.delete_node("node-4")
+    site.converge(network(), release_after=0, limit=["node-1"])
+    site.add_node("node-5", rails=[0])
+    site.converge(network(), limit=["node-5"])
+    entries = site.get("cidrs")["spec"]["cidr"]
+    assert [(entry["netAddress"], len(entry["hosts"])) for entry in entries][2:] == [
+        ("10.0.3.0/24", 0),
+        ("10.0.0.0/24", 1),
+    ]
+
+
+def test_a_deleted_nodes_blocks_are_reserved_and_it_gets_them_again(site):
+    site.converge(TRAIN)
+    before, files = site.blocks(), site.files("node-3")
+    site.delete_node("node-3")
+    site.add_node("node-4")
+
+    result = site.converge(TRAIN)
+
+    assert "Node node-3: MultiNicNetwork train: It keeps reserved blocks" in result.warnings
+    assert site.blocks(retired=True) == {key: block for key, block in before.items() if key[1] == "node-3"}
+    assert (site.blocks()[0, "node-4"], site.files("node-3")) == ("192.168.3.0/24", files)
+    assert not any("10.0.1.3" in route for route in site.routes("node-1"))
+    site.register("node-3")
+    site.converge(TRAIN)
+    assert before.items() <= site.blocks().items()
+
+
+@pytest.mark.parametrize(
+    ("options", "is_freed"),
+    [
+        ({}, False),
+        ({"release_after": 3600}, False),
+        ({"release_after": 0}, True),
+        ({"release_nodes": ["node-3"]}, True),
+    ],
+)
+def test_what_frees_a_deleted_nodes_blocks(site, options, is_freed):
+    site.converge(SMALL)
+    site.delete_node("node-3")
+    site.converge(SMALL, limit=["node-1"], **options)
+    assert (site.blocks(retired=True) == {}, site.get("hostinterfaces", "node-3") is None) == (is_freed, is_freed)
+
+
+def test_release_after_counts_from_the_first_run_that_saw_the_node_gone(site):
+    site.converge(SMALL)
+    site.delete_node("node-3")
+    site.converge(SMALL, limit=[], release_after=3600)
+    spec = site.get("cidrs")["spec"]
+    spec["cidr"][0]["hosts"][2]["retiredAt"] = "2020-01-01T00:00:00Z"
+    site.api.call("PATCH", f"{OURS}/cidrs/train", {"spec": spec})
+    site.converge(SMALL, limit=[], release_after=3600)
+    assert list(site.blocks(retired=True)) == [(1, "node-3")]
+
+
+def test_a_machine_that_returns_with_stale_files_is_repaired_first_and_reported(site):
+    site.converge(SMALL)
+    site.delete_node("node-3")
+    site.add_node("node-4")
+    site.converge(SMALL, limit=["node-4"], release_after=0)
+    assert site.blocks()[0, "node-4"] == "192.168.32.0/20"
+    site.register("node-3")
+
+    result = site.converge(SMALL, OTHER)
+
+    assert result.batches == [["node-3"], ["node-1", "node-2", "node-4"]]
+    assert "Node node-3: MultiNicNetwork train: It has stale files" in result.warnings
+    site.assert_no_address_is_out_twice()
+
+
+def test_decommissioning_cleans_the_node_and_keeps_it_out_until_its_node_is_new(site):
+    site.converge(TRAIN)
+    site.add_pod("job", "node-3", "train-0")
+    assert "1 pod(s) (default/job) on it use our networks" in site.run(TRAIN, decommission_nodes=["node-3"]).failures
+    assert len(site.blocks()) == 6
+    site.delete_pod("job")
+
+    site.converge(TRAIN, decommission_nodes=["node-3"])
+
+    assert site.run(TRAIN).changes == {}
+    assert (site.files("node-3"), site.routes("node-3"), site.rules("node-3"), site.blocks(retired=True)) == (
+        {},
+        [],
+        [],
+        {},
+    )
+    assert (len(site.blocks()), len(site.routes("node-1"))) == (4, 2)
+    site.delete_node("node-3")
+    site.register("node-3")
+    site.converge(TRAIN)
+    assert len(site.blocks()) == 6
+
+
+def test_decommissioning_is_not_confirmed_while_the_machine_is_silent_or_has_leases(site):
+    site.converge(network())
+    site.attach(nodes=["node-3"])
+    site.delete_node("node-3")
+    for options in ({"unreachable": ["node-3"], "max_unreachable_percent": 50}, {}):
+        assert "It keeps reserved blocks" in site.run(network(), decommission_nodes=["node-3"], **options).failures
+        assert len(site.blocks(retired=True)) == 2
+    shutil.rmtree(site.fabric.nodes["node-3"].data_dir)
+    assert site.run(network()).failures == ""
+    assert (site.blocks(retired=True), site.get("hostinterfaces", "node-3")) == ({}, None)
+
+
+def test_a_misspelt_node_is_not_decommissioned_in_silence(site):
+    with pytest.raises(RunError, match=r"no node node3 .* Did you mean node-3"):
+        site.run(TRAIN, decommission_nodes=["node3"])
+
+
+def test_a_successor_inherits_the_blocks(site):
+    site.converge(TRAIN)
+    before = site.blocks()
+    site.add_node("node-9")
+    site.run(TRAIN, replace_nodes={"node-1": "node-9"})
+    site.converge(TRAIN, replace_nodes={"node-1": "node-9"})
+    assert site.blocks() == {(rail, node.replace("-1", "-9")): block for (rail, node), block in before.items()}
+    assert "192.168.0.0/24 via 10.0.1.4 dev ens5f0" in site.routes("node-2")
+    site.assert_no_address_is_out_twice()
+
+
+def test_a_removed_networks_subnet_stays_reserved_until_its_nodes_are_clean(site):
+    site.converge(network())
+    heir, away = network("heir"), {"unreachable": ["node-2"], "max_unreachable_percent": 50}
+
+    result = site.run(heir, **away)
+
+    assert "overlaps network train" in result.failures
+    assert "multinic_release_networks=train" in result.failures
+    assert "reserved until these nodes are cleaned: node-2" in result.warnings
+    assert (site.nads(), list(site.blocks(retired=True))) == ([], [(0, "node-2"), (1, "node-2")])
+    site.run(heir)
+    site.converge(heir)
+    assert site.get("cidrs") is None
+    site.assert_no_address_is_out_twice()
+
+
+@pytest.mark.parametrize("release", [{"release_networks": ["train"]}, {"release_after": 0}])
+def test_a_released_networks_leftovers_are_cleaned_when_the_machine_returns(site, release):
+    site.converge(TRAIN)
+    site.converge(network("heir"), limit=["node-1"], **release)
+    assert site.get("cidrs") is None
+
+    result = site.converge(network("heir"))
+
+    assert "node-2, Node node-3: MultiNicNetwork train: It has stale files" in result.warnings
+    assert (sorted(site.files("node-2")), site.routes("node-2")) == (["heir-0.conflist", "heir-1.conflist"], [])
+
+
+def test_a_deselected_node_keeps_its_blocks_while_its_pods_run(site):
+    site.converge(network())
+    for name in ("node-1", "node-2"):
+        site.api.call("PATCH", f"/api/v1/nodes/{name}", {"metadata": {"labels": {"gpu": "yes"}}})
+    site.add_pod("job", "node-3", "train")
+    chosen = network(nodeSelector={"gpu": "yes"})
+    assert "no longer selected, but keeps its blocks" in site.converge(chosen).warnings
+    assert len(site.files("node-3")) == 2
+    site.delete_pod("job")
+    site.converge(chosen)
+    assert (site.files("node-3"), len(site.blocks()), site.blocks(retired=True)) == ({}, 4, {})
+
+
+def test_a_nic_that_moves_to_another_fabric_leaves_its_rail(site):
+    site.converge(network())
+    site.fabric.nodes["node-1"].netns.ip("address flush dev eth2", "address add 10.0.7.1/24 dev eth2")
+    site.converge(network())
+    assert sorted(site.files("node-1")) == ["train-0.conflist", "train-2.conflist"]

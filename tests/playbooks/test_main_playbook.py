@@ -1,0 +1,258 @@
+"""Whole runs of ansible-playbook. The cases themselves are in tests/integration."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+from contextlib import closing, suppress
+from pathlib import Path
+
+import pytest
+import yaml
+
+from lab import sandbox, sshd
+from lab.fabric import two_rails
+from lab.paths import CHECKOUT
+from lab.traffic import probe_all
+from tests.support.builders import L3, fleet, network, unmanaged
+from tests.support.site import LEASE, Site
+
+
+def changed(done):
+    assert done.returncode == 0, done.stdout
+    return sum(map(int, re.findall(r"changed=(\d+)", done.stdout.partition("PLAY RECAP")[2])))
+
+
+def test_check_and_diff_on_an_empty_cluster_show_the_plan_and_write_nothing(site):
+    site.remove_crds()
+    done = site.playbook("--check", "--diff", multinic_manifests=[network(**L3)])
+
+    assert changed(done) > 0
+    for expected in (
+        "+++ after: CustomResourceDefinition cidrs.multinic.fms.io",
+        "+      podCIDR: 192.168.66.0/24",
+        "+++ after: NetworkAttachmentDefinition default/train-1",
+        '+      "master": "enp3s0",',
+        "+192.168.1.0/24 via 10.0.1.2 dev eth1",
+        "Would change: ",
+    ):
+        assert expected in done.stdout
+    assert [request for request in site.proxy.requests if request.is_write] == []
+    assert not any(node.conf_dir.exists() for node in site.fabric.nodes.values())
+
+
+def test_the_main_job_over_real_ssh(site):
+    if not (sandbox.has_real_root() and sshd.is_installed()):
+        pytest.skip("sshd needs root, and Debian's openssh-server")
+    with closing(sshd.SshServers(site.fabric)) as servers:
+        # Named so that only their addresses can match them to Nodes.
+        hosts = {
+            f"machine-{name[-1]}": site.host_variables(node, local=False) | servers.variables(node)
+            for name, node in site.fabric.nodes.items()
+        }
+        options = {"hosts": hosts, "multinic_manifests": [network(vlanMode="l3")]}
+        assert changed(site.playbook(**options)) > 0
+        assert [probe.reached for probe in probe_all(site.attach())] == [True] * 12
+        assert changed(site.playbook(**options)) == 0
+
+        routes, ledger = site.routes("node-2"), site.get("cidrs")
+        servers.stop("node-1")
+        tolerated = site.playbook("-e", "multinic_max_unreachable_percent=34", **options)
+        assert (changed(tolerated), "Warning: Host machine-1: Unreachable" in tolerated.stdout) == (1, True)
+
+        for name in ("node-2", "node-3"):
+            servers.stop(name)
+        dark = site.playbook(**options)
+    assert (dark.returncode, "FAILED: Inventory: 3 of 3 hosts are unreachable" in dark.stdout) == (2, True)
+    assert (site.routes("node-2"), site.get("cidrs")) == (routes, ledger)
+    assert site.api.call("GET", LEASE)["spec"].get("holderIdentity", "") == ""
+
+
+def test_limit_batches_and_a_failing_node(site):
+    assert changed(site.playbook("--limit", "node-2", multinic_manifests=[network()])) > 0
+    assert list(site.blocks()) == [(0, "node-2"), (1, "node-2")]
+
+    (site.fabric.nodes["node-1"].conf_dir / ".train-0.conflist.partial").mkdir(parents=True)
+    stopped = site.playbook("-e", "multinic_batch_size=1")
+    assert (stopped.returncode, site.files("node-3")) == (2, {})
+    assert "FAILED: Node node-3: Not configured: the rollout stopped" in stopped.stdout
+
+    finished = site.playbook()
+    assert (finished.returncode, len(site.files("node-3"))) == (2, 2)
+    assert "FAILED: Node node-1: MultiNicNetwork train: Not configured" in finished.stdout
+
+
+def test_an_empty_inventory_and_overrides_from_the_command_line(bare_site):
+    written = [unmanaged(name, nics) for name, nics in fleet(2).items()]
+    (bare_site.home / "networks").mkdir()
+    for subnet, override in (("192.168.0.0/16", []), ("172.20.0.0/16", ["-e", "multinic_allow_renumber=train"])):
+        (bare_site.home / "networks/all.yml").write_text(yaml.dump_all([network(subnet=subnet), *written]))
+        arguments = ["-e", "multinic_manifests=networks multinic_release_after=0", *override]
+        assert changed(bare_site.playbook(*arguments, hosts={})) > 0
+    assert bare_site.blocks()[0, "node-2"] == "172.20.1.0/24"
+
+
+def test_no_credential_reaches_the_output_or_a_node(site):
+    spy = site.home / "python"
+    spy.write_text(f'#!/bin/sh\nenv >> {site.home}/seen\nexec {site.fabric.nodes["node-1"].python} "$@"\n')
+    spy.chmod(0o755)
+    hosts = {"node-1": site.host_variables(site.fabric.nodes["node-1"]) | {"ansible_python_interpreter": str(spy)}}
+    secrets = {"token": site.api.token, "config": json.loads(site.api.kubeconfig.read_text())}
+    (site.home / "secrets.json").write_text(json.dumps(secrets))
+    credentials = {
+        "K8S_AUTH_HOST": site.api.url,
+        "K8S_AUTH_API_KEY": "{{ token }}",
+        "K8S_AUTH_SSL_CA_CERT": str(site.api.certificate),
+    }
+    play = {
+        "hosts": "multinic_nodes:localhost",
+        "gather_facts": False,
+        "vars_files": ["secrets.json"],
+        "roles": ["multinic.gitops.multinic"],
+    }
+    plays = [
+        play | {"environment": credentials},
+        play | {"environment": {"KUBECONFIG": str(site.api.kubeconfig)}},
+        play | {"vars": {"multinic_kubeconfig": "{{ config }}"}},
+        play
+        | {
+            "module_defaults": {
+                "group/multinic.gitops.cluster": {"host": site.proxy.url, "api_key": "wrong\n{{ token }}"}
+            }
+        },
+    ]
+    (site.home / "own.yml").write_text(yaml.dump(plays))
+
+    done = site.playbook(
+        "-vvvvvv",
+        "--diff",
+        name="own.yml",
+        hosts=hosts,
+        environment=site.environment(False),
+        multinic_manifests=[network()],
+    )
+
+    assert (done.stdout.count("Put on a pod"), "Unauthorized (HTTP 401)" in done.stdout) == (3, True)
+    assert site.api.token not in done.stdout + (site.home / "seen").read_text()
+
+
+def test_text_from_a_manifest_or_a_node_is_never_templated_or_run(site):
+    trap = f"{{{{ lookup('pipe', 'touch {site.home}/ran') }}}} $(touch {site.home}/ran)"
+    main = {"cniVersion": "0.3.1", "type": "macvlan", "dns": {"domain": trap}}
+    (site.home / "all.yml").write_text(yaml.dump_all([network(plugin=main), network("bad", subnet=trap)]))
+    site.fabric.nodes["node-1"].netns.ip("link set eth1 down", "link set eth1 name {{7*7}}$(id) up")
+
+    done = site.playbook("--diff", multinic_manifests=["all.yml"])
+
+    assert f"spec.subnet is {trap!r}" in done.stdout
+    rendered = site.files("node-1")["train-0.conflist"]["plugins"][0]
+    assert (rendered["dns"]["domain"], rendered["master"], (site.home / "ran").exists()) == (
+        trap,
+        "{{7*7}}$(id)",
+        False,
+    )
+
+
+def test_the_decommission_playbook_replaces_a_node(site):
+    site.converge(network())
+    site.add_node("node-4")
+    unnamed = site.playbook(name="multinic.gitops.decommission")
+    assert (unnamed.returncode, "Name the nodes in" in unnamed.stdout) == (2, True)
+
+    done = site.playbook("-e", "{multinic_replace_nodes: {node-1: node-4}}", name="multinic.gitops.decommission")
+
+    assert changed(done) > 0
+    assert (site.blocks()[0, "node-4"], site.files("node-1"), site.status()["readyNodes"]) == (
+        "192.168.0.0/24",
+        {},
+        "3/3",
+    )
+
+
+def test_a_proposal_needs_no_cluster_changes_nothing_and_works(site):
+    options = {"name": "multinic.gitops.propose", "environment": site.environment(credentials=False)}
+    printed = site.playbook(**options)
+    assert (changed(printed), "kind: MultiNicNetwork" in printed.stdout) == (0, True)
+    assert changed(site.playbook("-e", "multinic_proposal_file=train.yml", **options)) == 1
+    assert not any(node.conf_dir.exists() for node in site.fabric.nodes.values())
+
+    site.converge(str(site.home / "train.yml"))
+    assert [probe.reached for probe in probe_all(site.attach())] == [True] * 12
+
+
+def test_every_plugin_is_documented_with_examples_that_run(site):
+    examples = {}
+    for kind, files in (("module", "modules/*.py"), ("filter", "filter/*.yml")):
+        names = [f"multinic.gitops.{path.stem}" for path in sorted((CHECKOUT / "plugins").glob(files))]
+        documented = json.loads(
+            subprocess.check_output(["ansible-doc", "--json", "--type", kind, *names], stdin=subprocess.DEVNULL)
+        )
+        examples |= {name: yaml.safe_load(documented[name]["examples"]) for name in names}
+    # A later step's example is a part of the whole run that the first step's shows.
+    whole_run = examples["multinic.gitops.multinic_begin"]
+    tasks = whole_run + [task for found in examples.values() for task in found if task not in whole_run]
+    node = site.fabric.nodes["node-1"]
+    directories = {"conf_dir": str(node.conf_dir), "unit_dir": str(node.unit_dir)}
+    on_nodes = {
+        f"multinic.gitops.{name}": directories
+        for name in ("nic_facts", "node_config", "multinic_discover", "multinic_configure")
+    }
+    (site.home / "examples.yml").write_text(
+        yaml.dump([{"hosts": "node-1", "gather_facts": False, "module_defaults": on_nodes, "tasks": tasks}])
+    )
+    site.converge(limit=[])
+    site.create(network())
+
+    assert changed(site.playbook(name="examples.yml")) > 0
+    assert (len(examples), sorted(site.files("node-1"))) == (14, ["train-0.conflist", "train-1.conflist"])
+
+
+@pytest.mark.parametrize("workers_too", [False, True])
+def test_killing_ansible_at_every_write(api, workers_too):
+    for writes in range(1, 30):
+        with closing(Site(api)) as site:
+            site.build(two_rails).converge(limit=[])
+            hosts = {"node-2": site.host_variables(site.fabric.nodes["node-2"])}
+            command = site.playbook_command(hosts=hosts, multinic_manifests=[network(**L3, masterNets=["10.0.1.0/24"])])
+            was_killed = run_until_write(site, command, writes, workers_too)
+            before = site.blocks() if site.get("cidrs") else {}
+
+            site.expire_lease()
+            site.converge(network(**L3, masterNets=["10.0.1.0/24"]))
+            site.assert_no_address_is_out_twice()
+            assert (before.items() <= site.blocks().items(), len(site.blocks())) == (True, 3)
+        if not was_killed:
+            break
+    assert 8 < writes < 29
+
+
+def run_until_write(site, command, writes, workers_too):
+    """Kill as the server commits that write, before its answer is sent. Orphaned workers must write no more."""
+    site.proxy.requests.clear()
+    process = subprocess.Popen(
+        command, env=site.environment(), stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
+    workers = []
+
+    def kill(request):
+        if request.is_write and sum(found.is_write for found in site.proxy.requests) == writes:
+            workers.extend(children_of(process.pid))
+            for pid in [process.pid, *(workers if workers_too else [])]:
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
+            process.wait()
+
+    site.proxy.after = kill
+    was_killed = process.wait(120) == -signal.SIGKILL
+    site.wait_until(lambda: not any(Path(f"/proc/{pid}").exists() for pid in workers))
+    site.proxy.after = lambda request: None
+    assert not was_killed or (bool(workers), sum(found.is_write for found in site.proxy.requests)) == (True, writes)
+    return was_killed
+
+
+def children_of(parent):
+    for status in Path("/proc").glob("[0-9]*/status"):
+        with suppress(OSError):
+            if f"\nPPid:\t{parent}\n" in status.read_text():
+                yield int(status.parent.name)

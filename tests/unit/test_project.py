@@ -1,0 +1,69 @@
+"""The collection's own rules and declarations."""
+
+import pytest
+import yaml
+
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.crds import plan_crds
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.sources import shipped_crds
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.objects import CRD
+from lab.import_rules import violations
+from lab.paths import CHECKOUT
+
+
+@pytest.mark.parametrize(
+    ("path", "source", "reason"),
+    [
+        ("plugin_utils/engine/a.py", "from ..multinic import ledger", "imports point"),
+        (
+            "plugin_utils/numa/a.py",
+            "import ansible_collections.multinic.gitops.plugins.plugin_utils.eni.b",
+            "imports point",
+        ),
+        ("plugin_utils/multinic/a.py", "import time", "planners are pure"),
+        ("plugin_utils/multinic/a.py", "from datetime import datetime\ndatetime.now()", "planners are pure"),
+        ("plugin_utils/multinic/a.py", "from ansible import errors", "planners are pure"),
+        ("plugin_utils/multinic/a.py", "from ..engine.effects import client", "planners are pure"),
+        ("plugin_utils/multinic/a.py", "open('x')", "planners are pure"),
+        ("module_utils/a.py", "import netaddr", "standard library alone"),
+        ("modules/a.py", "from ..plugin_utils.engine import changes", "only module_utils"),
+        ("action/a.py", "import kubernetes", "credentials may"),
+    ],
+)
+def test_the_import_rules_catch(tmp_path, path, source, reason):
+    (tmp_path / path).parent.mkdir(parents=True)
+    (tmp_path / path).write_text(source)
+    (found,) = violations(tmp_path)
+    assert reason in found
+
+
+def test_role_defaults_argument_specs_and_manual_agree():
+    role = CHECKOUT / "roles/multinic"
+    options = yaml.safe_load((role / "meta/argument_specs.yml").read_text())["argument_specs"]["main"]["options"]
+    assert {name: option.get("default") for name, option in options.items()} == yaml.safe_load(
+        (role / "defaults/main.yml").read_text()
+    )
+    manual = (CHECKOUT / "docs/running.md").read_text()
+    assert [name for name in options if f"`{name}`" not in manual] == []
+
+
+def fields(schema, path=""):
+    yield path, schema.get("type")
+    for name, inner in (schema.get("properties", {}) | ({"[]": schema["items"]} if "items" in schema else {})).items():
+        yield from fields(inner, f"{path}.{name}")
+
+
+def test_our_crds_keep_every_field_of_upstreams_spec_and_network_status(conformance):
+    for crd in shipped_crds("multinic"):
+        theirs = yaml.safe_load(
+            (conformance / f"multinic/crds/multinic.fms.io_{crd['spec']['names']['plural']}.yaml").read_text()
+        )
+        old, new = (set(fields(one["spec"]["versions"][0]["schema"]["openAPIV3Schema"])) for one in (theirs, crd))
+        # HostInterface's status takes any field.
+        assert {path for path, _type in old - new if not path.startswith(".status.stat")} == set()
+
+
+def test_a_newer_collections_crd_is_not_downgraded():
+    crds = shipped_crds("multinic")
+    live = {change.ref: change.desired for change in plan_crds("multinic", crds, {}, "0.10.0")}
+    assert plan_crds("multinic", crds, live, "0.9.0") == []
+    assert [change.ref for change in plan_crds("multinic", crds, live, "0.11.0")] == [CRD.ref(crd) for crd in crds]
