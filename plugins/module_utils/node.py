@@ -49,6 +49,7 @@ class Node:
             "foreignNames": cni_files.foreign_names(files),
             "brokenFiles": [name for name, found in files.items() if not found.network and not found.cni_name],
             "restoresRoutes": self._boot is not None,
+            "confDir": str(self._conf_dir),
             "dataDir": data_dir,
         }
 

@@ -5,6 +5,8 @@ import pytest
 import yaml
 
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.findings import RunError
+from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.steps import record_visit
+from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.world import Visit
 from lab.apiserver import CRDS, NAD_CRD
 from lab.paths import LabError
 from lab.traffic import probe_all
@@ -316,3 +318,29 @@ def test_a_device_class_that_a_network_names_is_not_pruned(site):
     site.converge(network(deviceClass="fast"), fast)
     assert "DeviceClass fast: It is gone from the manifests" in site.run(network(deviceClass="fast")).failures
     assert site.get("deviceclasses", "fast")
+
+
+def test_a_multus_daemon_that_cannot_see_our_files_is_reported(site):
+    for node, path in (("node-1", "/host/etc/cni/net.d"), ("node-2", "/etc/cni/multus/net.d")):
+        daemon = {
+            "name": "multus",
+            "image": "none",
+            "command": ["/usr/src/multus-cni/bin/multus-daemon"],
+            "volumeMounts": [{"name": "files", "mountPath": path}],
+        }
+        spec = {
+            "nodeName": node,
+            "containers": [daemon],
+            "volumes": [{"name": "files", "hostPath": {"path": path}}],
+            "terminationGracePeriodSeconds": 0,
+        }
+        site.api.call("POST", "/api/v1/namespaces/default/pods", {"metadata": {"name": node}, "spec": spec})
+    run = site.start(network())
+    for node in site.fabric.nodes:
+        record_visit(run.workspace, Visit(node, facts=site.inspect(node) | {"confDir": "/etc/cni/multus/net.d"}))
+    assert (
+        run.plan()
+        .configure()
+        .publish()
+        .warnings.startswith("Node node-1: MultiNicNetwork train: Its Multus pod does not mount")
+    )

@@ -347,3 +347,9 @@ def test_a_bad_spec_is_refused_with_its_field(fields, complaint):
 def test_the_filter_refuses_malformed_hosts(hosts):
     with pytest.raises(Refusal, match="hosts"):
         cidr_plan(network(), hosts)
+
+
+def test_the_device_plugin_config_refuses_a_name_that_the_plugin_would():
+    manifest = network(rails=[RAIL | {"resourceName": "rdma/rail-0"}])
+    with pytest.raises(Refusal, match="cannot offer rdma/rail-0"):
+        filters.rdma_device_plugin_config(manifest, cidr_plan(manifest, fleet(1))["ledger"])

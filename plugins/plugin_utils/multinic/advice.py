@@ -10,6 +10,8 @@ from .network_plan import NetworkPlan
 from .rdma import rdma_warnings
 from .world import Host, World
 
+MULTUS_CONF_DIR = "/etc/cni/multus/net.d"
+
 
 def advise(plan: NetworkPlan, network: Network, world: World) -> Iterator[Finding]:
     subject = str(plan.ref)
@@ -43,6 +45,12 @@ def _about_a_node(plan: NetworkPlan, network: Network, host: Host, world: World)
         return
     if network.is_routed and not host.facts["restoresRoutes"]:
         yield "It runs no systemd, so after a reboot its routes return only with the next run."
+    mounts = world.multus_mounts.get(host.name)
+    if mounts and host.facts["confDir"] == MULTUS_CONF_DIR and not any(map(MULTUS_CONF_DIR.startswith, mounts)):
+        yield (
+            f"Its Multus pod does not mount {MULTUS_CONF_DIR}, so it cannot see our files. "
+            "Add that hostPath to the DaemonSet."
+        )
     uses = world.usage.of(network.name, host.name)
     # A pod that is still starting has a lease, and no status that names it.
     if {use.pod for use in uses} == {use.pod for use in uses if use.addresses}:

@@ -31,7 +31,12 @@ def _slim_node(node: Obj) -> Obj:
 
 
 def _slim_pod(pod: Obj) -> Obj:
+    thick_multus = [
+        found for found in pod["spec"]["containers"] if "multus-daemon" in " ".join(found.get("command", ()))
+    ]
     return {
+        "multusMounts": [mount["mountPath"] for found in thick_multus for mount in found.get("volumeMounts", ())]
+        or None,
         "metadata": _metadata(pod, NETWORKS_ANNOTATION, *STATUS_ANNOTATIONS),
         "nodeName": pod["spec"].get("nodeName", ""),
         "podIPs": [entry["ip"] for entry in pod.get("status", {}).get("podIPs") or ()],

@@ -33,6 +33,7 @@ def plan(view: View, visits: list[Visit], policy: Policy) -> MultinicPlan:
         now=view.now,
         cluster=view.live[NAMESPACE].get(Ref(NAMESPACE, "kube-system"), {}).get("metadata", {}).get("uid", ""),
         hold_removals=view.hold_removals,
+        multus_mounts={pod["nodeName"]: pod["multusMounts"] for pod in view.live[POD].values() if pod["multusMounts"]},
     )
     world.device_classes = {
         ref.name: parse_device_class(obj["spec"]) for ref, obj in view.intent.items() if ref.kind == DEVICE_CLASS

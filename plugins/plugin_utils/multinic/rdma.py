@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
@@ -43,6 +44,8 @@ def device_plugin_config(network: Network, rails: list[Rail], shares: int = DEFA
     owners: dict[str, tuple[str, str]] = {}
     for rail in rails:
         resource = network.rail(rail.key).resource_name
+        if not re.fullmatch(r"\w*", resource.partition("/")[2]):
+            raise Refusal(f"The device plugin cannot offer {resource}. Use only letters, digits and _ after the slash.")
         for block in rail.active() if resource else ():
             other, node = owners.setdefault(block.port.interface, (resource, block.node))
             if other != resource:
@@ -80,6 +83,6 @@ def _about_a_nic(network: Network, host: Host, nic: Obj) -> Iterator[str]:
     moves_device = any(plugin["type"] == "rdma" for plugin in network.chain)
     mode = host.rdma.get("namespaceMode")
     if mode == "exclusive" and not moves_device:
-        yield "The RDMA namespace mode is exclusive, so pods see no RDMA device. Run: rdma system set netns shared"
+        yield "The RDMA namespace mode is exclusive, so pods see no RDMA device. Set ib_core's netns_mode to 1."
     if mode == "shared" and moves_device:
         yield "The chained rdma plugin needs the RDMA namespace mode exclusive, and it is shared."

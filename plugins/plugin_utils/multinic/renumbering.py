@@ -38,7 +38,7 @@ def refit(network: Network, ledger: Ledger, world: World) -> list[tuple[Rail, Bl
     if in_use and network.name not in world.policy.allow_renumber:
         raise Refusal(
             f"{_cause(network, ledger)} would move {len(in_use)} block(s) of "
-            f"{some({block.node for _, block in in_use})}, "
+            f"{some({block.node for _rail, block in in_use})}, "
             f"and {len({use.pod for use in world.usage.of(network.name)})} pod(s) use the network. "
             f"Undo the edit, or set multinic_allow_renumber={network.name}."
         )

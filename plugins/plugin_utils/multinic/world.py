@@ -75,6 +75,8 @@ class World:
     now: int = 0
     cluster: str = ""
     hold_removals: bool = False
+    # Node -> the paths that its Multus daemon mounts.
+    multus_mounts: dict[str, list[str]] = field(default_factory=dict)
 
     def is_gone(self, node: str) -> bool:
         return node not in self.hosts or not self.hosts[node].exists

@@ -1,0 +1,17 @@
+---
+# For a /31 on each link, cut from one supernet per rail.
+apiVersion: multinic.fms.io/v1
+kind: MultiNicNetwork
+metadata:
+  name: routed
+spec:
+  subnet: 172.22.0.0/16
+  ipam: |
+    {"type": "multi-nic-ipam", "interfaceBlock": 2, "hostBlock": 8, "vlanMode": "l3"}
+  plugin:
+    cniVersion: "0.3.1"
+    type: ipvlan
+    args: {mode: l3}
+  rails:
+    - {name: rail0, supernet: 10.16.0.0/15, gateway: peer}
+    - {name: rail1, supernet: 10.18.0.0/15, gateway: peer}

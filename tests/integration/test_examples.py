@@ -1,0 +1,38 @@
+import re
+import subprocess
+
+import pytest
+import yaml
+
+from lab.paths import CHECKOUT
+from tests.support import shapes
+
+EXAMPLES = CHECKOUT / "examples"
+
+
+@pytest.mark.parametrize(
+    ("name", "shape"), [("train", "two_rails"), ("by-name", "unaddressed"), ("routed", "point_to_point")]
+)
+def test_an_example_network_converges_on_its_fabric(bare_site, name, shape):
+    site = bare_site.build(getattr(shapes, shape))
+    (network,) = site.converge(str(EXAMPLES / f"networks/{name}.yml")).report.data["networks"]
+    assert (network["ready_nodes"], len(network["rails"])) == (3, 2)
+
+
+def test_the_readmes_manifest_is_the_demos():
+    quoted = re.search(r"```yaml\n(apiVersion.*?)```", (CHECKOUT / "README.md").read_text(), re.DOTALL)[1]
+    assert yaml.safe_load(quoted) == yaml.safe_load((EXAMPLES / "networks/train.yml").read_text())
+
+
+def test_the_nccl_job_is_valid_and_asks_for_what_its_network_has(bare_site):
+    site, path = bare_site.build(shapes.unaddressed), EXAMPLES / "nccl-job.yml"
+    site.converge(str(EXAMPLES / "networks/by-name.yml"))
+    subprocess.run(
+        ["kubectl", f"--kubeconfig={site.api.kubeconfig}", "create", "--dry-run=server", "-f", path], check=True
+    )
+
+    pod = list(yaml.safe_load_all(path.read_text()))[1]["spec"]["template"]
+    assert pod["metadata"]["annotations"]["k8s.v1.cni.cncf.io/networks"] == site.status("roce")["podAnnotation"]
+    resources = {rail["resourceName"] for rail in site.get("multinicnetworks", "roce")["spec"]["rails"]}
+    assert resources < pod["spec"]["containers"][0]["resources"]["limits"].keys()
+    assert "NCCL_IB_GID_INDEX" not in path.read_text()
