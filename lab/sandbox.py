@@ -23,9 +23,9 @@ def has_real_root() -> bool:
 
 def enter(keep_root: bool) -> None:
     """Start this command again inside a new sandbox. Returns only there."""
-    if is_inside():
-        if not RUNTIME.exists():
-            prepare()
+    if os.environ.get(MARKER) == "entering":
+        _prepare()
+        os.environ[MARKER] = "ready"
         return
     unshare = ["unshare", "--net", "--mount", "--pid", "--fork", "--mount-proc", "--kill-child"]
     if not (keep_root and has_real_root()):
@@ -39,10 +39,10 @@ def enter(keep_root: bool) -> None:
     # The shell stays as PID 1, because it reaps orphans and Python would not.
     init = ["sh", "-c", '"$@"; exit $?', "lab"]
     command = [*unshare, *init, sys.executable, "-m", "lab", *sys.argv[1:]]
-    os.execvpe(command[0], command, tool_environment() | {MARKER: "1"})
+    os.execvpe(command[0], command, tool_environment() | {MARKER: "entering"})
 
 
-def prepare() -> None:
+def _prepare() -> None:
     subprocess.run(["mount", "-t", "tmpfs", "-o", "mode=755", "lab", "/run"], check=True)
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     RUNTIME.mkdir()

@@ -1,16 +1,11 @@
-import os
 import subprocess
 import sys
 
-from lab import sandbox
 from lab.paths import CHECKOUT
 
 
 def test_the_demo_shows_what_the_readme_says(in_sandbox):
-    environment = {name: value for name, value in os.environ.items() if name != sandbox.MARKER}
-    done = subprocess.run(
-        [sys.executable, "-m", "lab", "demo"], cwd=CHECKOUT, env=environment, capture_output=True, text=True
-    )
+    done = subprocess.run([sys.executable, "-m", "lab", "demo"], cwd=CHECKOUT, capture_output=True, text=True)
 
     assert done.returncode == 0, done.stdout + done.stderr
     quoted = (CHECKOUT / "README.md").read_text().partition("```text\n")[2].partition("```")[0].splitlines()
