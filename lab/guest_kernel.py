@@ -32,14 +32,11 @@ def run(command: list[str], timeout: float = 600) -> None:
     with tempfile.TemporaryDirectory(dir=RUNTIME) as scratch:
         on_host = _host_suffices()
         python = shlex.quote(sys.executable)
-        boot = ["mount -t proc proc /proc", "mount -t sysfs sysfs /sys", f"{python} -m lab.guest_kernel"]
         lines = [
             "#!/bin/sh",
             *(f"export {name}={shlex.quote(os.environ.get(name, ''))}" for name in ("PATH", "PYTHONPATH")),
             f"cd {shlex.quote(str(CHECKOUT))}",
-            *([] if on_host else boot),
-            "mkdir -p /run/netns && mount -t tmpfs netns /run/netns",
-            f"{shlex.join(command)} && touch {scratch}/succeeded",
+            f"{python} -m lab.guest_kernel {'mount' if on_host else 'boot'} && {shlex.join(command)} && touch {scratch}/succeeded",
             *([] if on_host else [f"{python} -m lab.guest_kernel off"]),
         ]
         script = Path(scratch, "init")
@@ -77,7 +74,13 @@ def _inside_the_guest() -> None:
     if sys.argv[1:] == ["off"]:
         libc.sync()
         libc.reboot(0x4321FEDC)
-    files = {path.stem: path for path in (DEBIAN / "usr/lib/uml/modules").rglob("*.ko")}
+    # Not the mount program: it is setuid, and the guest of an unprivileged user sees it as nobody's.
+    kernels_own = [("proc", "/proc"), ("sysfs", "/sys")] if sys.argv[1] == "boot" else []
+    Path("/run/netns").mkdir(exist_ok=True)
+    for kind, place in [*kernels_own, ("tmpfs", "/run/netns")]:
+        if libc.mount(kind.encode(), place.encode(), kind.encode(), 0, None):
+            raise OSError(ctypes.get_errno(), f"cannot mount {place}")
+    files = {path.stem: path for path in (DEBIAN / "usr/lib/uml/modules").rglob("*.ko") if kernels_own}
     for image in (files[name].read_bytes() for name in MODULES if name in files):
         if libc.init_module(image, len(image), b""):
             raise OSError(ctypes.get_errno(), "cannot load a kernel module")

@@ -45,4 +45,6 @@ def enter(keep_root: bool) -> None:
 def _prepare() -> None:
     subprocess.run(["mount", "-t", "tmpfs", "-o", "mode=755", "lab", "/run"], check=True)
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
-    RUNTIME.mkdir()
+    # Everyone is root in here, so names in the machine's /tmp would collide between users.
+    (RUNTIME / "tmp").mkdir(parents=True)
+    os.environ["TMPDIR"] = str(RUNTIME / "tmp")

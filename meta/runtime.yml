@@ -5,3 +5,4 @@ action_groups:
     - multinic_begin
     - multinic_plan
     - multinic_publish
+    - multinic_daemon_credentials

@@ -9,7 +9,9 @@ from lab import sandbox
 from lab.apiserver import ApiServer
 from lab.fabric import two_rails
 from lab.paths import RUNTIME
-from tests.support.site import Site
+
+pytest.register_assert_rewrite("tests.support")
+from tests.support.site import Site  # noqa: E402
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

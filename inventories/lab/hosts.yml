@@ -18,4 +18,5 @@ multinic_nodes:
     ansible_pipelining: true
     multinic_cni_conf_dir: "{{ lab_home }}/net.d"
     multinic_cni_data_dir: "{{ lab_home }}/leases"
+    multinic_rt_tables: "{{ lab_home }}/rt_tables"
     multinic_unit_dir: "{{ lab_home }}/units"

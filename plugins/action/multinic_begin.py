@@ -5,7 +5,7 @@ from typing import Any
 from ..modules import multinic_begin
 from ..plugin_utils.engine.actions import ClusterStep
 from ..plugin_utils.engine.effects.workspace import Workspace
-from ..plugin_utils.multinic import steps
+from ..plugin_utils.multinic.steps import run as steps
 
 
 class ActionModule(ClusterStep):

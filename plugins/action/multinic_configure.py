@@ -2,9 +2,10 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..module_utils.node import ARGUMENT_SPEC
 from ..modules import multinic_configure
 from ..plugin_utils.engine.actions import NodeStep, untagged
-from ..plugin_utils.multinic import steps
+from ..plugin_utils.multinic.steps import run as steps
 
 
 class ActionModule(NodeStep):
@@ -15,7 +16,7 @@ class ActionModule(NodeStep):
 
         def send(orders: list[dict[str, Any]]) -> dict[str, Any]:
             nonlocal result
-            arguments = {"orders": orders, "conf_dir": options["conf_dir"], "unit_dir": options["unit_dir"]}
+            arguments = {"orders": orders, **{name: options[name] for name in ARGUMENT_SPEC}}
             result = self.execute("node_config", arguments, task_vars)
             return dict(untagged(result))
 

@@ -2,9 +2,10 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..module_utils.node import ARGUMENT_SPEC
 from ..modules import multinic_discover
 from ..plugin_utils.engine.actions import NodeStep, untagged
-from ..plugin_utils.multinic import steps
+from ..plugin_utils.multinic.steps import run as steps
 from ..plugin_utils.multinic.world import Visit
 
 
@@ -13,9 +14,7 @@ class ActionModule(NodeStep):
 
     def perform(self, options: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
         workspace = self.workspace(options)
-        result = self.execute(
-            "nic_facts", {name: options[name] for name in ("conf_dir", "unit_dir", "data_dir")}, task_vars
-        )
+        result = self.execute("nic_facts", {name: options[name] for name in ARGUMENT_SPEC}, task_vars)
         # The facts stay out of Ansible's variables, where a thousand nodes' would be slow.
         facts = untagged(result.get("ansible_facts", {}).pop("multinic_node", None))
         visit = Visit(

@@ -4,7 +4,7 @@ from typing import Any
 
 from ..modules import multinic_plan
 from ..plugin_utils.engine.actions import ClusterStep
-from ..plugin_utils.multinic import steps
+from ..plugin_utils.multinic.steps import run as steps
 
 
 class ActionModule(ClusterStep):
@@ -12,5 +12,8 @@ class ActionModule(ClusterStep):
 
     def perform(self, options: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
         hosts = self.hosts_in_play(options["group"], task_vars)
-        done, batches = steps.plan(self.client(options), self.workspace(options), options | {"hosts": hosts})
+        left_out = len(task_vars["groups"].get(options["group"], ())) - len(hosts)
+        done, batches = steps.plan(
+            self.client(options), self.workspace(options), options | {"hosts": hosts, "hosts_left_out": left_out}
+        )
         return self.changed(done) | {"batches": batches}

@@ -4,7 +4,7 @@ from typing import Any
 
 from ..modules import multinic_publish
 from ..plugin_utils.engine.actions import ClusterStep
-from ..plugin_utils.multinic import steps
+from ..plugin_utils.multinic.steps import run as steps
 
 
 class ActionModule(ClusterStep):

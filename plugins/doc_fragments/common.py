@@ -32,10 +32,10 @@ options:
       - Where the unit that restores routes at boot goes.
       - By default C(/etc/systemd/system), on nodes that run systemd.
     type: path
-"""
-
-    LEASES = r"""
-options:
+  rt_tables:
+    description: The list of routing table names that upstream's daemon uses. Only the daemon data plane writes it.
+    type: path
+    default: /etc/iproute2/rt_tables
   data_dir:
     description: host-local's C(dataDir). Keep it under C(/run), so that a power cut leaks no lease.
     type: path

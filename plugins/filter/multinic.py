@@ -29,8 +29,12 @@ def cidr_plan(
     )
 
 
-def render_nads(manifest: Obj, ledger: Obj, namespaces: list[str] | None = None) -> list[Obj]:
-    return offline.render_nads(*_read(manifest, ledger), _names(namespaces))
+def render_nads(
+    manifest: Obj, ledger: Obj, namespaces: list[str] | None = None, nic_cluster_policy: Obj | None = None
+) -> list[Obj]:
+    return offline.render_nads(
+        *_read(manifest, ledger), _names(namespaces), [nic_cluster_policy] if nic_cluster_policy else []
+    )
 
 
 def render_cni_files(manifest: Obj, ledger: Obj, node: str, data_dir: str = "/run/cni/networks") -> Obj:

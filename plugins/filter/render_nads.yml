@@ -4,8 +4,10 @@ DOCUMENTATION:
   short_description: Render a network's NetworkAttachmentDefinitions
   version_added: 0.1.0
   description:
-    - One NAD per rail and namespace. It has no spec, so Multus loads the node's own file of the same name,
-      which P(multinic.gitops.render_cni_files#filter) renders.
+    - In the C(node) data plane, one NAD per rail and namespace. It has no spec, so Multus loads the node's own file of
+      the same name, which P(multinic.gitops.render_cni_files#filter) renders.
+    - In the C(inline) data plane, the same NADs with their configuration.
+    - In the C(daemon) data plane, the operator's single NAD per namespace, for the default Config.
   positional: ledger, namespaces
   options:
     _input:
@@ -20,6 +22,9 @@ DOCUMENTATION:
       description: Where the NADs go. By default C(spec.namespaces), or else the namespace C(default).
       type: list
       elements: str
+    nic_cluster_policy:
+      description: The NicClusterPolicy that lists the resources of a C(mellanox) network in the C(daemon) data plane.
+      type: dict
 
 EXAMPLES: |
   - name: Render the NADs for one namespace

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import json
+import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from .common import parse_object
 from .contract import FILE_MARKER
-from .records import parse_object, read_text
+from .records import read_text
 
 SUFFIXES = (".conf", ".conflist", ".json")
 
@@ -28,7 +30,10 @@ def scan(conf_dir: Path, records: dict[str, dict[str, Any]]) -> dict[str, CniFil
         if path.suffix in SUFFIXES and not path.is_dir():
             text = read_text(path) or ""
             config = parse_object(text)
-            network = recorded.get(path.name) or str(config.get(FILE_MARKER, ""))
+            marker = str(config.get(FILE_MARKER, ""))
+            # A copy under another name is its maker's.
+            is_marked = re.fullmatch(rf"{re.escape(marker)}-[0-9]+\.conflist", path.name)
+            network = recorded.get(path.name) or (marker if is_marked else "")
             found[path.name] = CniFile(text, str(config.get("name", "")), network)
     return found
 

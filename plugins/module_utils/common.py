@@ -1,7 +1,8 @@
-"""Two helpers that node code and planners share."""
+"""Small helpers that node code and planners share."""
 
 from __future__ import annotations
 
+import json
 import re
 from typing import Any
 
@@ -14,3 +15,11 @@ def natural(name: str) -> list[Any]:
 def known(facts: dict[str, Any]) -> dict[str, Any]:
     """Without the entries that have no value. Zero and false are values."""
     return {name: value for name, value in facts.items() if value not in (None, "", [], {})}
+
+
+def parse_object(text: str | None) -> dict[str, Any]:
+    try:
+        value = json.loads(text or "")
+    except ValueError:
+        return {}
+    return value if isinstance(value, dict) else {}

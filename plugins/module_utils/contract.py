@@ -8,6 +8,7 @@ An order tells one node what to hold for one network:
     claim                   the node's name, its cluster and its blocks, kept to rebuild a lost ledger
     files                   CNI name -> configuration list
     routing                 null, or {"sources": [...], "rails": [{index, device, addresses, blocks, ranges, gateways}]}
+    daemon_port             set in the daemon data plane, whose table is named in rt_tables and whose daemon caches NICs
     peers                   rail index -> [[block, next hop], ...], the same for every node
 """
 

@@ -103,7 +103,8 @@ def _gateways(routes: list[Route]) -> dict[int, list[str]]:
     """Each link's routers. Where a CNI routes to every other node as well, only those of default routes."""
     every: dict[int, set[str]] = {}
     default: dict[int, set[str]] = {}
-    for route in routes:
+    # Other tables hold routes to pods, ours among them.
+    for route in (route for route in routes if route.table == MAIN_TABLE or route.destination.endswith("/0")):
         for hop in route.hops:
             if hop.gateway:
                 every.setdefault(hop.link, set()).add(hop.gateway)

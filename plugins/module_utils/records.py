@@ -10,11 +10,18 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from .common import parse_object
 from .contract import FORMAT
 
 # Inside Multus's confDir, so that the record and the files it describes are kept or lost together.
 # Multus does not look into directories.
 DIRECTORY = ".multinic-gitops"
+_SHAPE: dict[str, Any] = {
+    "ledger_uid": str,
+    "routing": (dict, type(None)),
+    **dict.fromkeys(("serial", "table"), int),
+    **dict.fromkeys(("claim", "files", "peers"), dict),
+}
 
 
 class NodeError(Exception):
@@ -28,9 +35,13 @@ class Records:
 
     def load(self) -> dict[str, dict[str, Any]]:
         found = {path.stem: _read(path) for path in sorted(self.directory.glob("*.record"))}
-        needed = {"ledger_uid", "serial", "claim", "files", "routing", "peers", "table"}
         # A damaged record counts as none: the next order replaces it.
-        return {name: record for name, record in found.items() if needed <= record.keys()}
+        return {
+            name: record
+            for name, record in found.items()
+            if record.get("name") == name
+            and all(isinstance(record.get(key, ...), kind) for key, kind in _SHAPE.items())
+        }
 
     def fences(self) -> dict[str, dict[str, Any]]:
         """The newest ledger seen for each network, also for removed ones."""
@@ -79,14 +90,6 @@ def read_text(path: Path) -> str | None:
         return path.read_text(encoding="utf-8", errors="replace")
     except FileNotFoundError:
         return None
-
-
-def parse_object(text: str | None) -> dict[str, Any]:
-    try:
-        value = json.loads(text or "")
-    except ValueError:
-        return {}
-    return value if isinstance(value, dict) else {}
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from .netlink import Hop, Link, Netlink, Route, Rule
 
 # Marks our routes and rules. No routing daemon registers this number.
 PROTOCOL = 177
+DAEMONS_PROTOCOL = 3
 RULE_PRIORITY = 32000
 # Far from the low numbers that other tools count up from.
 FIRST_TABLE, TABLE_COUNT = 20000, 10000
@@ -53,13 +54,21 @@ def difference(order: dict[str, Any], table: int, kernel: Kernel) -> Difference:
     wanted = {(route.destination, route.metric): (route, onlink) for route, onlink in _routes(order, table, kernel)}
     present = {(route.destination, route.metric): route for route in kernel.routes if route.table == table}
     sources = order["routing"]["sources"] if order.get("routing") else ()
-    wanted_rules = [Rule(source, table, RULE_PRIORITY, PROTOCOL) for source in sources]
-    our_rules = [rule for rule in kernel.rules if (rule.table, rule.protocol) == (table, PROTOCOL)]
+    # The daemon's table bears the network's name, so what the daemon put there is the network's too.
+    is_daemons = bool(order.get("daemon_port"))
+    protocols = (PROTOCOL, DAEMONS_PROTOCOL) if is_daemons else (PROTOCOL,)
+    rules = [rule for rule in kernel.rules if rule.table == table and (is_daemons or rule.protocol == PROTOCOL)]
+    right = [rule for rule in rules if rule.source in sources and (is_daemons or rule.priority == RULE_PRIORITY)]
+    ours = {key: route._replace(protocol=PROTOCOL) for key, route in present.items() if route.protocol in protocols}
     return Difference(
-        put_routes=[entry for key, entry in wanted.items() if present.get(key) != entry[0]],
-        delete_routes=[route for key, route in present.items() if key not in wanted and route.protocol == PROTOCOL],
-        add_rules=[rule for rule in wanted_rules if rule not in our_rules],
-        delete_rules=[rule for rule in our_rules if rule not in wanted_rules],
+        put_routes=[entry for key, entry in wanted.items() if ours.get(key) != entry[0]],
+        delete_routes=[present[key] for key in ours if key not in wanted],
+        add_rules=[
+            Rule(source, table, RULE_PRIORITY, PROTOCOL)
+            for source in sources
+            if all(rule.source != source for rule in right)
+        ],
+        delete_rules=[rule for rule in rules if rule not in right],
     )
 
 

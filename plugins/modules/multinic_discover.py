@@ -17,7 +17,6 @@ extends_documentation_fragment:
   - multinic.gitops.common
   - multinic.gitops.common.step
   - multinic.gitops.common.node
-  - multinic.gitops.common.leases
 options:
   node_name:
     description: The Node's name, where it cannot be matched by name or address.

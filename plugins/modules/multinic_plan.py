@@ -75,6 +75,28 @@ options:
     type: list
     elements: str
     default: []
+  transport:
+    description: How nodes are reached. V(daemon) uses upstream's daemon instead of the inventory.
+    type: str
+    choices: [ansible, daemon]
+    default: ansible
+  daemon_namespace:
+    description: Where upstream's daemon goes, unless it runs already.
+    type: str
+    default: multi-nic-cni-operator
+  sriov_namespace:
+    description: The SR-IOV Network Operator's namespace.
+    type: str
+    default: openshift-sriov-network-operator
+  allow_route_flush:
+    description: Networks whose routes the daemon transport may flush to correct one.
+    type: list
+    elements: str
+    default: []
+  repair_allocations:
+    description: Free the daemon's allocations whose pods are proven gone.
+    type: bool
+    default: false
 """
 
 EXAMPLES = r"""

@@ -17,7 +17,6 @@ description:
 extends_documentation_fragment:
   - multinic.gitops.common
   - multinic.gitops.common.node
-  - multinic.gitops.common.leases
 options: {}
 """
 
@@ -62,21 +61,14 @@ ansible_facts:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.node import Node
+from ..module_utils.node import ARGUMENT_SPEC, Node
 from ..module_utils.records import NodeError
 
 
 def main() -> None:
-    module = AnsibleModule(
-        argument_spec={
-            "conf_dir": {"type": "path", "default": "/etc/cni/multus/net.d"},
-            "unit_dir": {"type": "path"},
-            "data_dir": {"type": "path", "default": "/run/cni/networks"},
-        },
-        supports_check_mode=True,
-    )
+    module = AnsibleModule(argument_spec=ARGUMENT_SPEC, supports_check_mode=True)
     try:
-        facts = Node(module.params["conf_dir"], module.params["unit_dir"]).inspect(module.params["data_dir"])
+        facts = Node(**module.params).inspect()
     except (NodeError, OSError) as error:
         module.fail_json(msg=str(error))
     module.exit_json(changed=False, ansible_facts={"multinic_node": facts})

@@ -45,6 +45,9 @@ options:
       replaces:
         description: The UID of the ledger that the node follows now, where that is another.
         type: str
+      daemon_port:
+        description: The port of upstream's daemon, for a network of the daemon data plane.
+        type: int
       claim:
         description: The node's blocks, kept to rebuild a lost ledger. Its form is private to the collection.
         type: dict
@@ -81,6 +84,10 @@ changes:
   returned: unless an order is malformed
   type: dict
   sample: {train: [write train-0.conflist, 2 route(s) to set]}
+leases:
+  description: For each network, the addresses that host-local has handed out.
+  returned: unless an order is malformed
+  type: dict
 errors:
   description: For each network that failed, why. The others are still carried out.
   returned: unless an order is malformed
@@ -89,7 +96,7 @@ errors:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.node import Node
+from ..module_utils.node import ARGUMENT_SPEC, Node
 from ..module_utils.records import NodeError
 
 
@@ -97,14 +104,13 @@ def main() -> None:
     order = {
         "name": {"type": "str", "required": True},
         "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
-        "serial": {"type": "int"},
+        **{name: {"type": "int"} for name in ("serial", "daemon_port")},
         **{name: {"type": "str"} for name in ("ledger_uid", "replaces")},
         **{name: {"type": "dict"} for name in ("files", "claim", "routing", "peers")},
     }
     module = AnsibleModule(
         argument_spec={
-            "conf_dir": {"type": "path", "default": "/etc/cni/multus/net.d"},
-            "unit_dir": {"type": "path"},
+            **ARGUMENT_SPEC,
             "orders": {"type": "list", "elements": "dict", "required": True, "options": order},
         },
         supports_check_mode=True,
@@ -112,7 +118,7 @@ def main() -> None:
     # Ansible would send the orders back, and they can name thousands of peers.
     orders = module.params.pop("orders")
     try:
-        result = Node(module.params["conf_dir"], module.params["unit_dir"]).configure(orders, module.check_mode)
+        result = Node(**module.params).configure(orders, module.check_mode)
     except (NodeError, OSError) as error:
         module.fail_json(msg=str(error))
     if result["errors"]:

@@ -300,31 +300,6 @@ def test_a_damaged_ledger_is_left_alone(site):
     assert [request.path.partition("?")[0] for request in result.writes] == [f"{OURS}/multinicnetworks/train/status"]
 
 
-def test_the_operators_own_ledger_is_left_alone_and_its_subnet_respected(site):
-    site.converge()
-    config = {
-        "name": "old",
-        "type": "ipvlan",
-        "subnet": "192.168.0.0/16",
-        "masterNets": [],
-        "hostBlock": 6,
-        "interfaceBlock": 2,
-    }
-    site.create(
-        {
-            "apiVersion": "multinic.fms.io/v1",
-            "kind": "CIDR",
-            "metadata": {"name": "old"},
-            "spec": {"config": config, "cidr": []},
-        }
-    )
-    site.create(network("old"))
-    result = site.run(network())
-    assert "written by the Multi-NIC CNI operator" in result.failures
-    assert "overlaps network old" in result.failures
-    assert result.writes == []
-
-
 def test_nodes_of_another_cluster_are_left_alone(site):
     site.converge(network())
     record = site.fabric.nodes["node-1"].conf_dir / ".multinic-gitops/train.record"

@@ -190,4 +190,4 @@ def test_a_node_refuses_a_malformed_order_before_it_writes(site, order):
 )
 def test_a_node_refuses_a_dangerous_directory(site, directory):
     with pytest.raises(NodeError, match="conf_dir is"):
-        type(site.agent("node-1"))(directory)
+        type(site.agent("node-1"))(directory, "/run/lab/leases", None, "/run/lab/rt_tables")

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.steps import record_visit
+from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.steps.run import record_visit
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.world import Visit
 from lab.traffic import probe_all
 from tests.support import hosts, shapes

@@ -111,7 +111,7 @@ def test_a_paused_network_is_untouched_whatever_the_manifests_say(site):
         assert (result.writes, result.batches, result.warnings) == (
             [],
             [],
-            "MultiNicNetwork train: Paused: nothing of it is changed.",
+            "MultiNicNetwork train: Paused (incident 12): nothing of it is changed.",
         )
     site.annotate(f"{OURS}/multinicnetworks/train", PAUSED, None)
     site.converge(network(), OTHER)

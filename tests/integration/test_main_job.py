@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.findings import RunError
-from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.steps import record_visit
+from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.steps.run import record_visit
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.world import Visit
 from lab.apiserver import CRDS, NAD_CRD
 from lab.paths import LabError
@@ -270,7 +270,7 @@ def test_unmanaged_host_interfaces_get_blocks_and_stay_unready(bare_site):
         ["node-1", "node-2"],
         "WaitForConfig",
     )
-    assert "inventory does not reach it, so it stays unready" in result.warnings
+    assert "--limit leaves it out, so it stays unready" in result.warnings
     assert bare_site.get("hostinterfaces", "node-1")["spec"] == written[0]["spec"]
     bare_site.converge(*written)
     assert bare_site.get("cidrs") is None

@@ -4,7 +4,6 @@ import shutil
 
 import pytest
 
-from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.findings import RunError
 from tests.support.builders import L3, network
 from tests.support.site import OURS
 
@@ -111,9 +110,10 @@ def test_release_after_counts_from_the_first_run_that_saw_the_node_gone(site):
     site.converge(SMALL, limit=[], release_after=3600)
     spec = site.get("cidrs")["spec"]
     spec["cidr"][0]["hosts"][2]["retiredAt"] = "2020-01-01T00:00:00Z"
-    site.api.call("PATCH", f"{OURS}/cidrs/train", {"spec": spec})
-    site.converge(SMALL, limit=[], release_after=3600)
-    assert list(site.blocks(retired=True)) == [(1, "node-3")]
+    for gone_at, reserved in ((spec["goneAt"]["node-3"], 2), ("2020-01-01T00:00:00Z", 0)):
+        site.api.call("PATCH", f"{OURS}/cidrs/train", {"spec": spec | {"goneAt": {"node-3": gone_at}}})
+        site.converge(SMALL, limit=[], release_after=3600)
+        assert len(site.blocks(retired=True)) == reserved
 
 
 def test_a_machine_that_returns_with_stale_files_is_repaired_first_and_reported(site):
@@ -166,9 +166,14 @@ def test_decommissioning_is_not_confirmed_while_the_machine_is_silent_or_has_lea
     assert (site.blocks(retired=True), site.get("hostinterfaces", "node-3")) == ({}, None)
 
 
-def test_a_misspelt_node_is_not_decommissioned_in_silence(site):
-    with pytest.raises(RunError, match=r"no node node3 .* Did you mean node-3"):
-        site.run(TRAIN, decommission_nodes=["node3"])
+def test_a_node_that_is_not_known_is_named_and_the_run_goes_on(site):
+    assert "Node node3: No such node is known" in site.converge(TRAIN, decommission_nodes=["node3"]).warnings
+
+
+def test_a_successor_that_has_blocks_already_replaces_nobody(site):
+    site.converge(TRAIN)
+    assert "node-2 has blocks of its own already" in site.run(TRAIN, replace_nodes={"node-3": "node-2"}).failures
+    assert len(site.blocks()) == 6
 
 
 def test_a_successor_inherits_the_blocks(site):
@@ -220,7 +225,7 @@ def test_a_deselected_node_keeps_its_blocks_while_its_pods_run(site):
     assert len(site.files("node-3")) == 2
     site.delete_pod("job")
     site.converge(chosen)
-    assert (site.files("node-3"), len(site.blocks()), site.blocks(retired=True)) == ({}, 4, {})
+    assert (site.files("node-3"), len(site.blocks()), len(site.blocks(retired=True))) == ({}, 4, 2)
 
 
 def test_a_nic_that_moves_to_another_fabric_leaves_its_rail(site):

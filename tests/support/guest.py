@@ -46,7 +46,9 @@ def bond_with_vlan(home):
         "address add 10.5.0.1/16 dev vlan1134",
     )
     with node.netns.entered():
-        return Node(str(node.conf_dir)).inspect(str(node.data_dir), node.home / "sys")["interfaces"]
+        return Node(str(node.conf_dir), str(node.data_dir), None, str(node.home / "rt_tables")).inspect(
+            node.home / "sys"
+        )["interfaces"]
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.cli
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.credentials import connect
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.workspace import Workspace
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.report import grouped
-from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic import steps
+from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.steps import run as steps
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.world import Visit
 from lab.apiserver import CRDS
 from lab.fabric import Fabric
@@ -33,9 +33,20 @@ from tests.support.builders import blocks
 from tests.support.proxy import Proxy
 
 OURS = "/apis/multinic.fms.io/v1"
-PLURALS = ("multinicnetworks", "cidrs", "hostinterfaces", "deviceclasses")
+PLURALS = ("multinicnetworks", "cidrs", "hostinterfaces", "deviceclasses", "ippools", "configs")
 NADS = "/apis/k8s.cni.cncf.io/v1/namespaces/{}/network-attachment-definitions"
 LEASE = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/multinic-gitops-multinic"
+DAEMON_HOME = "multi-nic-cni-operator"
+DAEMON_SET = f"/apis/apps/v1/namespaces/{DAEMON_HOME}/daemonsets/multi-nicd"
+DAEMON_OBJECTS = (
+    DAEMON_SET,
+    *(
+        f"/apis/{group}/namespaces/{DAEMON_HOME}/{plural}"
+        for group, plural in (("apps/v1", "deployments"), ("coordination.k8s.io/v1", "leases"))
+    ),
+    f"/api/v1/namespaces/{DAEMON_HOME}/serviceaccounts",
+    *(f"/apis/rbac.authorization.k8s.io/v1/{plural}/multi-nicd" for plural in ("clusterroles", "clusterrolebindings")),
+)
 DEFAULTS = {
     name.removeprefix("multinic_"): value
     for name, value in yaml.safe_load((CHECKOUT / "roles/multinic/defaults/main.yml").read_text()).items()
@@ -69,7 +80,9 @@ class Run:
         self.site, self.unreachable, self.check = site, unreachable, check
         hosts = list(site.fabric.nodes) if limit is None else limit
         self.options = DEFAULTS | {"manifests": list(manifests), "hosts": hosts, "lease_wait": 0} | options
-        self.waits = []
+        self.options["hosts_left_out"] = sum(
+            site.api.call("GET", f"/api/v1/nodes/{name}") is not None for name in site.fabric.nodes.keys() - set(hosts)
+        )
         endpoint = connect({"host": site.proxy.url, "api_key": token or site.api.token})
         self.client = Client(endpoint, timeout=30, sleep=self._sleep)
         self.workspace = Workspace.create(site.home)
@@ -108,8 +121,8 @@ class Run:
             return self.site.agent(name).configure(json.loads(json.dumps(orders)), self.check)
 
     def _sleep(self, seconds):
-        self.waits.append(seconds)
-        time.sleep(min(seconds, 0.1) if seconds <= 0.1 else 0.002)
+        """Polls keep their pace. Backoffs and the wait for a Lease are cut short."""
+        time.sleep(seconds if seconds <= 0.1 else 0.002)
 
 
 class Site:
@@ -119,6 +132,7 @@ class Site:
         self.fabric = Fabric(self.home)
         self.proxy = Proxy(api)
         self._namespaces = []
+        self._third_party = []
         self._crds_are_ours = True
 
     def build(self, shape):
@@ -144,11 +158,11 @@ class Site:
         self._namespaces.append(name)
         self.api.call("POST", "/api/v1/namespaces", {"metadata": {"name": name}})
 
-    def add_pod(self, name, node, networks, namespace="default", addresses=()):
+    def add_pod(self, name, node, networks, namespace="default", addresses=(), phase=None, spelling="network-status"):
         """Only the API object. `attach` makes a pod that carries packets."""
         marks = {"k8s.v1.cni.cncf.io/networks": networks}
         if addresses:
-            marks["k8s.v1.cni.cncf.io/network-status"] = json.dumps(
+            marks[f"k8s.v1.cni.cncf.io/{spelling}"] = json.dumps(
                 [{"name": f"{namespace}/{networks}", "ips": addresses}]
             )
         spec = {"nodeName": node, "containers": [{"name": "main", "image": "none"}], "terminationGracePeriodSeconds": 0}
@@ -157,6 +171,9 @@ class Site:
             f"/api/v1/namespaces/{namespace}/pods",
             {"metadata": {"name": name, "annotations": marks}, "spec": spec},
         )
+
+        if phase:
+            self.api.call("PATCH", f"/api/v1/namespaces/{namespace}/pods/{name}/status", {"status": {"phase": phase}})
 
     def delete_pod(self, name, namespace="default"):
         self.api.call("DELETE", f"/api/v1/namespaces/{namespace}/pods/{name}")
@@ -170,6 +187,14 @@ class Site:
             self.api.call("DELETE", f"{CRDS}/{plural}.multinic.fms.io")
         self.wait_until(lambda: len(self.api.call("GET", CRDS)["items"]) <= 1)
         self.wait_until(lambda: all(self.api.call("GET", f"{OURS}/{plural}") is None for plural in PLURALS))
+
+    def install_crd(self, path):
+        crd = yaml.safe_load(path.read_text())
+        self.api.call("POST", CRDS, crd)
+        self.api.wait_for(
+            f"/apis/{crd['spec']['group']}/{crd['spec']['versions'][0]['name']}/{crd['spec']['names']['plural']}"
+        )
+        self._third_party.append(crd["metadata"]["name"])
 
     def wait_until(self, condition):
         for _attempt in range(1200):
@@ -240,17 +265,18 @@ class Site:
             "ansible_python_interpreter": str(node.python) if local else sys.executable,
             "multinic_cni_conf_dir": str(node.conf_dir),
             "multinic_cni_data_dir": str(node.data_dir),
+            "multinic_rt_tables": str(node.home / "rt_tables"),
             "multinic_unit_dir": str(node.unit_dir),
         }
 
     def agent(self, name):
         node = self.fabric.nodes[name]
-        return Node(str(node.conf_dir), str(node.unit_dir))
+        return Node(str(node.conf_dir), str(node.data_dir), str(node.unit_dir), str(node.home / "rt_tables"))
 
     def inspect(self, name):
         node = self.fabric.nodes[name]
         with node.netns.entered():
-            return self.agent(name).inspect(str(node.data_dir), sys_root=node.home / "sys")
+            return self.agent(name).inspect(sys_root=node.home / "sys")
 
     def get(self, plural, name="train"):
         return self.api.call("GET", f"{OURS}/{plural}/{name}")
@@ -307,8 +333,21 @@ class Site:
         self.proxy.close()
         self.fabric.close()
         shutil.rmtree(self.home)
+        for plural in PLURALS:
+            for held in (self.api.call("GET", f"{OURS}/{plural}") or {"items": []})["items"]:
+                if held["metadata"].get("finalizers"):
+                    self.api.call(
+                        "PATCH", f"{OURS}/{plural}/{held['metadata']['name']}", {"metadata": {"finalizers": None}}
+                    )
+        for name in self._third_party:
+            self.api.call("DELETE", f"{CRDS}/{name}")
+            self.wait_until(lambda name=name: self.api.call("GET", f"{CRDS}/{name}") is None)
         if not self._crds_are_ours:
             self.remove_crds()
+        daemon_home = self.api.call("GET", f"/api/v1/namespaces/{DAEMON_HOME}")
+        self._namespaces = list({*self._namespaces, *([DAEMON_HOME] if daemon_home else [])})
+        for form in DAEMON_OBJECTS:
+            self.api.call("DELETE", form)
         namespaces = {"default", *self._namespaces, *(nad.partition("/")[0] for nad in self.nads())}
         paths = [LEASE, "/api/v1/nodes", *(f"{OURS}/{plural}" for plural in PLURALS)]
         for path in paths + [form.format(name) for name in namespaces for form in (NADS, "/api/v1/namespaces/{}/pods")]:

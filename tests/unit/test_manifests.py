@@ -109,6 +109,7 @@ def test_text_that_looks_like_a_number_keeps_its_spelling(tmp_path):
         ("spec:", "sepc:", "sepc is not a known field. Did you mean spec?"),
         ("  name: train", "  name: train\n  lables: {}", "metadata.lables is not a known field. Did you mean labels?"),
         ("subnet: 192.168.0.0/16", "namespaces: default", "spec.namespaces is 'default', but must be a list."),
+        ("  name: train", "  name: train\n  labels: {team: ml research}", "metadata.labels has 'team': 'ml research'"),
         ("    type: macvlan\n", "", "spec.plugin.type is missing."),
     ],
 )
@@ -138,11 +139,13 @@ FATAL = {
     "Did you mean MultiNicNetwork": TEXT.replace("MultiNicNetwork", "MultinicNetwork"),
     "Write multinic.fms.io/v1": TEXT.replace("fms.io", "fms.com"),
     "has apiVersion ''": TEXT.replace("apiVersion", "apiversion"),
-    "kind '' is unknown": TEXT.replace("kind", "Kind"),
+    "has no `kind`": TEXT.replace("kind", "Kind"),
+    "has no metadata.name": TEXT.replace("  name", "  nome"),
+    "misspells that key": TEXT.replace("kind", "Kind").replace("apiVersion", "apiversion"),
     "metadata.name 'Train'": TEXT.replace("train", "Train"),
     "line 7: .* subnet appears twice": TEXT.replace("  ipam", "  subnet: 10.0.0.0/8\n  ipam"),
     "line 1: .* a appears twice": '{"a": 1, "a": 2}',
-    "line 4: not valid YAML": TEXT.replace("  name", "\tname"),
+    "line 4: not valid YAML.*Remove the tab": TEXT.replace("  name", "\tname"),
     "line 1: not valid YAML": "!!python/object/apply:os.system [true]",
     "line 2: the file is not UTF-8": b"a: 1\nb: \xe9\n",
     "not valid YAML": b"a: \x00",
@@ -179,4 +182,4 @@ def test_upstreams_samples_pass_our_schemas(conformance):
     files = sorted((conformance / "multinic/samples").iterdir())
     loaded = [load_manifests(ROLE, [str(path)]) for path in files]
     assert [manifests.invalid for manifests in loaded] == [{}] * len(files)
-    assert sum(len(manifests.objects) for manifests in loaded) == 16
+    assert sum(len(manifests.objects) for manifests in loaded) == 17

@@ -47,7 +47,7 @@ def test_role_defaults_argument_specs_and_manual_agree():
 
 
 def fields(schema, path=""):
-    yield path, schema.get("type")
+    yield path, schema.get("type"), "x-kubernetes-preserve-unknown-fields" in schema
     for name, inner in (schema.get("properties", {}) | ({"[]": schema["items"]} if "items" in schema else {})).items():
         yield from fields(inner, f"{path}.{name}")
 
@@ -58,8 +58,9 @@ def test_our_crds_keep_every_field_of_upstreams_spec_and_network_status(conforma
             (conformance / f"multinic/crds/multinic.fms.io_{crd['spec']['names']['plural']}.yaml").read_text()
         )
         old, new = (set(fields(one["spec"]["versions"][0]["schema"]["openAPIV3Schema"])) for one in (theirs, crd))
-        # HostInterface's status takes any field.
-        assert {path for path, _type in old - new if not path.startswith(".status.stat")} == set()
+        takes_anything = tuple(f"{path}." for path, _type, is_open in new if is_open)
+        lacking = {entry[:2] for entry in old} - {entry[:2] for entry in new}
+        assert {path for path, _type in lacking if not path.startswith(takes_anything)} == set()
 
 
 def test_a_newer_collections_crd_is_not_downgraded():

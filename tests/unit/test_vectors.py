@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from ansible_collections.multinic.gitops.plugins.filter.multinic import cidr_plan
+from ansible_collections.multinic.gitops.plugins.filter.multinic import cidr_plan, render_nads
 from ansible_collections.multinic.gitops.plugins.module_utils import routing
 from ansible_collections.multinic.gitops.plugins.module_utils.netlink import Link
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.findings import Refusal
@@ -14,11 +14,14 @@ from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.addresses
     parse_exclusion,
     parse_prefix,
 )
+from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.daemon.pools import plan_pools
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.host_interfaces import remember
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.indexes import Indexes
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.ledger import parse_ledger
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.network import parse_network
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.orders import peer_table
+from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.sriov import sriov_objects
+from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.world import Host, World
 from tests.support.builders import blocks, network
 
 
@@ -199,3 +202,64 @@ def test_what_upstream_gets_wrong_or_keeps_quiet_about(vectors, number, dealt, e
     assert blocks(result["ledger"]) == dealt
     assert error in "".join(result["errors"])
     assert bool(error) == bool(result["errors"])
+
+
+def render(given):
+    """The NAD, and the SR-IOV objects."""
+    manifest = network(given["network"]["metadata"]["name"]) | {
+        "spec": given["network"]["spec"] | {"dataPlane": "daemon"}
+    }
+    name = manifest["metadata"]["name"]
+    ledger = {"kind": "CIDR", "metadata": {"name": name}, "spec": {"config": parse_network(name, manifest["spec"]).config, "cidr": []}}
+    (nad,) = render_nads(manifest, ledger, [given["namespace"]], given.get("nicClusterPolicy"))
+    if "sriovNodeStates" not in given:
+        return nad, []
+    rails = parse_ledger("net", cidr_plan(manifest, given["hosts"])["ledger"]["spec"]).rails
+    states = [state | {"metadata": {"name": node}} for node, state in given["sriovNodeStates"].items()]
+    world = World({name: Host(name) for name in given["hosts"]})
+    return nad, [
+        obj
+        for _kind, obj in sriov_objects(
+            parse_network(manifest["metadata"]["name"], manifest["spec"]), rails, states, world
+        )
+    ]
+
+
+def as_upstream_has_it(obj):
+    labels = {key: value for key, value in obj["metadata"]["labels"].items() if not key.startswith("multinic.fms.io/")}
+    return {key: value for key, value in obj.items() if key != "status"} | {
+        "metadata": obj["metadata"] | {"labels": labels}
+    }
+
+
+def test_nad(vectors):
+    for name, given, expected in sound(vectors, "nad", 21):
+        if expected.get("error"):
+            with pytest.raises(Refusal):
+                render(given)
+        else:
+            nad, side_objects = render(given)
+            theirs = [expected["nad"], *expected["sideObjects"]]
+            assert list(map(as_upstream_has_it, [nad, *side_objects])) == list(map(as_upstream_has_it, theirs)), name
+
+
+def test_nad_where_upstream_is_wrong(vectors):
+    nad, (_policy, sriov_network) = render(vectors["nad-21"]["input"])
+    rates = {"minTxRate": 10, "maxTxRate": 100}
+    theirs = json.loads(vectors["nad-21"]["expected"]["nad"]["spec"]["config"])["plugin"]
+    assert (json.loads(nad["spec"]["config"])["plugin"], rates.items() <= sriov_network["spec"].items()) == (
+        theirs | rates,
+        True,
+    )
+    assert list(render(vectors["nad-22"]["input"])[0]["metadata"]["annotations"].values()) == ["nvidia.com/a"]
+    with pytest.raises(Refusal, match="lists a resourceName"):
+        render(vectors["nad-23"]["input"])
+
+
+def test_pools(vectors):
+    for name, given, expected in sound(vectors, "cidr_plan", 21):
+        if "finalPools" in expected and name != "cidr_plan-12":
+            order = {"masterNets": ["10.244.0.0/16", "10.0.0.0/16"]} if name == "cidr_plan-02" else {}
+            ledger = parse_ledger(given["config"]["name"], replay(given, **order)[-1]["ledger"]["spec"])
+            created = plan_pools(ledger.name, ledger, {}, World({})).writes
+            assert {change.ref.name: change.desired["spec"] for change in created} == expected["finalPools"], name

@@ -24,6 +24,7 @@ from .objects import (
 class Write(Enum):
     APPLY = "server-side apply"
     RECORD = "create, or replace only the version that was read"
+    PATCH = "change single fields, only if they are as they were read"
     STATUS = "replace the status"
     DELETE = "delete only the object that was read"
 
@@ -36,6 +37,9 @@ class Change:
     live: Obj | None
     # The piece of intent, or the node, that it serves. Failures are reported under this name.
     subject: str
+    # For a change about a node, the piece of intent that it rests on.
+    scope: str = ""
+    operations: tuple[Obj, ...] = ()
 
     @property
     def verb(self) -> str:
@@ -63,10 +67,28 @@ def record(role: str, kind: Kind, desired: Obj, live: Obj | None, subject: str) 
     return [Change(Write.RECORD, kind.ref(desired), desired, live, subject)]
 
 
-def delete(role: str, kind: Kind, live: Obj, subject: str) -> list[Change]:
+def patch(kind: Kind, desired: Obj, live: Obj, subject: str, scope: str = "") -> list[Change]:
+    """For objects that others write too. `desired` is `live` with some fields of its spec or metadata changed."""
+    operations = [{"op": "test", "path": "/metadata/uid", "value": live["metadata"]["uid"]}]
+    for section in ("metadata", "spec"):
+        old, new = live.get(section, {}), desired.get(section, {})
+        for key in sorted(key for key in old.keys() | new.keys() if old.get(key) != new.get(key)):
+            path = f"/{section}/{key}"
+            operations += [{"op": "test", "path": path, "value": old[key]}] if key in old else []
+            operations.append(
+                {"op": "add", "path": path, "value": new[key]} if key in new else {"op": "remove", "path": path}
+            )
+    return (
+        [Change(Write.PATCH, kind.ref(live), desired, live, subject, scope, tuple(operations))]
+        if operations[1:]
+        else []
+    )
+
+
+def delete(role: str, kind: Kind, live: Obj, subject: str, scope: str = "") -> list[Change]:
     if labels_of(live).get(ROLE_LABEL) != role or "deletionTimestamp" in live["metadata"]:
         return []
-    return [Change(Write.DELETE, kind.ref(live), None, live, subject)]
+    return [Change(Write.DELETE, kind.ref(live), None, live, subject, scope)]
 
 
 def set_status(kind: Kind, status: Obj, live: Obj) -> list[Change]:
@@ -96,14 +118,14 @@ def contains(live: Any, desired: Any) -> bool:
 def surplus(live: Obj, desired: Obj) -> Obj:
     """A merge patch that takes out of the spec what others have added. Server-side apply would leave it in."""
 
-    def patch(found: Obj, wanted: Obj) -> Obj:
+    def removals(found: Obj, wanted: Obj) -> Obj:
         result: Obj = {}
         for key, value in found.items():
             if key not in wanted:
                 result[key] = None
             elif value != wanted[key]:
                 both_mappings = isinstance(value, dict) and isinstance(wanted[key], dict)
-                result[key] = patch(value, wanted[key]) if both_mappings else wanted[key]
+                result[key] = removals(value, wanted[key]) if both_mappings else wanted[key]
         return result
 
-    return patch({"spec": live["spec"]} if "spec" in live else {}, desired)
+    return removals({"spec": live["spec"]} if "spec" in live else {}, desired)

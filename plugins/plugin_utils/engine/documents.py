@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +18,7 @@ MAX_DEPTH = 64
 MAX_ALIASES = 1000
 MAX_VALUES = 1_000_000
 
+_STRAYS = (("^ *\t", "tab"), ("\u00a0", "non-breaking space"), ("^```", "Markdown fence"), (r"^\s*(//|/\*)", "comment"))
 _SafeLoader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -73,7 +75,11 @@ def parse(data: bytes, origin: str) -> list[Any]:
     except yaml.MarkedYAMLError as error:
         # Without the text that PyYAML would quote: the file may hold a Secret.
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise RunError(f"{origin}, line {line}: not valid YAML or JSON: {error.problem}.") from None
+        near = "\n".join(text.splitlines()[max(0, line - 2) : line])
+        hint = next(
+            (f" Remove the {what} there." for pattern, what in _STRAYS if re.search(pattern, near, re.MULTILINE)), ""
+        )
+        raise RunError(f"{origin}, line {line}: not valid YAML or JSON: {error.problem}.{hint}") from None
     except (yaml.YAMLError, ValueError, KeyError) as error:
         raise RunError(f"{origin} is not valid YAML or JSON: {str(error).splitlines()[0]}.") from None
 

@@ -65,15 +65,15 @@ def overlay(role: Role, schemas: Schemas, manifests: Manifests, live: Snapshot, 
     return result
 
 
-def empty_manifests(role: Role, manifests: Manifests, prunes: list[Change]) -> Finding:
+def empty_manifests(role: Role, manifests: Manifests, prunes: list[Change]) -> list[Finding]:
     subject = f"{role.name}_manifests"
     if not prunes:
-        return warning(subject, f"Nothing to apply was found in {some(manifests.empty)}.")
-    return failure(
-        subject,
-        f"Nothing to apply was found in {some(manifests.empty)}, so {len(prunes)} resource(s) were not pruned: "
-        f"{some(str(change.ref) for change in prunes)}. If that is meant, set {role.name}_allow_empty_manifests=true.",
+        return [warning(subject, f"Nothing to apply was found in {some(manifests.empty)}.")] if manifests.empty else []
+    message = (
+        f"Nothing to apply was found in {some(manifests.empty_files or manifests.empty)}, so {len(prunes)} resource(s) were "
+        f"not pruned: {some(str(change.ref) for change in prunes)}. If that is meant, set {role.name}_allow_empty_manifests=true."
     )
+    return [failure(subject, message)]
 
 
 def _follow(result: Overlay, role: Role, schemas: Schemas, ref: Ref, current: Obj) -> None:

@@ -34,6 +34,8 @@ _SERVER_METADATA = frozenset(
     ]
 )
 _RUNNERS_MARKS = {ROLE_LABEL, SOURCE, APPLIED, ARGO_TRACKING, "kubectl.kubernetes.io/last-applied-configuration"}
+_LABEL_VALUE = re.compile(r"([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?")
+_KEY = re.compile(rf"([-A-Za-z0-9.]+/)?(?=.){_LABEL_VALUE.pattern}")
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
 
 
@@ -44,6 +46,8 @@ class Manifests:
     objects: dict[Ref, Obj] = field(default_factory=dict)
     invalid: dict[Ref, str] = field(default_factory=dict)
     origins: dict[Ref, str] = field(default_factory=dict)
+    # Files with no document, which may be a failed `render > file`.
+    empty_files: list[str] = field(default_factory=list)
     # Paths that gave nothing, which may be a failed checkout.
     empty: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
@@ -83,6 +87,11 @@ def clean(document: Obj, schema: Obj) -> Obj:
     obj: Obj = conform(body, strict, "")
     for section in ("labels", "annotations"):
         marks = {key: value for key, value in obj["metadata"].pop(section, {}).items() if key not in _RUNNERS_MARKS}
+        for key, value in marks.items():
+            if not _KEY.fullmatch(key) or (section == "labels" and not _LABEL_VALUE.fullmatch(value)):
+                raise Refusal(
+                    f"metadata.{section} has {key!r}: {value[:80]!r}. Use at most 63 letters, digits and -_. in keys and label values."
+                )
         if marks:
             obj["metadata"][section] = marks
     return obj
@@ -90,6 +99,9 @@ def clean(document: Obj, schema: Obj) -> Obj:
 
 def _identify(role: Role, document: Obj, origin: str) -> Kind | None:
     """A near miss is an error, because skipping it would prune the resource that it was meant to be."""
+    ours = [kind.api_version for kind in role.intent]
+    if "kind" not in document and any(value in ours for value in document.values() if isinstance(value, str)):
+        raise RunError(f"{origin}: a document has no `kind`, or misspells that key. Add it.")
     written, version = str(document.get("kind", "")), str(document.get("apiVersion", ""))
     for kind in role.intent:
         if (written, version) == (kind.name, kind.api_version):
@@ -113,6 +125,8 @@ def _name(kind: Kind, document: Obj, origin: str) -> str:
     metadata = document.get("metadata")
     written = metadata.get("name") if isinstance(metadata, dict) else None
     name = "" if written is None else as_text(written) or ""
+    if not name:
+        raise RunError(f"{origin}: a {kind.name} has no metadata.name. Add it.")
     if len(name) > 253 or not _NAME.fullmatch(name):
         raise RunError(
             f"{origin}: a {kind.name} has metadata.name {name!r}. Give it a name of lower-case letters, digits and '-'."

@@ -40,6 +40,10 @@ class Kind:
     def group(self) -> str:
         return self.api_version.rpartition("/")[0]
 
+    @property
+    def how_to_install(self) -> str:
+        return f"The cluster has no {self.name} CRD. Install {self.provider} first."
+
     def path(self, namespace: str = "", name: str = "") -> str:
         root = f"/apis/{self.api_version}" if self.group else f"/api/{self.api_version}"
         return "/".join(filter(None, (root, namespace and f"namespaces/{namespace}", self.plural, name)))
@@ -91,6 +95,11 @@ def marked(obj: Obj, add_labels: dict[str, str] | None = None, add_annotations: 
 def is_paused(obj: Obj) -> bool:
     """Any value but "false" pauses, so that people can write their reason there."""
     return annotations_of(obj).get(PAUSED, "false").lower() != "false"
+
+
+def pause_notice(obj: Obj) -> str:
+    reason = annotations_of(obj)[PAUSED]
+    return f"Paused{'' if reason in ('', 'true') else f' ({reason})'}: nothing of it is changed."
 
 
 def belongs_to_argo(obj: Obj) -> bool:

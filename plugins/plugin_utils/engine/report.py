@@ -83,7 +83,13 @@ def _as_yaml(change: Change, obj: Obj | None) -> str:
             for section, read in (("labels", labels_of), ("annotations", annotations_of))
         }
         shown = {"metadata": {section: found for section, found in marks.items() if found}}
+        if change.write is not Write.APPLY:
+            shown["metadata"] |= {
+                key: obj["metadata"][key] for key in ("finalizers", "ownerReferences") if key in obj["metadata"]
+            }
         # A new CRD is hundreds of lines that nobody chose.
-        if "spec" in obj and not (change.ref.kind == CRD and change.live is None):
-            shown["spec"] = obj["spec"]
+        if not (change.ref.kind == CRD and change.live is None):
+            shown |= {
+                key: value for key, value in obj.items() if key not in ("apiVersion", "kind", "metadata", "status")
+            }
     return str(yaml.dump(shown, Dumper=_Dumper, allow_unicode=True))

@@ -37,6 +37,8 @@ class View:
     now: int
     # A brake has tripped: plan as if nothing were to be removed.
     hold_removals: bool = False
+    # Other projects' kinds whose CRDs are not installed.
+    missing: tuple[Kind, ...] = ()
 
     def located(self, ref: Ref, message: str) -> str:
         return f"In {self.origins[ref]}: {message}" if ref in self.origins else message
@@ -51,6 +53,8 @@ class Plan:
     untouched: set[Ref] = field(default_factory=set)
     # Everything that was asked for is refused, so not even the CRDs are installed.
     inert: bool = False
+    # Reasons to write nothing at all. Check mode shows the plan in spite of them.
+    blockers: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -64,6 +68,8 @@ class Outcome:
 
     def findings(self) -> list[Finding]:
         return [
-            Finding(change.subject, f"{change.ref} could not be {change.verb.split()[-1]}: {reason}", fails=True)
+            Finding(
+                change.subject, f"{change.ref} could not be {change.verb.split()[-1]}: {reason}", True, change.scope
+            )
             for change, reason in self.failed
         ]

@@ -4,47 +4,71 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..engine.findings import Finding, some, warning
+from ..engine.findings import Finding, some, suggest, warning
+from .data_planes import HOST_IPAM, IPAM_TYPE, MULTI_CONFIG
 from .network import Network
 from .network_plan import NetworkPlan
 from .rdma import rdma_warnings
 from .world import Host, World
 
+ATTACH_POLICIES = ("none", "costOpt", "perfOpt", "devClass", "topology")
 MULTUS_CONF_DIR = "/etc/cni/multus/net.d"
 
 
 def advise(plan: NetworkPlan, network: Network, world: World) -> Iterator[Finding]:
     subject = str(plan.ref)
-    yield from (warning(subject, message) for message in _about_the_spec(plan, network))
+    yield from (warning(subject, message) for message in _about_the_spec(plan, network, world))
     nodes = {block.node for rail in plan.published for block in rail.active()}
     for host in (world.hosts[node] for node in nodes):
         yield from (warning(host.subject, message, subject) for message in _about_a_node(plan, network, host, world))
     yield from rdma_warnings(network, plan.published, world)
 
 
-def _about_the_spec(plan: NetworkPlan, network: Network) -> Iterator[str]:
-    if not plan.published:
+def _about_the_spec(plan: NetworkPlan, network: Network, world: World) -> Iterator[str]:
+    if network.spec.get("nodeSelector") and not any(network.selects(host.labels) for host in world.hosts.values()):
+        yield "spec.nodeSelector matches no Node."
+    elif not plan.published:
         yield "No rail was found. Check that the inventory has the group multinic_nodes, and see what was left out."
     idle = [rail.key for rail in plan.published if not rail.active()]
     if idle:
         yield f"No node is on rail {some(idle)}, so the pod annotation leaves it out."
-    if network.plugin.get("mode") in ("l3", "l3s") and not network.is_routed:
+    if network.args.get("mode") in ("l3", "l3s") and network.has_blocks and not network.is_routed:
         yield (
             "ipvlan l3 needs routes between the nodes, and spec.ipam.vlanMode is l2, which installs none. Set it to l3."
         )
-    if network.spec.get("attachPolicy", {}).get("strategy", "none") != "none":
-        yield "spec.attachPolicy has no effect in the node data plane: pods get the rails that they name."
+    yield from (f"{lapse} The NAD gets what the operator would make of it." for lapse in network.lapses)
+    strategy = network.spec.get("attachPolicy", {}).get("strategy") or "none"
+    if network.data_plane == "daemon":
+        if strategy not in ATTACH_POLICIES:
+            yield f"The daemon takes spec.attachPolicy.strategy {strategy!r} for none. {suggest(strategy, ATTACH_POLICIES)}"
+        if network.spec["plugin"].get("dns") or network.spec["plugin"].get("capabilities"):
+            yield "spec.plugin.dns and capabilities have no effect in the daemon data plane."
+    elif strategy != "none":
+        yield "spec.attachPolicy has effect only in the daemon data plane. Here, pods get the rails that they name."
+    shares_ipam = sum(not network.rail(rail.key).ipam for rail in plan.published) > 1
+    if (
+        shares_ipam
+        and network.data_plane != "daemon"
+        and network.ipam["type"] not in (IPAM_TYPE, MULTI_CONFIG, HOST_IPAM)
+    ):
+        yield "Its rails share one range, so a pod's routes cannot tell them apart. Give each its own in spec.rails[].ipam."
 
 
 def _about_a_node(plan: NetworkPlan, network: Network, host: Host, world: World) -> Iterator[str]:
+    if not network.needs_nodes or host.via_daemon:
+        return
     if not host.facts:
-        if not host.inventory_name and any(
+        if not host.inventory_name and network.data_plane == "daemon":
+            yield "This run does not reach it, so its routes are not kept. List it in the inventory, or set multinic_transport=daemon."
+        elif not host.inventory_name and any(
             rail.blocks[host.name].pending for rail in plan.published if host.name in rail.blocks
         ):
-            yield "It has blocks, but this run's inventory does not reach it, so it stays unready."
+            yield "It has blocks, but the inventory or --limit leaves it out, so it stays unready."
         return
     if network.is_routed and not host.facts["restoresRoutes"]:
         yield "It runs no systemd, so after a reboot its routes return only with the next run."
+    if network.data_plane != "node":
+        return
     mounts = world.multus_mounts.get(host.name)
     if mounts and host.facts["confDir"] == MULTUS_CONF_DIR and not any(map(MULTUS_CONF_DIR.startswith, mounts)):
         yield (

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from ..engine.findings import Finding, Refusal, failure, some, warning
@@ -38,10 +39,15 @@ def assign(network: Network, previous: Ledger | None, world: World, claims: dict
 def release_due(ledger: Ledger, world: World) -> None:
     """Free what a person has released, and what has waited out multinic_release_after."""
     policy, removed = world.policy, ledger.removed_at is not None
+    ledger.gone_at = {node: ledger.gone_at.get(node, world.now) for node in ledger.nodes() if world.is_gone(node)}
+    cleaned = {block.prefixes for rail in ledger.rails for block in rail.blocks.values() if block.cleaned}
 
-    def is_free(node: str, _prefixes: tuple[Range, ...], since: int) -> bool:
-        released = node in policy.release_nodes or (removed and ledger.name in policy.release_networks)
-        return released or ((removed or world.is_gone(node)) and world.has_expired(since))
+    def is_free(node: str, prefixes: tuple[Range, ...]) -> bool:
+        # Without a block there is nothing to hand out twice.
+        released = not prefixes or node in policy.release_nodes or (removed and ledger.name in policy.release_networks)
+        released = released or (prefixes in cleaned and (removed or not world.may_return(node)))
+        since = ledger.removed_at or ledger.gone_at.get(node, -1)
+        return released or (since >= 0 and world.has_expired(since))
 
     ledger.release(is_free, {} if removed else policy.replace_nodes, world.now)
 
@@ -64,13 +70,13 @@ class _Assigner:
         network, ledger = self._network, self._ledger
         self._follow_renamed_rails()
         displaced = refit(network, ledger, self._world)
-        ledger.config, ledger.removed_at = network.config, None
+        ledger.config, ledger.removed_at, ledger.data_plane = network.config, None, network.data_plane
         ledger.accepted = json.dumps(network.spec, sort_keys=True)
         for rail in ledger.rails:
             (self._review_blocks if rail.key in self._wanted else self._retire_rail)(rail)
         release_due(ledger, self._world)
         ledger.rails = [rail for rail in ledger.rails if rail.blocks or rail.key in self._wanted]
-        self._report_rails_left_out(add_rails(network, ledger, self._wanted.values()))
+        self._report_rails_left_out(add_rails(network, ledger, self._cuttable_rails()))
         self._result.published = [rail for rail in ledger.rails if rail.key in self._wanted]
         for rail in self._result.published:
             self._deal(rail, {block.node: block for old, block in displaced if old.key == rail.key})
@@ -97,16 +103,36 @@ class _Assigner:
             if rail:
                 rail.name, rail.net_address = spec.name, spec.net_address
 
+    def _cuttable_rails(self) -> Iterator[RailSpec]:
+        """Without a subnet, one node's odd NIC must not spoil a running network's address plan."""
+        network, taken = self._network, [whole for rail in self._ledger.rails for whole in rail.ranges]
+        for spec in self._wanted.values():
+            found = (
+                spec.network
+                if taken and not (network.subnets or network.rails or self._ledger.rail(spec.key))
+                else None
+            )
+            if found and (found.host_bits - SMALLEST_BLOCK_BITS < network.host_bits or any(map(found.overlaps, taken))):
+                for node in (node for node in self._selections if self._port(node, spec.key)):
+                    self._warn(
+                        node, f"Its network {spec.key} is too small for blocks, or overlaps a rail, so it is not one."
+                    )
+            else:
+                taken += [found] if found else []
+                yield spec
+
     def _review_blocks(self, rail: Rail) -> None:
         for node, block in rail.blocks.items():
             host, port = self._world.hosts.get(node), self._port(node, rail.key)
             if host and host.paused:
                 continue
             if port:
-                rail.blocks[node] = replace(block, port=port, retired_at=None)
+                rail.blocks[node] = replace(
+                    block, port=port, retired_at=None, cleaned=False, pending=block.pending or block.cleaned
+                )
             elif self._must_leave(rail, block):
                 rail.blocks[node] = self._retired(block)
-            elif not block.pending:
+            elif not (block.pending or block.cleaned):
                 rail.blocks[node] = replace(block, retired_at=None)
 
     def _must_leave(self, rail: Rail, block: Block) -> bool:
@@ -115,7 +141,7 @@ class _Assigner:
             return True
         host, selection = world.hosts[node], self._selections.get(node)
         if selection and not self._selector.has_left(host, self._wanted[rail.key], block.port, selection):
-            if host.facts and rail.key not in selection.problems:
+            if host.facts and rail.key not in selection.problems and not block.port.lent_addresses:
                 self._warn(node, f"Its NIC {block.port.interface} is absent or has no address. It keeps its block.")
             return False
         uses = world.usage.of(self._network.name, node, rail.index)
@@ -133,7 +159,7 @@ class _Assigner:
             )
         if rail.active() and world.hold_removals:
             raise Refusal(f"Rail {rail.key} is not removed while the prune brake holds.")
-        rail.blocks = {node: self._retired(block) for node, block in rail.blocks.items()}
+        rail.blocks = {node: self._retired(block) for node, block in rail.blocks.items() if not block.cleaned}
 
     def _deal(self, rail: Rail, displaced: dict[str, Block]) -> None:
         network, world, layout = self._network, self._world, RailLayout(self._network, rail)
@@ -148,15 +174,20 @@ class _Assigner:
             claimed = self._claims[node].rail(rail.key) if node in self._claims else None
             earlier = displaced.get(node) or (claimed.blocks.get(node) if claimed else None)
             if earlier:
-                inside = layout.index_of(earlier.prefixes[0])
+                inside = layout.index_of(earlier.prefixes[0]) if earlier.prefixes else None
                 wishes[node] = earlier.index if inside is None else inside
         avoided = None if network.subnets else RangeSet(network.excluded.ranges + world.fabric_addresses.ranges)
         left_out = layout.deal(newcomers, wishes, self._ledger.former, avoided)
+        for spare in [block.node for block in rail.blocks.values() if block.cleaned] if left_out else ():
+            del rail.blocks[spare]
+            left_out = layout.deal({node: newcomers[node] for node in left_out}, wishes, self._ledger.former, avoided)
+            if not left_out:
+                break
         if left_out:
             self._report_full(rail, layout, left_out)
         # Recorded before the node is told, so that the ledger never thinks less of a node than it holds.
         for block in rail.active():
-            if block.pending and world.hosts[block.node].takes_orders:
+            if block.pending and (network.data_plane != "node" or world.hosts[block.node].takes_orders):
                 rail.blocks[block.node] = replace(block, pending=False)
         if (
             not network.rails

@@ -14,9 +14,26 @@ from .network import Network
 from .world import World, nic_addresses
 
 
+def reserved_ranges(live: Snapshot, written: Iterable[str]) -> list[tuple[Range, str]]:
+    """The ranges that are set aside, each with its purpose."""
+    return [
+        *((parse_exclusion(text, "multinic_reserved_ranges"), "multinic_reserved_ranges") for text in written),
+        *(
+            (network_of(text), "the service range")
+            for found in live[SERVICE_RANGE].values()
+            for text in found["spec"]["cidrs"]
+        ),
+        *(
+            (network_of(text), f"the pod range of {ref}")
+            for ref, node in live[NODE].items()
+            for text in node["podCIDRs"]
+        ),
+    ]
+
+
 def cluster_ranges(live: Snapshot, world: World) -> list[tuple[Range, str]]:
-    """Each range that is in use already, with what uses it."""
-    return list(_cluster_ranges(live, world))
+    """Those, and each single address that is in use already."""
+    return [*world.reserved_ranges, *_addresses_in_use(live, world)]
 
 
 def check_addresses(network: Network, in_use: list[tuple[Range, str]]) -> None:
@@ -34,17 +51,17 @@ def check_addresses(network: Network, in_use: list[tuple[Range, str]]) -> None:
 
 def check_other_networks(ledger: Ledger, others: Iterable[Ledger]) -> None:
     ours = _usable(ledger)
-    for other in others:
+    # Two networks may well share one pool of another IPAM.
+    for other in (other for other in others if other.has_blocks or ledger.has_blocks):
         for found in _usable(other).ranges:
             shared = ours.inside(found)
             if shared:
                 fix = "Choose another subnet."
                 if other.removed_at is not None:
-                    fix = (
-                        "That is removed, but nodes may still hold it. Wait, "
-                        f"or set multinic_release_networks={other.name}."
-                    )
-                raise Refusal(f"spec.subnet overlaps network {other.name} in {shared[0].cidrs()[0]}. {fix}")
+                    fix = f"That is being removed. Run again once its nodes are clean, or set multinic_release_networks={other.name}."
+                raise Refusal(
+                    f"{'spec.subnet' if ledger.has_blocks else 'spec.ipam'} overlaps network {other.name} in {shared[0].cidrs()[0]}. {fix}"
+                )
     ranges = [found for rail in ledger.rails for found in rail.ranges]
     if sum(found.size for found in RangeSet(ranges).ranges) < sum(found.size for found in ranges):
         raise Refusal("spec.subnet is empty and two rails' networks overlap, so their blocks would. Set spec.subnet.")
@@ -66,11 +83,7 @@ def _usable(ledger: Ledger) -> RangeSet:
     )
 
 
-def _cluster_ranges(live: Snapshot, world: World) -> Iterator[tuple[Range, str]]:
-    for text in world.policy.reserved_ranges:
-        yield parse_exclusion(text, "multinic_reserved_ranges"), "multinic_reserved_ranges"
-    for service_range in live[SERVICE_RANGE].values():
-        yield from ((network_of(text), "the service range") for text in service_range["spec"]["cidrs"])
+def _addresses_in_use(live: Snapshot, world: World) -> Iterator[tuple[Range, str]]:
     for service in live[API_SERVICE].values():
         yield from (
             (address_of(text), "the service range")
@@ -78,7 +91,6 @@ def _cluster_ranges(live: Snapshot, world: World) -> Iterator[tuple[Range, str]]
             if is_address(text)
         )
     for ref, node in live[NODE].items():
-        yield from ((network_of(text), f"the pod range of {ref}") for text in node["podCIDRs"])
         yield from ((address_of(text), f"an address of {ref}") for text in node["addresses"] if is_address(text))
     for host in world.hosts.values():
         for nic in host.nics if host.exists else ():

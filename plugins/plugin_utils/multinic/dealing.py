@@ -38,7 +38,7 @@ class RailLayout:
     """How one rail is cut into blocks."""
 
     def __init__(self, network: Network, rail: Rail) -> None:
-        if not network.subnets:
+        if rail.ranges and not network.subnets:
             check_block_size(network, rail.ranges[0])
         self._rail, self._bits = rail, network.host_bits
         self._excluded = self._covered(network.excluded)
@@ -55,7 +55,9 @@ class RailLayout:
         )
 
     def fits(self, block: Block) -> bool:
-        return self.permits(block.node, block.index) and set(block.prefixes) <= set(self.prefixes(block.index))
+        if not self.permits(block.node, block.index) or bool(block.prefixes) != bool(self._rail.ranges):
+            return False
+        return set(block.prefixes) <= set(self.prefixes(block.index))
 
     def index_of(self, prefix: Range) -> int | None:
         return next((span[0] for span in self._touched(prefix)), None)

@@ -6,7 +6,7 @@ import json
 from contextlib import suppress
 
 from ..engine.documents import plain
-from ..engine.objects import PAUSED, Kind, Obj, annotations_of
+from ..engine.objects import PAUSED, Kind, Obj, annotations_of, labels_of
 from ..engine.role import Role
 from ..engine.schema import as_text
 
@@ -39,6 +39,17 @@ def _slim_pod(pod: Obj) -> Obj:
         or None,
         "metadata": _metadata(pod, NETWORKS_ANNOTATION, *STATUS_ANNOTATIONS),
         "nodeName": pod["spec"].get("nodeName", ""),
+        "phase": pod.get("status", {}).get("phase", "Pending"),
+        "account": pod["spec"].get("serviceAccountName", ""),
+        "app": labels_of(pod).get("app") or labels_of(pod).get("control-plane", ""),
+        "cniBin": next(
+            (
+                found["hostPath"]["path"]
+                for found in pod["spec"].get("volumes", ())
+                if found["name"] == "cnibin" and "hostPath" in found
+            ),
+            "",
+        ),
         "podIPs": [entry["ip"] for entry in pod.get("status", {}).get("podIPs") or ()],
     }
 
@@ -66,6 +77,45 @@ API_SERVICE = Kind(
     "v1", "Service", "services", namespaced=True, field_selector="metadata.name=kubernetes,metadata.namespace=default"
 )
 
+# The daemon data plane.
+DAEMON = "multi-nicd"
+OPERATOR = "multi-nic-cni-operator-controller-manager"
+_RBAC = "rbac.authorization.k8s.io/v1"
+
+
+def _named(api_version: str, kind: str, name: str, namespaced: bool = True) -> Kind:
+    selector = f"metadata.name={name}"
+    return Kind(
+        api_version, kind, f"{kind.lower()}s", namespaced, exact_spec=False, braked=False, field_selector=selector
+    )
+
+
+CONFIG = Kind(API_VERSION, "Config", "configs")
+POOL = Kind(API_VERSION, "IPPool", "ippools", braked=False)
+DAEMON_SET = _named("apps/v1", "DaemonSet", DAEMON)
+DAEMON_ACCOUNT = _named("v1", "ServiceAccount", DAEMON)
+DAEMON_ROLE = _named(_RBAC, "ClusterRole", DAEMON, namespaced=False)
+DAEMON_BINDING = _named(_RBAC, "ClusterRoleBinding", DAEMON, namespaced=False)
+OPERATOR_ACCOUNT = _named("v1", "ServiceAccount", OPERATOR)
+OPERATOR_DEPLOYMENT = _named("apps/v1", "Deployment", OPERATOR)
+OPERATOR_LEASE = _named("coordination.k8s.io/v1", "Lease", "5aaf67fd.fms.io")
+DAEMON_KINDS = (DAEMON_SET, DAEMON_ACCOUNT, DAEMON_ROLE, DAEMON_BINDING, OPERATOR_ACCOUNT)
+
+
+def _sriov(kind: str, plural: str) -> Kind:
+    # Its operator fills in defaults.
+    return Kind(
+        "sriovnetwork.openshift.io/v1", kind, plural, True, provider="the SR-IOV Network Operator", exact_spec=False
+    )
+
+
+SRIOV_NETWORK = _sriov("SriovNetwork", "sriovnetworks")
+SRIOV_POLICY = _sriov("SriovNetworkNodePolicy", "sriovnetworknodepolicies")
+SRIOV_STATE = _sriov("SriovNetworkNodeState", "sriovnetworknodestates")
+NIC_POLICY = Kind(
+    "mellanox.com/v1alpha1", "NicClusterPolicy", "nicclusterpolicies", provider="NVIDIA's Network Operator"
+)
+
 
 def is_unmanaged(host_interface: Obj) -> bool:
     metadata = host_interface.get("metadata")
@@ -87,9 +137,13 @@ def _normalize(document: Obj) -> Obj | None:
 
 ROLE = Role(
     name="multinic",
-    intent=(NETWORK, DEVICE_CLASS, HOST_INTERFACE),
-    # Pods come last, so that the brakes see them as late as can be.
-    reads=(NETWORK, DEVICE_CLASS, HOST_INTERFACE, LEDGER, NAD, NAMESPACE, NODE, SERVICE_RANGE, API_SERVICE, POD),
-    other_kinds=("CIDR", "IPPool", "Config"),
+    intent=(NETWORK, DEVICE_CLASS, HOST_INTERFACE, CONFIG),
+    reads=(
+        *(NETWORK, DEVICE_CLASS, HOST_INTERFACE, CONFIG, LEDGER, NAD, NAMESPACE, NODE, SERVICE_RANGE, API_SERVICE),
+        *(*DAEMON_KINDS, OPERATOR_DEPLOYMENT, OPERATOR_LEASE, SRIOV_NETWORK, SRIOV_POLICY, SRIOV_STATE, NIC_POLICY),
+        # Pods come last. The brakes see them as late as can be, and every pod that a pool names was made before.
+        *(POOL, POD),
+    ),
+    other_kinds=("CIDR", "IPPool"),
     normalize=_normalize,
 )

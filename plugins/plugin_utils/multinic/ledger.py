@@ -20,6 +20,8 @@ class Port(NamedTuple):
     address: str = ""
     address6: str = ""
     gateways: tuple[str, ...] = ()
+    # With host-device-ipam, the addresses that go into the pod with the NIC.
+    lent_addresses: tuple[str, ...] = ()
 
     def next_hop(self, version: int) -> str:
         return self.address6 if version == 6 else self.address if ":" not in self.address else ""
@@ -35,6 +37,8 @@ class Block:
     pending: bool = False
     # The node no longer uses it, but may still have files that name it.
     retired_at: int | None = None
+    # Retired, and confirmed clean. It is kept for the node's return, unless the rail runs out.
+    cleaned: bool = False
 
     @property
     def is_active(self) -> bool:
@@ -77,7 +81,18 @@ class Ledger:
     former: list[FormerBlock] = field(default_factory=list)
     # After a loss of the ledger: nodes that may hold blocks that it does not know of.
     awaiting: list[str] = field(default_factory=list)
+    # Meanwhile, the serial up to which the ledger knew what the nodes were told.
+    trusted_serial: int = 0
+    # When each deleted Node that still has a reservation was first seen gone.
+    gone_at: dict[str, int] = field(default_factory=dict)
     removed_at: int | None = None
+    data_plane: str = "node"
+    # "<destination> <next hop>" of routes that nodes may still have, where only the daemon could take them out.
+    stale_routes: list[str] = field(default_factory=list)
+
+    @property
+    def has_blocks(self) -> bool:
+        return "foreignRanges" not in self.config
 
     def copy(self) -> Ledger:
         rails = [replace(rail, blocks=dict(rail.blocks)) for rail in self.rails]
@@ -97,23 +112,22 @@ class Ledger:
 
     def ranges(self) -> list[Range]:
         """What no other network may use."""
-        subnets = [network_of(self.config[key]) for key in ("subnet", "ipv6Subnet") if self.config.get(key)]
+        written = [self.config.get("subnet"), self.config.get("ipv6Subnet"), *self.config.get("foreignRanges", ())]
+        subnets = [network_of(text) for text in written if text]
         return (subnets or [found for rail in self.rails for found in rail.ranges]) + [
             old.prefix for old in self.former
         ]
 
-    def release(
-        self, is_free: Callable[[str, tuple[Range, ...], int], bool], successors: dict[str, str], now: int
-    ) -> None:
-        """Drop the reserved blocks for which `is_free(node, prefixes, retired_at)` holds."""
-        self.former = [old for old in self.former if not is_free(old.node, (old.prefix,), old.retired_at)]
+    def release(self, is_free: Callable[[str, tuple[Range, ...]], bool], successors: dict[str, str], now: int) -> None:
+        """Drop the reserved blocks for which `is_free(node, prefixes)` holds."""
+        self.former = [old for old in self.former if not is_free(old.node, (old.prefix,))]
         for rail in self.rails:
             for node, block in list(rail.blocks.items()):
-                if block.retired_at is not None and is_free(node, block.prefixes, block.retired_at):
+                if block.retired_at is not None and is_free(node, block.prefixes):
                     del rail.blocks[node]
                     if node in successors and successors[node] not in rail.blocks:
                         rail.blocks[successors[node]] = replace(
-                            block, node=successors[node], pending=True, retired_at=now
+                            block, node=successors[node], pending=True, cleaned=False, retired_at=now
                         )
 
     def to_spec(self) -> Obj:
@@ -121,12 +135,16 @@ class Ledger:
             {"hostName": node, "interfaceIndex": index, "podCIDR": prefix.cidr, "retiredAt": timestamp(since)}
             for node, index, prefix, since in sorted(self.former)
         ]
+        nodes = self.nodes()
         ours = {
             "serial": self.serial,
-            "dataPlane": "node",
+            "dataPlane": self.data_plane,
+            "staleRoutes": self.stale_routes,
             "acceptedSpec": self.accepted,
             "formerBlocks": former,
             "awaiting": sorted(self.awaiting),
+            "trustedSerial": self.trusted_serial if self.awaiting else None,
+            "goneAt": {node: timestamp(since) for node, since in self.gone_at.items() if node in nodes},
             "removedAt": _time_text(self.removed_at),
         }
         entries = [
@@ -136,28 +154,33 @@ class Ledger:
         return {"config": self.config, "cidr": entries, **known(ours)}
 
     def entry(self, rail: Rail, blocks: list[Block]) -> Obj:
-        upstream = {"netAddress": rail.net_address, "interfaceIndex": rail.index, "vlanCIDR": rail.ranges[0].cidr}
+        upstream = {"netAddress": rail.net_address, "interfaceIndex": rail.index, "vlanCIDR": _first(rail.ranges)}
         ours = {"name": rail.name, "vlanCIDR6": _second(rail.ranges)}
         return upstream | known(ours) | {"hosts": [self._host(block) for block in blocks]}
 
     def _host(self, block: Block) -> Obj:
-        cidr = block.prefixes[0].cidr
         upstream = {
             "hostIndex": block.index,
             "hostName": block.node,
             "interfaceName": block.port.interface,
             "hostIP": block.port.address,
-            "podCIDR": cidr,
-            "ippool": f"{self.name}-{cidr.replace('/', '-').replace(':', '-')}",
+            "podCIDR": _first(block.prefixes),
         }
         ours = {
+            "ippool": pool_name(self.name, block.prefixes[0]) if block.prefixes else "",
+            "lentAddresses": list(block.port.lent_addresses),
             "podCIDR6": _second(block.prefixes),
             "hostIP6": block.port.address6,
             "gateways": list(block.port.gateways),
             "pending": block.pending or None,
+            "cleaned": block.cleaned or None,
             "retiredAt": _time_text(block.retired_at),
         }
         return upstream | known(ours)
+
+
+def pool_name(network: str, block: Range) -> str:
+    return f"{network}-{block.cidr.replace('/', '-').replace(':', '-')}"
 
 
 def parse_ledger(name: str, spec: Obj) -> Ledger:
@@ -175,9 +198,15 @@ def parse_ledger(name: str, spec: Obj) -> Ledger:
                 for old in spec.get("formerBlocks", ())
             ],
             awaiting=list(spec.get("awaiting", ())),
+            trusted_serial=int(spec.get("trustedSerial", 0)),
+            gone_at={node: seconds_of(since) for node, since in spec.get("goneAt", {}).items()},
             removed_at=_time(spec.get("removedAt")),
+            # The operator's ledgers have no such field.
+            data_plane=spec.get("dataPlane", "daemon"),
+            stale_routes=list(spec.get("staleRoutes", ())),
         )
         ledger.ranges()
+        list(map(network_of, ledger.config.get("excludeCIDRs") or ()))
         if (
             not len({rail.index for rail in ledger.rails})
             == len({rail.key for rail in ledger.rails})
@@ -185,9 +214,8 @@ def parse_ledger(name: str, spec: Obj) -> Ledger:
         ):
             raise ValueError("a rail or an interfaceIndex is listed twice")
     except (AttributeError, KeyError, TypeError, ValueError) as error:
-        raise Refusal(
-            f"CIDR {name} is damaged: {error}. Undo the edit, or delete it, and a run rebuilds it from the nodes."
-        ) from None
+        fix = "Undo the edit, or delete it, and a run rebuilds it." if "serial" in spec else "Correct it by hand."
+        raise Refusal(f"CIDR {name} is damaged: {error}. {fix}") from None
     return ledger
 
 
@@ -195,10 +223,11 @@ def _parse_rail(entry: Obj) -> Rail:
     rail = Rail(int(entry["interfaceIndex"]), entry.get("name", ""), entry["netAddress"], _prefixes(entry, "vlanCIDR"))
     hosts = entry.get("hosts") or ()
     for host in hosts:
-        port = Port(host["interfaceName"], host["hostIP"], host.get("hostIP6", ""), tuple(host.get("gateways", ())))
+        lists = (tuple(host.get("gateways", ())), tuple(host.get("lentAddresses", ())))
+        port = Port(host["interfaceName"], host["hostIP"], host.get("hostIP6", ""), *lists)
         index, prefixes, retired_at = int(host["hostIndex"]), _prefixes(host, "podCIDR"), _time(host.get("retiredAt"))
         rail.blocks[host["hostName"]] = Block(
-            index, host["hostName"], port, prefixes, host.get("pending", False), retired_at
+            index, host["hostName"], port, prefixes, host.get("pending", False), retired_at, host.get("cleaned", False)
         )
     if len({block.index for block in rail.blocks.values()}) < len(hosts):
         raise ValueError(f"rail {rail.index} lists a node or a hostIndex twice")
@@ -208,7 +237,11 @@ def _parse_rail(entry: Obj) -> Rail:
 
 
 def _prefixes(entry: Obj, key: str) -> tuple[Range, ...]:
-    return (network_of(entry[key]), *([network_of(entry[f"{key}6"])] if f"{key}6" in entry else ()))
+    return tuple(network_of(text) for text in (entry[key], entry.get(f"{key}6")) if text)
+
+
+def _first(prefixes: tuple[Range, ...]) -> str:
+    return prefixes[0].cidr if prefixes else ""
 
 
 def _second(prefixes: tuple[Range, ...]) -> str:

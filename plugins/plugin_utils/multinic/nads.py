@@ -7,18 +7,22 @@ from dataclasses import dataclass, field
 
 from ..engine import changes
 from ..engine.changes import Change
-from ..engine.findings import Finding, failure, some, warning
-from ..engine.objects import Obj, Ref, Snapshot, labels_of
-from .kinds import NAD, NAMESPACE, NETWORK, ROLE
+from ..engine.findings import Finding, Refusal, failure, some, warning
+from ..engine.objects import Obj, Ref, labels_of
+from ..engine.role import View
+from .daemon.nad import Settings, daemon_nad, daemon_resource
+from .daemon.takeover import as_ours, is_operators_nad
+from .kinds import NAD, NAMESPACE, NETWORK, NIC_POLICY, ROLE
 from .ledger import Rail
 from .network import Network
-from .rendering import NETWORK_LABEL, render_nad
-from .usage import count_pods
+from .rendering import NETWORK_LABEL, render_nads
+from .usage import count_pods, is_rail_index
 from .world import World
 
 
 @dataclass
 class NadChanges:
+    wanted: set[Ref] = field(default_factory=set)
     publish: list[Change] = field(default_factory=list)
     withdraw: list[Change] = field(default_factory=list)
     # NADs of other people's that have the names we need.
@@ -27,17 +31,21 @@ class NadChanges:
 
 
 class Nads:
-    def __init__(self, live: Snapshot, world: World) -> None:
-        self._live, self._world = live[NAD], world
+    def __init__(self, view: View, world: World, settings: Settings) -> None:
+        self._view, self._live, self._world, self._settings = view, view.live[NAD], world, settings
         self._is_active = {
-            ref.name: "deletionTimestamp" not in namespace["metadata"] for ref, namespace in live[NAMESPACE].items()
+            ref.name: "deletionTimestamp" not in found["metadata"] for ref, found in view.live[NAMESPACE].items()
         }
         self.by_network: dict[str, dict[Ref, Obj]] = defaultdict(dict)
         for ref, nad in self._live.items():
-            # By name, not by label: a copy that someone made under another name is theirs.
-            network, _dash, index = ref.name.rpartition("-")
-            if index.isdecimal() and labels_of(nad).get(NETWORK_LABEL) == network:
+            network = ref.name if is_operators_nad(nad) else labels_of(nad).get(NETWORK_LABEL, "")
+            stem, _dash, index = ref.name.rpartition("-")
+            # By name as well as by label: a copy that someone made under another name is theirs.
+            if network and (ref.name == network or (stem == network and is_rail_index(index))):
                 self.by_network[network][ref] = nad
+
+    def of_the_daemon(self, name: str) -> list[Obj]:
+        return [nad for ref, nad in self.by_network.get(name, {}).items() if ref.name == name]
 
     def for_network(self, network: Network, rails: list[Rail]) -> NadChanges:
         result, subject = NadChanges(), network.subject
@@ -45,38 +53,49 @@ class Nads:
         absent = [name for name in listed if name not in self._is_active]
         ending = [name for name in listed if not self._is_active.get(name, True)]
         if absent:
-            result.findings.append(warning(subject, f"spec.namespaces lists {some(absent)}, which is not there yet."))
+            message = f"spec.namespaces lists {some(absent)}, which is not there yet."
+            # With none at all, no pod can use the network.
+            result.findings.append(Finding(subject, message, fails=set(absent) == set(listed)))
         if ending:
             message = (
                 f"spec.namespaces lists {some(ending)}, which is Terminating and can take no NAD. Take it off the list."
             )
             result.findings.append(failure(subject, message))
-        wanted = set()
-        for namespace in sorted(set(listed or self._is_active)):
-            for rail in rails:
-                nad = render_nad(network, rail, namespace)
+        everywhere = {*self._is_active, *([self._world.new_namespace] if self._world.new_namespace else [])}
+        for namespace in sorted(set(listed or everywhere)):
+            for nad in self._render(network, rails, namespace):
                 ref = NAD.ref(nad)
-                wanted.add(ref)
+                result.wanted.add(ref)
                 live = self._live.get(ref)
-                if live and not changes.is_ours(ROLE.name, live):
+                if live and not (changes.is_ours(ROLE.name, live) or is_operators_nad(live)):
                     result.collisions.append(f"{namespace}/{ref.name}")
-                elif self._is_active.get(namespace):
+                elif self._is_active.get(namespace, namespace in everywhere):
                     result.publish += changes.apply(ROLE.name, NAD, nad, live, subject)
-        self._withdraw(network.name, wanted, {rail.index for rail in rails}, result)
+        self._withdraw(network.name, {rail.index for rail in rails} | {None}, result)
         return result
 
     def for_removal(self, name: str) -> NadChanges:
         result = NadChanges()
-        self._withdraw(name, set(), set(), result)
+        self._withdraw(name, set(), result)
         return result
 
-    def _withdraw(self, name: str, wanted: set[Ref], served: set[int], result: NadChanges) -> None:
+    def _render(self, network: Network, rails: list[Rail], namespace: str) -> list[Obj]:
+        if network.data_plane != "daemon":
+            return render_nads(network, rails, namespace)
+        if network.plugin_type == "mellanox" and NIC_POLICY in self._view.missing:
+            raise Refusal(NIC_POLICY.how_to_install)
+        resource = daemon_resource(network, list(self._view.live[NIC_POLICY].values()))
+        # A new namespace gets the rails in the order that the others have.
+        model = self._live.get(Ref(NAD, network.name, namespace)) or next(iter(self.of_the_daemon(network.name)), None)
+        return [daemon_nad(network, rails, namespace, self._settings, resource, model)]
+
+    def _withdraw(self, name: str, served: set[int | None], result: NadChanges) -> None:
         world, subject = self._world, str(Ref(NETWORK, name))
         for ref, nad in self.by_network.get(name, {}).items():
-            if ref in wanted or world.hold_removals:
+            if ref in result.wanted or world.hold_removals:
                 continue
             # A whole rail or network has passed its own brake by now.
-            index = int(ref.name.rpartition("-")[2])
+            index = None if ref.name == name else int(ref.name.rpartition("-")[2])
             uses = [
                 use for use in world.usage.of(name, rail=index) if use.namespace == ref.namespace and index in served
             ]
@@ -84,4 +103,6 @@ class Nads:
                 message = f"{ref.namespace} is no longer in spec.namespaces, but keeps its NADs for {count_pods(uses)}."
                 result.findings.append(warning(subject, message))
             else:
-                result.withdraw += changes.delete(ROLE.name, NAD, nad, subject)
+                result.withdraw += changes.delete(
+                    ROLE.name, NAD, as_ours(nad) if is_operators_nad(nad) else nad, subject
+                )

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ...module_utils.contract import DNS_LABEL
 from ..engine.findings import Refusal
 from ..engine.objects import Obj, Ref
 from ..engine.schema import conform
-from .addresses import Range, RangeSet, address_of, network_of, parse_address, parse_exclusion, parse_prefix
+from .addresses import Range, RangeSet, address_of, is_address, network_of, parse_address, parse_exclusion, parse_prefix
+from .data_planes import IPAM_TYPE, MULTI_CONFIG, check_support, choose_data_plane
 from .kinds import NETWORK
-from .plugin_spec import chained_plugins, main_plugin
+from .plugin_spec import chained_plugins, plugin_args
 from .rails import RailSpec, parse_rails
 
-IPAM_TYPE = "multi-nic-ipam"
+# Without blocks, a node's index only orders the members.
+MEMBER_BITS = 24
 # A NAD is named <network>-<index>, and must be a DNS label too.
 MAX_NAME = 58
 MAX_INTERFACE_BITS = 12
@@ -45,6 +48,9 @@ class Pin:
 class Network:
     name: str
     spec: Obj
+    data_plane: str
+    # As written.
+    ipam: Obj
     # Empty where pods take addresses from each rail's own network. A second one is IPv6, for dual stack.
     subnets: tuple[Range, ...]
     interface_bits: int
@@ -54,14 +60,27 @@ class Network:
     routes: tuple[Obj, ...]
     rails: tuple[RailSpec, ...]
     pins: tuple[Pin, ...]
-    plugin: Obj
+    plugin_type: str
+    args: Obj
     chain: tuple[Obj, ...]
+    # Mistakes that the daemon data plane lets pass, as upstream does.
+    lapses: tuple[str, ...]
     # As the ledger records it.
     config: Obj
 
     @property
     def subject(self) -> str:
         return str(Ref(NETWORK, self.name))
+
+    @property
+    def has_blocks(self) -> bool:
+        """With another IPAM, the ledger records only which NIC of which node is on which rail."""
+        return bool(self.ipam["type"] == IPAM_TYPE)
+
+    @property
+    def needs_nodes(self) -> bool:
+        """Whether a node must be reached before pods can use it."""
+        return self.data_plane == "node" or self.is_routed
 
     def rail(self, key: str) -> RailSpec:
         return next((rail for rail in self.rails if rail.key == key), RailSpec())
@@ -72,47 +91,67 @@ class Network:
     def ranges_of(self, index: int, net_address: str) -> tuple[Range, ...]:
         """The ranges that a rail's blocks are cut from."""
         if not self.subnets:
-            return (network_of(net_address),)
+            return (network_of(net_address),) if self.has_blocks else ()
         return tuple(subnet.block(index, self.interface_bits) for subnet in self.subnets)
 
 
-def parse_network(name: str, spec: Obj) -> Network:
-    """`spec` has passed the CRD's schema."""
+def parse_network(name: str, spec: Obj, recorded_plane: str = "", recorded_nets: Sequence[str] = ()) -> Network:
+    """`spec` has passed the CRD's schema. The other two come from the ledger, or from what the operator left."""
     if not DNS_LABEL.fullmatch(name) or len(name) > MAX_NAME:
         raise Refusal(f"metadata.name must have no dots and at most {MAX_NAME} characters, as Multus needs. Rename it.")
-    if spec.get("dataPlane", "node") != "node":
-        raise Refusal(f"spec.dataPlane is {spec['dataPlane']}, and this version serves only node. Set it to node.")
     for namespace in spec.get("namespaces", ()):
         if not DNS_LABEL.fullmatch(namespace):
             raise Refusal(f"spec.namespaces lists {namespace!r}, which no namespace can be called. Correct it.")
-    plugin, ipam = main_plugin(spec["plugin"]), _parse_ipam(spec["ipam"])
+    plane, written_ipam = choose_data_plane(spec, recorded_plane), _parse_ipam(spec["ipam"])
+    args, lapses = plugin_args(spec["plugin"], for_daemon=plane == "daemon")
+    check_support(plane, spec, written_ipam)
+    has_blocks = written_ipam["type"] == IPAM_TYPE
+    ipam = conform(written_ipam, {"type": "object", "properties": _IPAM}, "spec.ipam") if has_blocks else {}
     written = ipam.get("excludeCIDRs", [])
     exclusions = [parse_exclusion(text, f"spec.ipam.excludeCIDRs[{place}]") for place, text in enumerate(written)]
-    subnets, rails = _parse_subnets(spec), parse_rails(spec)
+    subnets = _parse_subnets(spec) if has_blocks else ()
+    # As under the operator, a daemon network keeps the rails that it was given. A new one would change its NAD.
+    inherited = {"masterNets": list(recorded_nets)} if plane == "daemon" and not spec.get("masterNets") else {}
+    rails = parse_rails(spec | inherited)
     config = {
         "name": name,
-        "type": plugin["type"],
+        "type": spec["plugin"]["type"],
         "subnet": subnets[0].cidr if subnets else "",
         "ipv6Subnet": subnets[1].cidr if subnets[1:] else None,
         "masterNets": [rail.net_address for rail in rails if rail.network],
         "hostBlock": ipam.get("hostBlock", 0),
         "interfaceBlock": ipam.get("interfaceBlock", 0),
         "vlanMode": ipam.get("vlanMode"),
-        "excludeCIDRs": [cidr for exclusion in exclusions for cidr in exclusion.cidrs()] or None,
+        "excludeCIDRs": [
+            cidr
+            for text, found in zip(written, exclusions, strict=True)
+            for cidr in (found.cidrs() if "-" in text else [text])
+        ]
+        or None,
+        "foreignRanges": None if has_blocks else _foreign_ranges(written_ipam, rails),
     }
     network = Network(
         name=name,
         spec=spec,
+        data_plane=plane,
+        ipam=written_ipam,
         subnets=subnets,
         interface_bits=ipam.get("interfaceBlock", 0),
-        host_bits=ipam.get("hostBlock", 0),
+        host_bits=ipam.get("hostBlock", 0) if has_blocks else MEMBER_BITS,
         excluded=RangeSet(exclusions),
-        is_routed=ipam.get("vlanMode", "l2") != "l2",
-        routes=tuple(_parse_route(route, subnets, place) for place, route in enumerate(ipam.get("routes", ()))),
+        is_routed=ipam.get("vlanMode", "l2") != "l2" and (plane != "daemon" or spec.get("multiNICIPAM", False)),
+        # Upstream's CNI binary has rules of its own for routes.
+        routes=tuple(
+            _parse_route(route, subnets, place)
+            for place, route in enumerate(ipam.get("routes", ()))
+            if plane != "daemon"
+        ),
         rails=rails,
         pins=_parse_pins(spec),
-        plugin=plugin,
+        plugin_type=spec["plugin"]["type"],
+        args=args,
         chain=chained_plugins(spec),
+        lapses=tuple(lapses),
         config={key: value for key, value in config.items() if value is not None},
     )
     _check_sizes(network)
@@ -137,10 +176,20 @@ def _parse_ipam(text: str) -> Obj:
         ipam = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise Refusal(f"spec.ipam is not valid JSON: {error}. Correct it, or write it as a YAML mapping.") from None
-    if isinstance(ipam, dict) and ipam.get("type", IPAM_TYPE) != IPAM_TYPE:
-        raise Refusal(f"spec.ipam.type is {ipam['type']!r}, and this version serves only {IPAM_TYPE}. Use that.")
-    typed: Obj = conform(ipam, {"type": "object", "properties": _IPAM, "required": ["type"]}, "spec.ipam")
-    return typed
+    loose = {
+        "type": "object",
+        "properties": {"type": _TEXT},
+        "required": ["type"],
+        "x-kubernetes-preserve-unknown-fields": True,
+    }
+    return dict(conform(ipam, loose, "spec.ipam"))
+
+
+def _foreign_ranges(ipam: Obj, rails: tuple[RailSpec, ...]) -> list[str]:
+    """What whereabouts, or an IPAM with its field names, hands out. Our own networks keep clear of it."""
+    parts = [ipam, *(rail.ipam for rail in rails), *(ipam["args"].values() if ipam["type"] == MULTI_CONFIG else ())]
+    texts = (str(part.get(key, "")).rpartition("-")[2] for part in parts for key in ("range", "subnet"))
+    return sorted({network_of(text).cidr for text in texts if "/" in text and is_address(text)})
 
 
 def _parse_subnets(spec: Obj) -> tuple[Range, ...]:
@@ -181,12 +230,12 @@ def _check_sizes(network: Network) -> None:
     for subnet in network.subnets:
         check_block_size(network, subnet)
     for rail in network.rails:
-        if not network.subnets and not rail.net_address:
+        if network.has_blocks and not network.subnets and not rail.net_address:
             raise Refusal(f"spec.subnet is empty, so spec.rails[{rail.name}] needs a supernet to cut blocks from.")
 
 
 def _check_gateways(network: Network) -> None:
-    through_host = network.plugin.get("mode") in ("l3", "l3s")
+    through_host = network.args.get("mode") in ("l3", "l3s")
     for rail in network.rails:
         field = f"spec.rails[{rail.name}].{'gateways' if rail.gateways else 'gateway'}"
         if rail.gateway == "block" and through_host:

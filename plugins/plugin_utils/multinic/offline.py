@@ -9,13 +9,15 @@ from ..engine.findings import Refusal
 from ..engine.manifests import Schemas, clean
 from ..engine.objects import Obj
 from ..engine.report import grouped
+from . import rendering
 from .addresses import RangeSet, address_of
 from .assignment import assign
+from .daemon.nad import DEFAULT_SETTINGS, daemon_nad, daemon_resource
 from .host_interfaces import stored_nics
 from .kinds import DEVICE_CLASS, LEDGER, NETWORK, ROLE
 from .ledger import Ledger, Rail, parse_ledger
 from .network import Network, parse_network
-from .rendering import attachment_name, pod_annotation, render_cni_file, render_nad, withheld_addresses
+from .rendering import attachment_name, pod_annotation, render_cni_file, withheld_addresses
 from .world import Host, Policy, World, nic_mistake, parse_device_class
 
 
@@ -56,11 +58,7 @@ def cidr_plan(
         world.hosts[name] = Host(name, labels=node_labels.get(name, {}), nics=nics)
     for device_class in (clean(obj, schemas[DEVICE_CLASS.name]) for obj in device_classes):
         world.device_classes[device_class["metadata"]["name"]] = parse_device_class(device_class["spec"])
-    # No clock here: blocks of absent nodes count as long retired.
-    world.now = max(
-        (block.retired_at or 0 for rail in (before.rails if before else ()) for block in rail.blocks.values()),
-        default=0,
-    )
+    world.now = max(before.gone_at.values(), default=0) if before else 0
     assignment = assign(network, before, world, {})
     ledger = assignment.ledger
     for rail in ledger.rails:
@@ -71,7 +69,7 @@ def cidr_plan(
     return {
         "ledger": LEDGER.new(network.name, spec=ledger.to_spec()),
         "changed": changed,
-        "pod_annotation": pod_annotation(network.name, assignment.published),
+        "pod_annotation": pod_annotation(network, assignment.published),
         "errors": grouped(assignment.findings, fails=True),
         "warnings": grouped(assignment.findings, fails=False),
     }
@@ -89,12 +87,18 @@ def served_rails(network: Network, ledger: Ledger) -> list[Rail]:
     return [rail for rail in ledger.rails if rail.key in wanted or not (wanted or rail.name)]
 
 
-def render_nads(network: Network, ledger: Ledger, namespaces: list[str]) -> list[Obj]:
+def render_nads(network: Network, ledger: Ledger, namespaces: list[str], nic_policies: list[Obj]) -> list[Obj]:
     chosen = namespaces or network.spec.get("namespaces") or ["default"]
-    return [render_nad(network, rail, namespace) for namespace in chosen for rail in served_rails(network, ledger)]
+    rails = served_rails(network, ledger)
+    if network.data_plane == "daemon":
+        resource = daemon_resource(network, nic_policies)
+        return [daemon_nad(network, rails, namespace, DEFAULT_SETTINGS, resource) for namespace in chosen]
+    return [nad for namespace in chosen for nad in rendering.render_nads(network, rails, namespace)]
 
 
 def render_cni_files(network: Network, ledger: Ledger, node: str, data_dir: str) -> Obj:
+    if network.data_plane != "node":
+        raise Refusal(f"{network.name} uses the {network.data_plane} data plane, which has no files. Use render_nads.")
     rails = served_rails(network, ledger)
     ports = [block.port for rail in rails for block in rail.blocks.values()]
     fabric = RangeSet(

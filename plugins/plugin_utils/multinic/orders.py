@@ -9,6 +9,7 @@ from ...module_utils.contract import digest, order_digest
 from ..engine.findings import Finding, failure, some, warning
 from ..engine.objects import Obj
 from ..engine.role import Outcome
+from .daemon.routes import needs_flush
 from .ledger import Block, Ledger, Rail
 from .network import Network
 from .network_plan import Fate, NetworkPlan
@@ -63,6 +64,16 @@ class _Issuer:
         self._ledger = plan.ledger or Ledger(plan.name, {})
         self._involved = self._ledger.nodes()
         self._former = {(old.node, old.prefix) for old in self._ledger.former}
+        # An order also raises the node's fence, so that a stalled run cannot give it a freed block again.
+        retired = (
+            block
+            for rail in self._ledger.rails
+            for block in rail.blocks.values()
+            if not (block.is_active or block.cleaned)
+        )
+        self._to_confirm = {block.node for block in retired} | {old.node for old in self._ledger.former}
+        self._is_daemons = (plan.ledger.data_plane if plan.ledger else plan.recorded_plane) == "daemon"
+        self._needs_flush = bool(self._ledger.stale_routes) and needs_flush(self._ledger)
         if plan.network:
             orders.peers[plan.name] = peer_table(plan.network, plan.published)
             self._peers_digest = digest(orders.peers[plan.name])
@@ -70,8 +81,35 @@ class _Issuer:
 
     def issue(self) -> None:
         for host in self._world.hosts.values():
-            if host.takes_orders and (host.name in self._involved or self._plan.name in host.facts["held"]):
+            is_involved = host.name in self._involved and self._ledger.data_plane != "inline"
+            if host.takes_orders and (is_involved or self._plan.name in host.facts["held"]):
                 self._consider(host)
+            elif host.via_daemon and not host.paused and is_involved and self._is_daemons:
+                self._consider_daemon(host)
+
+    def _consider_daemon(self, host: Host) -> None:
+        """The daemon cannot say which routes it has, so it is told every time."""
+        plan, ledger = self._plan, self._ledger
+        blocks = [(rail, block) for rail, block in ledger.blocks_of(host.name) if block.is_active]
+        is_news = plan.before is None or plan.before.serial != ledger.serial
+        if blocks and plan.network and plan.network.is_routed:
+            may_flush = plan.name in self._world.policy.allow_route_flush
+            complaint = (
+                "It has a route that stands in the way of a new one, and the daemon can only flush them all, which "
+                f"interrupts traffic. Reach it through Ansible, or set multinic_allow_route_flush={plan.name}."
+            )
+            order: Obj = {
+                "state": "present",
+                "routing": _routing(plan.network, blocks),
+                "force": self._needs_flush and may_flush,
+            }
+            order["complaints"] = [complaint] if self._needs_flush and not may_flush else []
+        elif any(found and found.config.get("vlanMode", "l2") != "l2" for found in (plan.before, ledger)):
+            order = {"state": "absent"}
+        else:
+            self._orders.current.add((plan.name, host.name))
+            return
+        self._orders.by_node[host.name].append(order | {"name": plan.name, "is_news": is_news})
 
     def _consider(self, host: Host) -> None:
         plan, held = self._plan, host.facts["held"].get(self._plan.name)
@@ -79,22 +117,28 @@ class _Issuer:
             self._orders.stale.add(host.name)
             message = "It has stale files, with blocks that are not its own. It is repaired first."
             self._orders.findings.append(warning(host.subject, message, str(plan.ref)))
-        elif not (host.exists or host.decommissioned or plan.fate is Fate.REMOVED):
+        elif host.name in self._involved and not (host.exists or host.decommissioned or plan.fate is Fate.REMOVED):
             # Its Node may only be registering again, while its pods run on.
             return
         blocks = [(rail, block) for rail, block in self._ledger.blocks_of(host.name) if block.is_active]
         order = self._header(host)
-        if blocks and plan.network:
+        if blocks and plan.network and plan.network.data_plane != "inline":
             order |= self._body(plan.network, host, blocks)
-            if held and held.get("digest") == order_digest(order, self._peers_digest):
-                if not held["drift"]:
-                    self._orders.current.add((plan.name, host.name))
-                    return
+            is_same = held and held.get("digest") == order_digest(order, self._peers_digest) and not held["drift"]
+            if is_same and host.name not in self._to_confirm:
+                self._orders.current.add((plan.name, host.name))
+                return
+            if held and held["drift"]:
                 self._orders.findings.append(warning(host.subject, f"Drift: {some(held['drift'])}.", str(plan.ref)))
+        elif not held and host.name not in self._to_confirm:
+            return
         self._orders.by_node[host.name].append(order)
 
     def _is_stale(self, host: Host) -> bool:
         held, claim = host.facts["held"].get(self._plan.name), self._plan.claims.get(host.name)
+        if self._is_daemons:
+            # It has only routes. Addresses come from the pools.
+            return False
         if claim is None:
             return bool(held and (held.get("claim") or host.name not in self._involved))
         # Against the ledger before this run as well: a block that the run itself releases is not stale.
@@ -108,11 +152,12 @@ class _Issuer:
     def _header(self, host: Host) -> Obj:
         seen = host.facts["fences"].get(self._plan.name, {"ledger_uid": "", "serial": 0})
         own = {"ledger_uid": self._uid, "serial": self._ledger.serial, "replaces": seen["ledger_uid"]}
-        return {"name": self._plan.name, "state": "absent", **(own if self._plan.ledger else seen)}
+        daemon = {"daemon_port": self._world.daemon_config["daemon"]["port"]} if self._is_daemons else {}
+        return {"name": self._plan.name, "state": "absent", **(own if self._plan.ledger else seen), **daemon}
 
     def _body(self, network: Network, host: Host, blocks: list[tuple[Rail, Block]]) -> Obj:
         files = {}
-        for rail, block in blocks:
+        for rail, block in blocks if network.data_plane == "node" else ():
             config = render_cni_file(network, rail, block, self._withheld, host.facts["dataDir"])
             if config:
                 files[attachment_name(network.name, rail)] = config

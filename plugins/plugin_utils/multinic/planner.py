@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..engine import changes
 from ..engine.changes import Change
@@ -10,8 +10,14 @@ from ..engine.findings import failure
 from ..engine.objects import Obj, Ref
 from ..engine.role import Plan, View
 from .advice import advise
-from .kinds import DEVICE_CLASS, HOST_INTERFACE, LEDGER, NAMESPACE, NETWORK, POD, ROLE
-from .network_plan import Fate, NetworkPlan, NetworkPlanner, read_ledgers
+from .conflicts import reserved_ranges
+from .daemon import takeover
+from .daemon.allocations import audit
+from .daemon.pools import plan_pools
+from .daemon.workload import CONFIG_REF, config_spec, plan_workload
+from .fates import NetworkPlanner, read_ledgers
+from .kinds import DEVICE_CLASS, HOST_INTERFACE, LEDGER, NAD, NAMESPACE, NETWORK, POD, ROLE
+from .network_plan import Fate, NetworkPlan
 from .roster import fill_roster
 from .usage import Usage
 from .world import Policy, Visit, World, parse_device_class
@@ -26,38 +32,56 @@ class MultinicPlan(Plan):
 
 
 def plan(view: View, visits: list[Visit], policy: Policy) -> MultinicPlan:
-    world = World(
-        hosts={},
-        usage=Usage(view.live[POD].values()),
-        policy=policy,
-        now=view.now,
-        cluster=view.live[NAMESPACE].get(Ref(NAMESPACE, "kube-system"), {}).get("metadata", {}).get("uid", ""),
-        hold_removals=view.hold_removals,
-        multus_mounts={pod["nodeName"]: pod["multusMounts"] for pod in view.live[POD].values() if pod["multusMounts"]},
-    )
-    world.device_classes = {
-        ref.name: parse_device_class(obj["spec"]) for ref, obj in view.intent.items() if ref.kind == DEVICE_CLASS
-    }
-    by_name = read_ledgers(view)
+    world, by_name = _world(view, policy), read_ledgers(view)
     in_ledgers = {node for network in by_name.values() if network.ledger for node in network.ledger.nodes()}
     roster = fill_roster(world, view, visits, in_ledgers)
-    NetworkPlanner(view, world, by_name).plan_all()
+    planner = NetworkPlanner(view, world, by_name)
+    planner.plan_all()
     networks = [by_name[name] for name in sorted(by_name)]
+    workload = plan_workload(view, any(map(_uses_the_daemon, networks)), policy.daemon_namespace)
+    if any(change.ref.kind == NAMESPACE for stage in workload.stages for change in stage):
+        planner.expect_namespace(policy.daemon_namespace)
 
     live = {ref: obj for kind in (NETWORK, LEDGER, HOST_INTERFACE) for ref, obj in view.live[kind].items()}
-    result = MultinicPlan(world=world, networks=networks, live=live, findings=roster.findings, untouched=roster.refused)
-    records: list[Change] = []
+    result = MultinicPlan(world=world, networks=networks, live=live, untouched=roster.refused)
+    result.findings = roster.findings + workload.findings
+    result.blockers = takeover.blockers(view) + ([NAD.how_to_install] if NAD in view.missing else [])
+    result.untouched |= {CONFIG_REF} if workload.keeps_config else set()
+    records, writes, repairs, withdrawals, deletes = (list[Change]() for _stage in range(5))
     for network in networks:
-        if network.network:
-            network.findings += advise(network, network.network, world)
         if network.refusal:
             result.untouched.add(network.ref)
-        if network.fate not in (Fate.PAUSED, Fate.FOREIGN):
+        if network.fate is not Fate.PAUSED:
             records += record_ledger(network, live.get(network.ledger_ref))
+        if network.network:
+            network.findings += advise(network, network.network, world)
+        if network.fate in (Fate.SERVED, Fate.REMOVED):
+            pools = plan_pools(
+                network.name, network.ledger if _uses_the_daemon(network) else None, network.pools, world
+            )
+            writes += pools.writes + network.side_writes
+            withdrawals += network.nads.withdraw
+            deletes += pools.deletes + network.side_deletes
+            repairs += _audit_pools(network, {change.ref for change in pools.deletes}, world)
+            network.findings += pools.findings
         result.findings += network.findings
     _keep_device_classes_in_use(result, view)
     result.inert = bool(networks) and all(network.refusal and not network.ledger for network in networks)
-    result.stages = [records, roster.changes + [change for network in networks for change in network.nads.withdraw]]
+
+    paused = {str(ref) for ref in view.paused} | {host.subject for host in world.hosts.values() if host.paused}
+    nad_releases, releases = takeover.releases(
+        view.live, paused, {change.ref for change in records + writes + withdrawals}
+    )
+    result.stages = [
+        nad_releases,
+        records,
+        withdrawals,
+        releases,
+        writes + roster.changes,
+        repairs,
+        deletes,
+        *workload.stages,
+    ]
     return result
 
 
@@ -69,7 +93,43 @@ def record_ledger(network: NetworkPlan, live: Obj | None) -> list[Change]:
     spec = ledger.to_spec()
     if live is None or spec != live["spec"]:
         spec["serial"] = ledger.serial = ledger.serial + 1
-    return changes.record(ROLE.name, LEDGER, LEDGER.new(network.name, spec=spec), live, str(network.ref))
+    recorded = changes.record(ROLE.name, LEDGER, LEDGER.new(network.name, spec=spec), live, str(network.ref))
+    return [replace(change, desired=takeover.released(change.desired or {})) for change in recorded]
+
+
+def _world(view: View, policy: Policy) -> World:
+    pods = view.live[POD].values()
+    return World(
+        hosts={},
+        usage=Usage(pods),
+        device_classes={
+            ref.name: parse_device_class(obj["spec"]) for ref, obj in view.intent.items() if ref.kind == DEVICE_CLASS
+        },
+        policy=policy,
+        now=view.now,
+        cluster=view.live[NAMESPACE].get(Ref(NAMESPACE, "kube-system"), {}).get("metadata", {}).get("uid", ""),
+        hold_removals=view.hold_removals,
+        reserved_ranges=reserved_ranges(view.live, policy.reserved_ranges),
+        daemon_config=config_spec(view),
+        multus_mounts={pod["nodeName"]: pod["multusMounts"] for pod in pods if pod["multusMounts"]},
+    )
+
+
+def _uses_the_daemon(network: NetworkPlan) -> bool:
+    return (
+        network.fate is not Fate.REMOVED
+        and (network.ledger.data_plane if network.ledger else network.recorded_plane) == "daemon"
+    )
+
+
+def _audit_pools(network: NetworkPlan, doomed: set[Ref], world: World) -> list[Change]:
+    repairs = []
+    for ref, pool in network.pools.items():
+        if ref not in doomed:
+            repair, findings = audit(pool, world)
+            repairs += repair
+            network.findings += findings
+    return repairs
 
 
 def _keep_device_classes_in_use(result: MultinicPlan, view: View) -> None:

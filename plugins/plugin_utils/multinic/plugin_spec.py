@@ -8,31 +8,61 @@ from ..engine.objects import Obj
 from ..engine.schema import conform
 
 _TEXTS = {"type": "object", "additionalProperties": {"type": "string"}}
-_MTU = {"type": "integer", "minimum": 0}
+_TEXT, _COUNT, _FLAG = {"type": "string"}, {"type": "integer", "minimum": 0}, {"type": "boolean"}
+# What the SR-IOV operator's objects take, and the plugin does not.
+SRIOV_POLICY_ARGS: Obj = {"numVfs": _COUNT, "priority": _COUNT, "mtu": _COUNT, "isRdma": _FLAG, "needVhostNet": _FLAG}
+SRIOV_NETWORK_ARGS = dict.fromkeys(("vlan", "vlanQoS", "minTxRate", "maxTxRate"), _COUNT)
 _ARGS: dict[str, Obj] = {
-    "macvlan": {"mode": {"type": "string", "enum": ["bridge", "private", "vepa", "passthru"]}, "mtu": _MTU},
-    "ipvlan": {"mode": {"type": "string", "enum": ["l2", "l3", "l3s"]}, "mtu": _MTU},
+    "macvlan": {"mode": _TEXT | {"enum": ["bridge", "private", "vepa", "passthru"]}, "mtu": _COUNT},
+    "ipvlan": {"mode": _TEXT | {"enum": ["l2", "l3", "l3s"]}, "mtu": _COUNT},
+    "aws-ipvlan": {"mode": _TEXT, "mtu": _COUNT, "primaryIP": _TEXT, "podIP": _TEXT},
+    "sriov": SRIOV_POLICY_ARGS | SRIOV_NETWORK_ARGS | {"resourceName": _TEXT, "spoofchk": _FLAG, "trust": _FLAG},
+    "mellanox": {},
+    "host-device": {},
     "ipoib": {},
 }
-_NEEDS_OTHER_DATA_PLANE = ("sriov", "mellanox", "host-device", "aws-ipvlan")
 # Configuration lists came with 0.3.0.
 _CNI_VERSIONS = ("0.3.0", "0.3.1", "0.4.0", "1.0.0", "1.1.0")
 
 
-def main_plugin(plugin: Obj) -> Obj:
-    """Everything but the node's own NIC and block."""
+def plugin_args(plugin: Obj, for_daemon: bool) -> tuple[Obj, list[str]]:
+    """The arguments with their types, and what upstream's leniency has let pass."""
     kind, args = plugin["type"], plugin.get("args", {})
     if kind not in _ARGS:
-        hint = f"This version serves {', '.join(_ARGS)}." if kind in _NEEDS_OTHER_DATA_PLANE else suggest(kind, _ARGS)
-        raise Refusal(f"spec.plugin.type cannot be {kind!r}. {hint}")
+        raise Refusal(f"spec.plugin.type cannot be {kind!r}. {suggest(kind, _ARGS)}")
     if plugin["cniVersion"] not in _CNI_VERSIONS:
         raise Refusal(f"spec.plugin.cniVersion is {plugin['cniVersion']!r}. Use one of: {', '.join(_CNI_VERSIONS)}.")
+    if for_daemon:
+        return _as_upstream_reads(kind, args)
     if "master" in args:
         raise Refusal("spec.plugin.args.master is set, but each rail has its own. Use spec.rails[].interfaceName.")
     if args and not _ARGS[kind]:
         raise Refusal(f"spec.plugin.args is set, but {kind} takes none. Remove it.")
-    typed = conform(args, {"type": "object", "properties": _ARGS[kind]}, "spec.plugin.args")
-    return {"type": kind, **typed, **{key: plugin[key] for key in ("capabilities", "dns") if plugin.get(key)}}
+    return _typed(args, _ARGS[kind]), []
+
+
+def _as_upstream_reads(kind: str, args: Obj) -> tuple[Obj, list[str]]:
+    # A network that runs under the operator must mean the same under us, mistakes and all.
+    known = _ARGS[kind] | ({"master": _TEXT} if kind.endswith("vlan") else {})
+    typed: Obj = {}
+    lapses = []
+    for name, value in args.items():
+        wanted = known.get(name, {}).get("type")
+        try:
+            flag = (
+                {"1": "true", "t": "true", "0": "false", "f": "false"}.get(value.lower())
+                if wanted == "boolean"
+                else None
+            )
+            typed |= _typed({name: flag or value}, known)
+        except Refusal as refusal:
+            lapses.append(str(refusal))
+            typed |= {name: {"string": value, "integer": 0, "boolean": False}[wanted]} if wanted else {}
+    return typed, lapses
+
+
+def _typed(args: Obj, properties: Obj) -> Obj:
+    return dict(conform(args, {"type": "object", "properties": properties}, "spec.plugin.args"))
 
 
 def chained_plugins(spec: Obj) -> tuple[Obj, ...]:

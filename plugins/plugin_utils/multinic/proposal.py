@@ -9,8 +9,8 @@ from ...module_utils.common import natural
 from ..engine.findings import Refusal, some
 from ..engine.objects import Obj
 from .addresses import Range, RangeSet, address_of, network_of
+from .data_planes import IPAM_TYPE
 from .kinds import NETWORK
-from .network import IPAM_TYPE
 from .world import nic_networks
 
 RAIL_GROWTH, NODE_GROWTH, FEWEST_HOST_BITS, POD_BITS = 2, 4, 4, 6

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -36,6 +36,8 @@ class RailSpec:
     gateway: str = ""
     gateways: tuple[str, ...] = ()
     resource_name: str = ""
+    # Laid over spec.ipam, for an IPAM that is not ours.
+    ipam: Obj = field(default_factory=dict)
 
     @property
     def net_address(self) -> str:
@@ -57,7 +59,7 @@ class RailSpec:
         except jmespath.exceptions.JMESPathTypeError:
             # Such as starts_with(driver, 'mlx') on a NIC that has no driver.
             return False
-        except (jmespath.exceptions.JMESPathError, TypeError) as error:
+        except (jmespath.exceptions.JMESPathError, TypeError, ValueError, RecursionError) as error:
             raise Refusal(f"spec.rails[{self.name}].match cannot be evaluated: {error}. Correct it.") from None
         return _is_truthy(found)
 
@@ -80,27 +82,28 @@ def parse_rails(spec: Obj) -> tuple[RailSpec, ...]:
     return tuple(rails)
 
 
-def _parse(rail: Obj, field: str) -> RailSpec:
+def _parse(rail: Obj, path: str) -> RailSpec:
     if not DNS_LABEL.fullmatch(rail["name"]):
-        raise Refusal(f"{field}.name is {rail['name']!r}. Use lower-case letters, digits and '-'.")
+        raise Refusal(f"{path}.name is {rail['name']!r}. Use lower-case letters, digits and '-'.")
     if not any(rail.get(selector) for selector in _SELECTORS):
-        raise Refusal(f"{field} selects no NIC. Add one of: {', '.join(_SELECTORS)}.")
+        raise Refusal(f"{path} selects no NIC. Add one of: {', '.join(_SELECTORS)}.")
     if rail.get("gateway") and rail.get("gateways"):
-        raise Refusal(f"{field} has both gateway and gateways. Keep one.")
+        raise Refusal(f"{path} has both gateway and gateways. Keep one.")
     if "resourceName" in rail and not _RESOURCE.fullmatch(rail["resourceName"]):
-        raise Refusal(f"{field}.resourceName is {rail['resourceName']!r}. Write prefix/name, such as rdma/rail0.")
+        raise Refusal(f"{path}.resourceName is {rail['resourceName']!r}. Write prefix/name, such as rdma/rail0.")
     if rail.get("match"):
-        _check_expression(rail["match"], f"{field}.match")
+        _check_expression(rail["match"], f"{path}.match")
     return RailSpec(
         name=rail["name"],
-        supernet=parse_prefix(rail["supernet"], f"{field}.supernet") if rail.get("supernet") else None,
+        supernet=parse_prefix(rail["supernet"], f"{path}.supernet") if rail.get("supernet") else None,
         interface_name=rail.get("interfaceName") or "*",
         pci_address=_with_domain(rail.get("pciAddress", "").lower()) or "*",
         match=rail.get("match", ""),
         device_class=rail.get("deviceClass", ""),
         gateway=rail.get("gateway", ""),
-        gateways=tuple(parse_address(text, f"{field}.gateways") for text in rail.get("gateways", ())),
+        gateways=tuple(parse_address(text, f"{path}.gateways") for text in rail.get("gateways", ())),
         resource_name=rail.get("resourceName", ""),
+        ipam=rail.get("ipam", {}),
     )
 
 
@@ -109,14 +112,14 @@ def _with_domain(pci_address: str) -> str:
     return f"0000:{pci_address}" if re.fullmatch(r"[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]", pci_address) else pci_address
 
 
-def _check_expression(expression: str, field: str) -> None:
+def _check_expression(expression: str, path: str) -> None:
     if not HAS_JMESPATH:
         raise missing_library("jmespath")
     try:
         jmespath.compile(expression)
     except (jmespath.exceptions.JMESPathError, RecursionError) as error:
         problem = str(error).splitlines()[0].rstrip(":")
-        raise Refusal(f"{field} is not valid JMESPath: {problem}. Write it like numaNode == `0`.") from None
+        raise Refusal(f"{path} is not valid JMESPath: {problem}. Write it like numaNode == `0`.") from None
 
 
 def _is_truthy(value: Any) -> bool:

@@ -26,13 +26,14 @@ def rdma_warnings(network: Network, rails: list[Rail], world: World) -> Iterator
         usual_mtu = next((mtu for mtu, _count in Counter(nic["mtu"] for _host, nic in nics).most_common(1)), 0)
         for host, nic in nics:
             messages = list(_about_a_nic(network, host, nic)) if network.rail(rail.key).resource_name else []
-            if nic["mtu"] != usual_mtu and not network.plugin.get("mtu"):
+            if nic["mtu"] != usual_mtu and not network.args.get("mtu"):
                 messages.append(
                     f"{nic['interfaceName']} has MTU {nic['mtu']} and most peers {usual_mtu}, "
                     "so large packets are lost."
                 )
             yield from (warning(host.subject, message, subject) for message in messages)
-        if not network.rail(rail.key).resource_name and any("rdmaDevice" in nic for _host, nic in nics):
+        is_shared = network.data_plane != "daemon" and network.plugin_type in ("macvlan", "ipvlan", "ipoib")
+        if is_shared and not network.rail(rail.key).resource_name and any("rdmaDevice" in nic for _host, nic in nics):
             yield warning(
                 subject, "Its NICs can do RDMA, but pods get no /dev/infiniband without spec.rails[].resourceName."
             )

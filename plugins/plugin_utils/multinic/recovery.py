@@ -5,8 +5,10 @@ from __future__ import annotations
 from contextlib import suppress
 from dataclasses import replace
 
-from ..engine.findings import Refusal
-from .ledger import Ledger, parse_ledger
+from ..engine.findings import Refusal, some, warning
+from .addresses import address_of
+from .ledger import FormerBlock, Ledger, parse_ledger
+from .network_plan import NetworkPlan
 from .world import World
 
 
@@ -23,40 +25,131 @@ def read_claims(name: str, world: World) -> dict[str, Ledger]:
     return claims
 
 
-def newest_serial(name: str, uid: str, world: World) -> int:
-    fences = (host.facts.get("fences", {}).get(name) for host in world.hosts.values())
-    return max((fence["serial"] for fence in fences if fence and fence["ledger_uid"] == uid), default=0)
+def recover(plan: NetworkPlan, world: World, uid: str, published_serial: int) -> bool:
+    """Returns whether the ledger can be trusted to know every block that is out."""
+    ledger = plan.ledger.copy() if plan.ledger else None
+    fences = {
+        host.name: fence for host in world.hosts.values() if (fence := host.facts.get("fences", {}).get(plan.name))
+    }
+    ours = [fence["serial"] for fence in fences.values() if fence["ledger_uid"] == uid]
+    newest = max([published_serial, *ours])
+    if ledger:
+        # A copy made from a backup has a new UID, which the nodes that it claims to have told have never seen.
+        is_copy = not ours and any(
+            not block.pending for node in plan.claims.keys() & fences.keys() for _rail, block in ledger.blocks_of(node)
+        )
+        is_lost = newest > ledger.serial or is_copy
+    else:
+        is_lost = plan.has_left_traces
+    if not is_lost and not (ledger and ledger.awaiting):
+        return True
+    if ledger is None and plan.pools and not plan.claims:
+        plan.refuse(
+            "The operator's CIDR is gone, and its pools do not say enough to rebuild it. Restore it from a backup."
+        )
+        return False
+
+    # Only in the node data plane do the nodes alone know which blocks are out.
+    unknown = _unheard(world) if plan.recorded_plane in ("node", "") else []
+    silent = [node for node in unknown if is_lost or (ledger and node in ledger.awaiting)]
+    plan.ledger = ledger = _starting_point(plan, ledger)
+    if ledger:
+        ledger.trusted_serial = ledger.trusted_serial if ledger.awaiting else ledger.serial
+        _absorb(ledger, plan.claims, world)
+        ledger.awaiting, ledger.serial = (
+            silent,
+            max(newest, ledger.serial, *(claim.serial for claim in plan.claims.values())),
+        )
+    if is_lost and plan.claims:
+        message = f"Its ledger was lost or out of date, and is rebuilt from what {len(plan.claims)} node(s) hold."
+        plan.findings.append(warning(str(plan.ref), message))
+    if silent:
+        plan.refuse(
+            f"Its ledger was lost, and {len(silent)} node(s) have not said what they hold: {some(silent)}. Nothing "
+            "changes until a run reaches them. Name any that hold nothing in multinic_release_nodes."
+        )
+    return not silent
 
 
-def unheard(world: World) -> list[str]:
+def _unheard(world: World) -> list[str]:
     """The nodes that could hold a block, and have not said in this run what they hold."""
     return [
         host.name
         for host in world.hosts.values()
-        if not host.facts
-        and host.nics
+        if (not host.facts or host.via_daemon)
+        # Its HostInterface may be lost as well. Only a whole inventory shows that a Node is none of ours.
+        and (host.nics or host.inventory_name or not world.heard_whole_inventory)
         and host.name not in world.policy.release_nodes
         and (host.inventory_name or not host.has_unmanaged_facts)
     ]
 
 
-def absorb(ledger: Ledger, claims: dict[str, Ledger]) -> None:
+def _starting_point(plan: NetworkPlan, ledger: Ledger | None) -> Ledger | None:
+    """The stored ledger, unless the nodes have been renumbered since."""
+    latest = max(plan.claims.values(), key=lambda claim: claim.serial, default=None)
+    if latest is None or (ledger and (latest.serial <= ledger.serial or _same_geometry(ledger, latest))):
+        return ledger
+    return Ledger(plan.name, latest.config, data_plane=plan.recorded_plane or "node")
+
+
+def _absorb(ledger: Ledger, claims: dict[str, Ledger], world: World) -> None:
     """Record each claim that fits, newest first. One that does not is stale, and its node gets repaired."""
+    for entry in ledger.rails if ledger.data_plane == "node" else ():
+        for node, block in entry.blocks.items():
+            if node in world.hosts and world.hosts[node].takes_orders and node not in claims:
+                entry.blocks[node] = replace(block, pending=True)
     holders = {(rail.index, block.index): node for rail in ledger.rails for node, block in rail.blocks.items()}
-    absorbed: set[str] = set()
+    unsettled = set(claims)
     for node, claim in sorted(claims.items(), key=lambda item: (-item[1].serial, item[0])):
-        for claimed, block in claim.blocks_of(node) if _same_geometry(ledger, claim) else ():
-            if not any(rail.index == claimed.index or rail.key == claimed.key for rail in ledger.rails):
+        for claimed, block in claim.blocks_of(node):
+            if _same_geometry(ledger, claim) and not any(
+                claimed.index == rail.index or claimed.key == rail.key for rail in ledger.rails
+            ):
                 ledger.rails.append(replace(claimed, blocks={}))
             rail = next((rail for rail in ledger.rails if rail.index == claimed.index), None)
-            holder = holders.get((claimed.index, block.index))
-            # A node that has heard from a later ledger knows better than this one.
-            is_better = claim.serial > ledger.serial and holder not in absorbed
-            if rail and (is_better or (holder is None and node not in rail.blocks)):
-                if holder in rail.blocks and rail.blocks[holder].index == block.index:
-                    del rail.blocks[holder]
+            if rail is None or not _same_geometry(ledger, claim):
+                _reserve(ledger, [FormerBlock(node, claimed.index, prefix, world.now) for prefix in block.prefixes])
+                continue
+            holder = holders.get((rail.index, block.index), "")
+            rival = rail.blocks.get(holder)
+            rival = rival if rival and rival.index == block.index else None
+            # A node that has heard from a later ledger knows better than the backup, but not than a later node.
+            yields = (
+                rival is None
+                or rival.pending
+                or holder in unsettled
+                or holder in ledger.awaiting
+                or (not ledger.awaiting and holder not in claims)
+            )
+            if (claim.serial > ledger.trusted_serial and yields) or (rival is None and node not in rail.blocks):
+                rail.blocks.pop(holder if rival else node, None)
                 rail.blocks[node], holders[rail.index, block.index] = block, node
-        absorbed.add(node)
+        unsettled.discard(node)
+        _reserve_leases(ledger, node, world)
+
+
+def _reserve_leases(ledger: Ledger, node: str, world: World) -> None:
+    """Pods from before a renumbering have addresses outside their node's blocks."""
+    own = [prefix for _rail, block in ledger.blocks_of(node) for prefix in block.prefixes]
+    leases = map(
+        address_of, world.hosts[node].facts.get("leases", {}).get(ledger.name, ()) if node in world.hosts else ()
+    )
+    _reserve(
+        ledger,
+        [
+            FormerBlock(node, -1, lease, world.now)
+            for lease in leases
+            if not any(prefix.covers(lease) for prefix in own)
+        ],
+    )
+
+
+def _reserve(ledger: Ledger, blocks: list[FormerBlock]) -> None:
+    ledger.former += [
+        new
+        for new in blocks
+        if not any(old.node == new.node and old.prefix.covers(new.prefix) for old in ledger.former)
+    ]
 
 
 def _same_geometry(one: Ledger, other: Ledger) -> bool:

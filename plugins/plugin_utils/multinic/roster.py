@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from ...module_utils.common import known
 from ..engine import changes
 from ..engine.brakes import unreachable_nodes
 from ..engine.changes import Change
-from ..engine.findings import Finding, RunError, failure, some, suggest, warning
-from ..engine.objects import Obj, Ref, is_paused, labels_of
+from ..engine.findings import Finding, failure, some, warning
+from ..engine.objects import Obj, Ref, is_paused, labels_of, pause_notice
 from ..engine.role import View
 from .host_interfaces import host_interface, remember, stored_nics
 from .kinds import HOST_INTERFACE, LEDGER, NODE, ROLE, is_unmanaged
 from .matching import host_subject, match_hosts
 from .usage import count_pods
-from .world import Host, Visit, World, nic_mistake
+from .world import Host, Visit, World, nic_mistake, node_subject
 
 # Marks a decommissioning that came after the Node was deleted.
 NO_NODE = "deleted"
@@ -34,11 +35,14 @@ def fill_roster(world: World, view: View, visits: list[Visit], in_ledgers: set[s
     stored = {ref.name: obj for ref, obj in view.live[HOST_INTERFACE].items()}
     written = _hand_written(view, roster)
     names = nodes.keys() | stored.keys() | written.keys() | in_ledgers
-    _check_names(world, names)
     matched, mismatches = match_hosts(
         visits, {name: node["addresses"] for name, node in nodes.items()}, names - nodes.keys()
     )
-    roster.findings += mismatches + _discovery_failures(world, visits, matched)
+    roster.findings += mismatches + _discovery_failures(world, visits, matched) + _unknown_names(world, names)
+    released = {visit.host for node, visit in matched.items() if node in world.policy.release_nodes}
+    world.heard_whole_inventory = not world.policy.hosts_left_out and all(
+        visit.facts or visit.host in released for visit in visits
+    )
 
     for name in sorted(names):
         node, live = nodes.get(name), stored.get(name)
@@ -49,12 +53,16 @@ def fill_roster(world: World, view: View, visits: list[Visit], in_ledgers: set[s
             host.labels, host.paused = labels_of(node), is_paused(node)
         if name in matched:
             _attach(host, matched[name], world, roster)
-        is_ours = live is None or not (is_unmanaged(live) or live["metadata"].get("finalizers"))
-        spec = live["spec"] if live and not is_unmanaged(live) else {}
+        is_ours = live is None or not is_unmanaged(live)
+        spec = live.get("spec", {}) if live and not is_unmanaged(live) else {}
         _set_nics(host, spec, written.get(name, []))
         mark = _decommission(host, node, spec, view, world, roster)
-        if host.paused:
-            roster.findings.append(warning(host.subject, "Paused: nothing of it is changed."))
+        if host.decommissioned and node:
+            roster.findings.append(
+                warning(host.subject, "Decommissioned. To let it back in, delete its HostInterface.")
+            )
+        if host.paused and node:
+            roster.findings.append(warning(host.subject, pause_notice(node)))
         elif is_ours and name not in written and node and (host.facts or mark != spec.get("decommissioned", "")):
             desired = host_interface(name, host.nics, host.rdma, mark)
             roster.changes += changes.apply(ROLE.name, HOST_INTERFACE, desired, live, host.subject)
@@ -82,11 +90,12 @@ def _hand_written(view: View, roster: Roster) -> dict[str, list[Obj]]:
     return written
 
 
-def _check_names(world: World, names: set[str]) -> None:
-    policy = world.policy
-    for name in (*policy.decommission_nodes, *policy.replace_nodes):
-        if name not in names and policy.replace_nodes.get(name) not in names:
-            raise RunError(f"There is no node {name} to decommission or replace. {suggest(name, names)}")
+def _unknown_names(world: World, names: set[str]) -> list[Finding]:
+    message = "No such node is known, so there is nothing to decommission. It is gone already, or misspelt."
+    return [
+        warning(node_subject(name), message)
+        for name in {*world.policy.decommission_nodes, *world.policy.replace_nodes} - names
+    ]
 
 
 def _discovery_failures(world: World, visits: list[Visit], matched: dict[str, Visit]) -> list[Finding]:
@@ -121,9 +130,25 @@ def _attach(host: Host, visit: Visit, world: World, roster: Roster) -> None:
 def _set_nics(host: Host, spec: Obj, written: list[Obj]) -> None:
     remembered = [nic for nic in stored_nics(spec) if not nic_mistake(nic)]
     seen = host.facts.get("interfaces")
+    if seen and host.via_daemon:
+        # The daemon knows six facts of a NIC, and none of the NICs that it leaves out. Keep what other runs found.
+        earlier = {nic["interfaceName"]: nic for nic in remembered if "leftOut" not in nic}
+        seen = [_same_or_new(earlier.get(nic["interfaceName"], {}), nic) for nic in seen]
+        names = {nic["interfaceName"] for nic in seen}
+        seen += [nic for nic in remembered if "leftOut" in nic and nic["interfaceName"] not in names]
+    elif seen and not any(nic.get("defaultRoute") for nic in seen):
+        # A default route that has lapsed does not make its NIC a rail.
+        reasons = {
+            nic["interfaceName"]: nic["leftOut"] for nic in remembered if "default route" in nic.get("leftOut", "")
+        }
+        seen = [known({"leftOut": reasons.get(nic["interfaceName"])}) | nic for nic in seen]
     nics = remember(remembered, seen) if seen else remembered
     host.nics = list({nic["interfaceName"]: nic for nic in nics + written}.values())
-    host.rdma = host.facts["rdma"] if seen else spec.get("rdma", {})
+    host.rdma = host.facts["rdma"] if seen and not host.via_daemon else spec.get("rdma", {})
+
+
+def _same_or_new(earlier: Obj, seen: Obj) -> Obj:
+    return earlier if seen.items() <= earlier.items() and not earlier.get("missing") else seen
 
 
 def _decommission(host: Host, node: Obj | None, spec: Obj, view: View, world: World, roster: Roster) -> str:
@@ -132,7 +157,14 @@ def _decommission(host: Host, node: Obj | None, spec: Obj, view: View, world: Wo
     host.decommissioned = spec.get("decommissioned") == mark or (node is None and "decommissioned" in spec)
     if not host.decommissioned and host.name in (*policy.decommission_nodes, *policy.replace_nodes):
         uses = [use for ref in view.live[LEDGER] for use in world.usage.of(ref.name, host.name)]
-        if host.paused or host.has_unmanaged_facts:
+        successor = policy.replace_nodes.get(host.name)
+        entries = (entry for ledger in view.live[LEDGER].values() for entry in ledger.get("spec", {}).get("cidr", ()))
+        if any(
+            block["hostName"] == successor and "retiredAt" not in block for entry in entries for block in entry["hosts"]
+        ):
+            message = f"It was not replaced: {successor} has blocks of its own already, and keeps them. Decommission it instead."
+            roster.findings.append(failure(host.subject, message))
+        elif host.paused or host.has_unmanaged_facts:
             obstacle = "Unpause it" if host.paused else "Delete its unmanaged HostInterface"
             roster.findings.append(failure(host.subject, f"It was not decommissioned. {obstacle} first."))
         elif uses and host.name not in policy.allow_removal_in_use:

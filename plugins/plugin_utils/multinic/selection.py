@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass, field
 
 from ..engine.findings import Refusal
 from ..engine.objects import Obj
 from .addresses import Range, address_of, is_link_local, network_of
+from .data_planes import HOST_IPAM, MULTI_CONFIG
 from .ledger import Ledger, Port
 from .network import Network
 from .rails import RailSpec
@@ -73,18 +75,32 @@ class Selector:
             return True
         nic = next((nic for nic in host.nics if nic["interfaceName"] == port.interface), {})
         is_working = not nic.get("missing") and nic.get("state", "up") in ("up", "unknown")
-        versions = {address_of(text).version for text in nic_addresses(nic) if not is_link_local(text)}
+        # A lone virtual address says nothing of where the NIC is.
+        versions = {
+            address_of(text).version
+            for text in nic_addresses(nic)
+            if not is_link_local(text) and network_of(text).size > 1
+        }
         return is_working and (6 if ":" in port.address else 4) in versions
 
     def _discover(self, ledger: Ledger, members: list[Host]) -> tuple[RailSpec, ...]:
         has_ipv6 = any(subnet.version == 6 for subnet in self._network.subnets)
-        seen = {
+        seen = Counter(
             network_of(nic["netAddress"])
             for host in members
             for nic in host.nics
             if nic.get("netAddress") and not ("leftOut" in nic or nic.get("missing")) and self._in_class(nic, "")
+        )
+        # One node without a default route must not turn everyone's management network into a rail.
+        managed = Counter(
+            network_of(nic["netAddress"])
+            for host in members
+            for nic in host.nics
+            if nic.get("defaultRoute") and "netAddress" in nic
+        )
+        networks = {
+            found for found, count in seen.items() if count > managed[found] and (found.version == 4 or has_ipv6)
         }
-        networks = {found for found in seen if found.version == 4 or has_ipv6}
         networks |= {network_of(rail.net_address) for rail in ledger.rails if not rail.name}
         return tuple(RailSpec(network=found) for found in sorted(networks))
 
@@ -92,6 +108,16 @@ class Selector:
         if rail.network and rail.network not in networks:
             return False
         if rail.supernet and not any(rail.supernet.covers(address_of(text)) for text in nic_addresses(nic)):
+            return False
+        ipam = self._network.ipam
+        if (
+            ipam["type"] == MULTI_CONFIG
+            and self._network.data_plane != "daemon"
+            and nic["interfaceName"] not in ipam["args"]
+        ):
+            return False
+        if ipam["type"] == HOST_IPAM and all(map(is_link_local, nic_addresses(nic))):
+            # Back from a pod, the NIC is bare. Its recorded addresses stay in force.
             return False
         return self._in_class(nic, rail.device_class) and (not rail.name or rail.describes(nic))
 
@@ -102,8 +128,13 @@ class Selector:
 
     def _port(self, rail: RailSpec, nic: Obj) -> Port:
         network, name = self._network, nic["interfaceName"]
-        _check_link(network.plugin, nic)
+        _check_link(network, nic)
         own = {version: _own_address(rail, nic, version) for version in (4, 6)}
+        if not network.has_blocks:
+            lent = [
+                text for text in own.values() if text and not is_link_local(text) and network.ipam["type"] == HOST_IPAM
+            ]
+            return Port(name, own[4].partition("/")[0], lent_addresses=tuple(lent))
         versions = [subnet.version for subnet in network.subnets] or [network_of(rail.net_address).version]
         for version in versions if network.is_routed else ():
             if not own[version]:
@@ -125,18 +156,20 @@ def _only(candidates: list[Obj]) -> Obj:
     return usable[0]
 
 
-def _check_link(plugin: Obj, nic: Obj) -> None:
+def _check_link(network: Network, nic: Obj) -> None:
     name, is_infiniband = nic["interfaceName"], nic.get("linkType") == "infiniband"
-    if "linkType" in nic and is_infiniband != (plugin["type"] == "ipoib"):
+    if network.plugin_type in ("sriov", "mellanox", "host-device"):
+        return
+    if "linkType" in nic and is_infiniband != (network.plugin_type == "ipoib"):
         wanted = "ipoib" if is_infiniband else "macvlan or ipvlan"
         raise _Unusable(
             f"{name} has link type {nic['linkType']}. Set spec.plugin.type to {wanted}, or select another NIC."
         )
     if "master" in nic:
         raise _Unusable(f"{name} is a port of {nic['master']} and cannot carry pods. Select {nic['master']}.")
-    if "mtu" in nic and plugin.get("mtu", 0) > nic["mtu"]:
+    if "mtu" in nic and network.args.get("mtu", 0) > nic["mtu"]:
         raise _Unusable(
-            f"{name} has MTU {nic['mtu']}, below spec.plugin.args.mtu ({plugin['mtu']}). Change one of them."
+            f"{name} has MTU {nic['mtu']}, below spec.plugin.args.mtu ({network.args['mtu']}). Change one of them."
         )
 
 

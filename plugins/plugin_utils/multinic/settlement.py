@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..engine import changes
 from ..engine.changes import Change
 from ..engine.findings import Finding, failure, some, warning
 from ..engine.objects import Obj, Ref
 from ..engine.role import Outcome
-from .addresses import Range, address_of
-from .kinds import HOST_INTERFACE, LEDGER, NETWORK, ROLE, is_unmanaged
-from .ledger import Ledger
+from .addresses import Range, RangeSet, address_of, is_address
+from .daemon.routes import needs_flush
+from .kinds import HOST_INTERFACE, LEDGER, NETWORK, POOL, ROLE, is_unmanaged
+from .ledger import Ledger, pool_name
 from .network_plan import Fate, NetworkPlan
 from .orders import Orders
 from .planner import MultinicPlan, record_ledger
@@ -23,6 +24,8 @@ class NodeResults:
     # (network, node) where the node is known to hold just what the ledger says.
     confirmed: set[tuple[str, str]] = field(default_factory=set)
     failed: set[tuple[str, str]] = field(default_factory=set)
+    # As each node had them after its files were changed, when no new one can appear.
+    leases: dict[str, Obj] = field(default_factory=dict)
     changed: set[str] = field(default_factory=set)
     findings: list[Finding] = field(default_factory=list)
 
@@ -35,6 +38,7 @@ def read_results(orders: Orders, replies: dict[str, Obj | None]) -> NodeResults:
         if reply is None:
             results.findings.append(failure(subject, "Not configured: the rollout stopped before its batch."))
             continue
+        results.leases[node] = reply.get("leases", {})
         if reply.get("changed"):
             results.changed.add(node)
         for name in (order["name"] for order in sent):
@@ -48,12 +52,13 @@ def read_results(orders: Orders, replies: dict[str, Obj | None]) -> NodeResults:
 def settle(plan: MultinicPlan, outcome: Outcome, results: NodeResults) -> tuple[list[list[Change]], list[Finding]]:
     ledgers: list[Change] = []
     findings: list[Finding] = []
+    deleted = {change.ref for change in outcome.done if change.desired is None}
     for network in plan.networks:
         subject, ledger = str(network.ref), network.ledger
         if ledger and network.fate in (Fate.SERVED, Fate.REMOVED) and subject not in outcome.blocked:
             live = outcome.written.get(network.ledger_ref) or plan.live[network.ledger_ref]
-            _release_confirmed(network, ledger, plan.world, results)
-            has_failed = any(change.subject == subject for change, _reason in outcome.failed)
+            _release_confirmed(network, ledger, plan.world, results, deleted)
+            has_failed = any(subject in (change.subject, change.scope) for change, _reason in outcome.failed)
             if network.fate is Fate.REMOVED and not ledger.nodes() and not has_failed:
                 ledgers += changes.delete(ROLE.name, LEDGER, live, subject)
             else:
@@ -62,20 +67,71 @@ def settle(plan: MultinicPlan, outcome: Outcome, results: NodeResults) -> tuple[
     return [ledgers, _forgotten_hosts(plan, outcome)], findings
 
 
-def _release_confirmed(network: NetworkPlan, ledger: Ledger, world: World, results: NodeResults) -> None:
-    removed = network.fate is Fate.REMOVED
+def _release_confirmed(
+    network: NetworkPlan, ledger: Ledger, world: World, results: NodeResults, deleted: set[Ref]
+) -> None:
+    removed, pools = (
+        network.fate is Fate.REMOVED,
+        {ref: pool for ref, pool in network.pools.items() if ref not in deleted},
+    )
 
-    def is_free(node: str, prefixes: tuple[Range, ...], _since: int) -> bool:
-        if (network.name, node) not in results.confirmed:
-            return False
-        kept = [prefix for _rail, block in ledger.blocks_of(node) if block.is_active for prefix in block.prefixes]
-        leases = map(address_of, world.hosts[node].facts["leases"].get(network.name, ()))
-        lingering = (lease for lease in leases if not any(prefix.covers(lease) for prefix in kept))
-        return removed or not any(prefix.covers(lease) for lease in lingering for prefix in prefixes)
+    def is_clean(node: str, prefixes: tuple[Range, ...]) -> bool:
+        host, is_confirmed = world.hosts.get(node), (network.name, node) in results.confirmed
+        if ledger.data_plane == "daemon":
+            # Without its pool, a node cannot issue an address. Its routes matter only once the subnet is given up.
+            has_routes = ledger.config.get("vlanMode", "l2") != "l2"
+            is_due = (
+                (is_confirmed or not has_routes) if removed else bool(host and (host.exists or host.decommissioned))
+            )
+            is_confirmed = is_due and Ref(POOL, pool_name(ledger.name, prefixes[0])) not in pools
+            held = [
+                entry["address"]
+                for pool in pools.values()
+                if pool["spec"]["hostName"] == node
+                for entry in pool["spec"]["allocations"]
+            ]
+        else:
+            held = results.leases.get(node, {}).get(network.name, [])
+        if not is_confirmed or (removed and not world.usage.of(network.name, node)):
+            return is_confirmed
+        excluded = network.network.excluded if network.network else RangeSet()
+        kept = [
+            gap
+            for _rail, block in ledger.blocks_of(node)
+            if block.is_active
+            for prefix in block.prefixes
+            for gap in excluded.gaps(prefix)
+        ]
+        addresses = [*held, *(found for use in world.usage.of(network.name, node) for found in use.addresses)]
+        lingering = [
+            found
+            for found in map(address_of, filter(is_address, addresses))
+            if not any(gap.covers(found) for gap in kept)
+        ]
+        return not any(prefix.covers(found) for found in lingering for prefix in prefixes)
 
-    ledger.release(is_free, {} if removed else world.policy.replace_nodes, world.now)
+    spared = set()
+    for rail in network.published:
+        for node, block in rail.blocks.items():
+            if not block.is_active and world.may_return(node) and (block.cleaned or is_clean(node, block.prefixes)):
+                rail.blocks[node] = replace(block, cleaned=True)
+                spared.add((node, block.prefixes))
+    successors = {} if removed else world.policy.replace_nodes
+    ledger.release(
+        lambda node, prefixes: (node, prefixes) not in spared and is_clean(node, prefixes), successors, world.now
+    )
+    if ledger.stale_routes and _routes_are_exact(network, ledger, world, results):
+        ledger.stale_routes = []
     if not removed:
         ledger.rails = [rail for rail in ledger.rails if rail.blocks or any(rail is kept for kept in network.published)]
+
+
+def _routes_are_exact(network: NetworkPlan, ledger: Ledger, world: World, results: NodeResults) -> bool:
+    nodes = {block.node for rail in ledger.rails for block in rail.active()}
+    was_flushed = network.name in world.policy.allow_route_flush and needs_flush(ledger)
+    return all(
+        (network.name, node) in results.confirmed and (was_flushed or world.hosts[node].takes_orders) for node in nodes
+    )
 
 
 def _reservations(network: NetworkPlan, ledger: Ledger, world: World) -> list[Finding]:
@@ -83,7 +139,9 @@ def _reservations(network: NetworkPlan, ledger: Ledger, world: World) -> list[Fi
     if network.fate is Fate.REMOVED:
         message = f"Its subnet stays reserved until these nodes are cleaned: {some(ledger.nodes())}."
         return [warning(subject, f"{message} To skip that, set multinic_release_networks={network.name}.")]
-    retired = {node for rail in ledger.rails for node, block in rail.blocks.items() if not block.is_active}
+    retired = {
+        node for rail in ledger.rails for node, block in rail.blocks.items() if not (block.is_active or block.cleaned)
+    }
     retired |= {old.node for old in ledger.former}
     asked = {*world.policy.decommission_nodes, *world.policy.replace_nodes}
     message = (
@@ -95,10 +153,7 @@ def _reservations(network: NetworkPlan, ledger: Ledger, world: World) -> list[Fi
 
 def _forgotten_hosts(plan: MultinicPlan, outcome: Outcome) -> list[Change]:
     """A deleted Node's HostInterface stays as long as a ledger may name the node."""
-    if any(
-        network.fate is Fate.HELD and network.refusal and (network.before or network.claims)
-        for network in plan.networks
-    ):
+    if any(network.is_unaccounted for network in plan.networks):
         return []
     ledgers = [network.before if str(network.ref) in outcome.blocked else network.ledger for network in plan.networks]
     needed = {node for ledger in ledgers if ledger for node in ledger.nodes()}

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import json
-
-from ...module_utils.common import known
+from ...module_utils.common import known, parse_object
 from ..engine.conditions import condition, timestamp
 from ..engine.findings import Finding, some
 from ..engine.objects import Obj
@@ -27,6 +25,8 @@ def members(plan: NetworkPlan) -> set[str]:
 def unready_nodes(plan: NetworkPlan, earlier: Obj, world: World, results: NodeResults) -> set[str]:
     """A node that this run did not reach is as ready as it was, unless it has missed a change."""
     before, ledger = plan.before, plan.ledger
+    if plan.network and not plan.network.needs_nodes:
+        return plan.unserved
     unready = {node for node in members(plan) if (plan.name, node) not in results.confirmed}
     if (
         before
@@ -37,7 +37,7 @@ def unready_nodes(plan: NetworkPlan, earlier: Obj, world: World, results: NodeRe
         unready -= {
             node
             for node in unready - set(earlier.get("unreadyNodes", ()))
-            if not world.hosts[node].takes_orders and _holds_its_share(before, ledger, node)
+            if (not world.hosts[node].facts or world.hosts[node].paused) and _holds_its_share(before, ledger, node)
         }
     return unready | plan.unserved
 
@@ -57,7 +57,7 @@ def network_status(
     failures = grouped(others, fails=True, limit=50)
     lines = failures + grouped((finding for finding in others if finding.is_tolerated_failure), False, 50)
     lines += [f"Not ready: {some(unready)}."] if unready else []
-    has_nodes = bool(members(plan))
+    has_nodes = bool(members(plan) or (plan.network and plan.network.data_plane == "inline" and plan.nads.wanted))
     is_ready = plan.fate is Fate.SERVED and has_nodes and not unready and not _own_failures(plan, findings)
     reason = "Ready" if is_ready else "Refused" if plan.refusal else "Failed" if failures else "WaitingForNodes"
     message = "\n".join(lines or ([] if has_nodes else ["No node is on any rail."]))[:MAX_MESSAGE]
@@ -104,11 +104,11 @@ def _served(plan: NetworkPlan, unready: set[str], results: NodeResults, world: W
             "cidrProcessed": max((len(rail.active()) for rail in plan.published), default=0),
         },
         "routeStatus": routes if plan.network.is_routed else "N/A",
-        "dataPlane": "node",
+        "dataPlane": plan.network.data_plane,
         "rails": len(plan.published),
         "readyNodes": f"{len(members(plan) - unready)}/{len(members(plan))}",
         "unreadyNodes": sorted(unready),
-        "podAnnotation": pod_annotation(plan.name, plan.published),
+        "podAnnotation": pod_annotation(plan.network, plan.published),
         "ledgerSerial": plan.ledger.serial,
     }
 
@@ -131,7 +131,7 @@ def _concerns_every_node(plan: NetworkPlan, before: Ledger, ledger: Ledger) -> b
 
 
 def _for_nodes(accepted: str) -> Obj:
-    spec = json.loads(accepted or "{}")
+    spec = parse_object(accepted)
     return {key: value for key, value in spec.items() if key not in ("namespaces", "nodeSelector", "pinnedBlocks")}
 
 

@@ -22,11 +22,12 @@ def describe_network(plan: NetworkPlan, unready: set[str]) -> Obj:
         {
             "index": rail.index,
             "rail": rail.key,
-            "nad": attachment_name(plan.name, rail),
+            "nad": plan.name if plan.ledger.data_plane == "daemon" else attachment_name(plan.name, rail),
             "ranges": [whole.cidr for whole in rail.ranges],
-            "blocks_used": len(rail.active()),
+            "block_length": rail.ranges[0].length + plan.network.host_bits if rail.ranges else None,
+            "blocks_used": len(rail.active()) if rail.ranges else 0,
             "blocks_reserved": len(rail.blocks) - len(rail.active()),
-            "blocks_free": RailLayout(plan.network, rail).free(plan.ledger.former).count,
+            "blocks_free": RailLayout(plan.network, rail).free(plan.ledger.former).count if rail.ranges else 0,
         }
         for rail in plan.published
         if plan.network and plan.ledger
@@ -37,7 +38,7 @@ def describe_network(plan: NetworkPlan, unready: set[str]) -> Obj:
         "state": "removed" if is_gone else "refused" if plan.refusal and not plan.ledger else plan.fate.value,
         "nodes": len(members(plan)),
         "ready_nodes": len(members(plan) - unready),
-        "pod_annotation": pod_annotation(plan.name, plan.published),
+        "pod_annotation": pod_annotation(plan.network, plan.published) if plan.network and plan.published else "",
         "rails": rails,
     }
 
@@ -47,12 +48,19 @@ def summary_lines(networks: list[Obj], plans: list[NetworkPlan], world: World) -
     for network in networks:
         ready = f"{network['ready_nodes']}/{network['nodes']}"
         rows += [
-            [network["name"], ready, rail["nad"], rail["rail"], " ".join(rail["ranges"])]
+            [
+                network["name"],
+                ready,
+                rail["nad"],
+                rail["rail"],
+                " ".join(rail["ranges"]) or "(other IPAM)",
+                f"/{rail['block_length']}" if rail["ranges"] else "-",
+            ]
             + [rail[f"blocks_{state}"] for state in ("used", "reserved", "free")]
             for rail in network["rails"]
-        ] or [[network["name"], network["state"], *"------"]]
-    header = ("NETWORK", "NODES READY", "NAD", "RAIL", "POD RANGE", "BLOCKS USED", "RESERVED", "FREE")
-    lines = table(header, rows) if rows else ["There is no MultiNicNetwork. Name your manifests in multinic_manifests."]
+        ] or [[network["name"], network["state"], *"-------"]]
+    header = ("NETWORK", "NODES READY", "NAD", "RAIL", "POD RANGE", "BLOCK", "USED", "RESERVED", "FREE")
+    lines = table(header, rows) if rows else ["There is no MultiNicNetwork, in the cluster or in multinic_manifests."]
     lines += [
         f"Put on a pod:  {NETWORKS_ANNOTATION}: {network['pod_annotation']}"
         for network in networks
@@ -67,7 +75,7 @@ def _left_out(plans: list[NetworkPlan], world: World) -> list[str]:
     }
     nodes: dict[tuple[str, str], set[str]] = defaultdict(set)
     for host in world.hosts.values():
-        for nic in host.nics if host.facts else ():
+        for nic in host.nics if host.facts and not host.decommissioned else ():
             if (host.name, nic["interfaceName"]) not in in_use and not nic.get("missing"):
                 name = "pods' devices" if nic.get("transient") else nic["interfaceName"]
                 nodes[name, nic.get("leftOut", "no network selects it")].add(host.name)

@@ -25,7 +25,10 @@ class Use(NamedTuple):
 class Usage:
     def __init__(self, pods: Iterable[Obj] = ()) -> None:
         self._uses: dict[tuple[str, str | None], list[Use]] = defaultdict(list)
+        # Of every pod that has not ended.
+        self.phases: dict[str, str] = {}
         for pod in pods:
+            self.phases[f"{pod['metadata']['namespace']}/{pod['metadata']['name']}"] = pod["phase"]
             for (namespace, name), addresses in _attachments(pod).items():
                 use = Use(
                     f"{pod['metadata']['namespace']}/{pod['metadata']['name']}",
@@ -36,15 +39,23 @@ class Usage:
                 )
                 network, _dash, index = name.rpartition("-")
                 self._add(name, use)
-                if index.isdecimal():
+                if is_rail_index(index):
                     self._add(network, use._replace(rail=int(index)))
 
     def of(self, network: str, node: str | None = None, rail: int | None = None) -> list[Use]:
         return [use for use in self._uses.get((network, node), ()) if rail is None or use.rail in (rail, None)]
 
+    def of_pod(self, network: str, pod: str) -> list[Use]:
+        # No node's name has a slash.
+        return self.of(network, pod)
+
     def _add(self, network: str, use: Use) -> None:
-        self._uses[network, None].append(use)
-        self._uses[network, use.node].append(use)
+        for key in (None, use.node, use.pod):
+            self._uses[network, key].append(use)
+
+
+def is_rail_index(text: str) -> bool:
+    return text.isascii() and text.isdecimal() and len(text) <= 4
 
 
 def count_pods(uses: Iterable[Use]) -> str:

@@ -25,6 +25,13 @@ class Policy:
     allow_foreign_nodes: Sequence[str] = ()
     reserved_ranges: Sequence[str] = ()
     max_unreachable_percent: int = 10
+    # How many hosts of the group --limit has left out.
+    hosts_left_out: int = 0
+    transport: str = "ansible"
+    daemon_namespace: str = "multi-nic-cni-operator"
+    sriov_namespace: str = "openshift-sriov-network-operator"
+    allow_route_flush: Sequence[str] = ()
+    repair_allocations: bool = False
 
 
 @dataclass(frozen=True)
@@ -62,7 +69,12 @@ class Host:
 
     @property
     def takes_orders(self) -> bool:
-        return bool(self.facts) and not self.paused
+        """Whether our own code can be run on it."""
+        return bool(self.facts) and not self.paused and not self.via_daemon
+
+    @property
+    def via_daemon(self) -> bool:
+        return "daemonAddress" in self.facts
 
 
 @dataclass
@@ -75,20 +87,31 @@ class World:
     now: int = 0
     cluster: str = ""
     hold_removals: bool = False
+    daemon_config: Obj = field(default_factory=dict)
+    reserved_ranges: list[tuple[Range, str]] = field(default_factory=list)
+    # Every host of the inventory group has answered this run, or is released.
+    heard_whole_inventory: bool = True
+    # One that this run makes.
+    new_namespace: str = ""
     # Node -> the paths that its Multus daemon mounts.
     multus_mounts: dict[str, list[str]] = field(default_factory=dict)
 
     def is_gone(self, node: str) -> bool:
         return node not in self.hosts or not self.hosts[node].exists
 
+    def may_return(self, node: str) -> bool:
+        """Whether a node that is off a network could be on it again tomorrow, as when its labels come back."""
+        return not self.is_gone(node) and not self.hosts[node].decommissioned
+
     def has_expired(self, since: int) -> bool:
         return self.policy.release_after is not None and self.now - since >= self.policy.release_after
 
     @cached_property
     def fabric_addresses(self) -> RangeSet:
-        """The nodes' and their routers' addresses, which no pod may get."""
+        """The nodes' and their routers' addresses, and the reserved ranges, which no pod may get."""
         nics = (nic for host in self.hosts.values() for nic in host.nics if not nic.get("transient"))
-        return RangeSet(address_of(text) for nic in nics for text in (*nic_addresses(nic), *nic.get("gateways", ())))
+        own = [address_of(text) for nic in nics for text in (*nic_addresses(nic), *nic.get("gateways", ()))]
+        return RangeSet(own + [found for found, _purpose in self.reserved_ranges])
 
 
 def node_subject(name: str) -> str:

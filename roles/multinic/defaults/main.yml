@@ -26,3 +26,9 @@ multinic_allow_empty_manifests: false
 multinic_allow_renumber: []
 multinic_allow_removal_in_use: []
 multinic_allow_foreign_nodes: []
+multinic_transport: ansible
+multinic_daemon_namespace: multi-nic-cni-operator
+multinic_sriov_namespace: openshift-sriov-network-operator
+multinic_allow_route_flush: []
+multinic_repair_allocations: false
+multinic_rt_tables: /etc/iproute2/rt_tables

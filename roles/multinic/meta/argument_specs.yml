@@ -118,3 +118,29 @@ argument_specs:
         type: list
         elements: str
         default: []
+      multinic_transport:
+        description: How nodes are reached. V(daemon) uses upstream's daemon instead of the inventory.
+        type: str
+        choices: [ansible, daemon]
+        default: ansible
+      multinic_daemon_namespace:
+        description: Where upstream's daemon goes, unless it runs already.
+        type: str
+        default: multi-nic-cni-operator
+      multinic_sriov_namespace:
+        description: The SR-IOV Network Operator's namespace.
+        type: str
+        default: openshift-sriov-network-operator
+      multinic_allow_route_flush:
+        description: Networks whose routes the daemon transport may flush to correct one.
+        type: list
+        elements: str
+        default: []
+      multinic_repair_allocations:
+        description: Free the daemon's allocations whose pods are proven gone.
+        type: bool
+        default: false
+      multinic_rt_tables:
+        description: Per host. The list of routing table names that upstream's daemon uses.
+        type: str
+        default: /etc/iproute2/rt_tables

@@ -3,6 +3,8 @@
   multinic.gitops.multinic_configure:
     run: "{{ __multinic_begun.run }}"
     conf_dir: "{{ multinic_cni_conf_dir }}"
+    data_dir: "{{ multinic_cni_data_dir }}"
+    rt_tables: "{{ multinic_rt_tables }}"
     unit_dir: "{{ multinic_unit_dir or omit }}"
   when: inventory_hostname in __multinic_planned.batches[__multinic_batch]
   ignore_unreachable: true

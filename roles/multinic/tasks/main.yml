@@ -19,8 +19,9 @@
     node_name: "{{ multinic_node_name or omit }}"
     conf_dir: "{{ multinic_cni_conf_dir }}"
     data_dir: "{{ multinic_cni_data_dir }}"
+    rt_tables: "{{ multinic_rt_tables }}"
     unit_dir: "{{ multinic_unit_dir or omit }}"
-  when: multinic_group in group_names
+  when: multinic_group in group_names and multinic_transport == 'ansible'
   ignore_unreachable: true
   ignore_errors: true # noqa: ignore-errors
 
@@ -30,6 +31,11 @@
     context: "{{ multinic_context or omit }}"
     run: "{{ __multinic_begun.run }}"
     group: "{{ multinic_group }}"
+    transport: "{{ multinic_transport }}"
+    daemon_namespace: "{{ multinic_daemon_namespace }}"
+    sriov_namespace: "{{ multinic_sriov_namespace }}"
+    allow_route_flush: "{{ multinic_allow_route_flush }}"
+    repair_allocations: "{{ multinic_repair_allocations }}"
     batch_size: "{{ multinic_batch_size }}"
     max_unreachable_percent: "{{ multinic_max_unreachable_percent }}"
     max_prune_percent: "{{ multinic_max_prune_percent }}"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any
 
 from ..changes import Change, Write, is_recorded, surplus
@@ -24,7 +25,12 @@ class Writer:
 
     def write(self, stages: Iterable[list[Change]], outcome: Outcome) -> None:
         for stage in stages:
-            due = [change for change in stage if change.subject not in outcome.blocked or change.write is Write.STATUS]
+            due = [
+                change
+                for change in stage
+                if not {change.subject, change.scope} & outcome.blocked or change.write is Write.STATUS
+            ]
+            due = [_after_own_write(change, outcome) for change in due]
             with ThreadPoolExecutor(CONNECTIONS) as pool:
                 results = list(pool.map(self._attempt, due))
             for change, result in zip(due, results, strict=True):
@@ -34,7 +40,7 @@ class Writer:
                         outcome.blocked.add(change.subject)
                 else:
                     outcome.done.append(change)
-                    if change.write in (Write.APPLY, Write.RECORD):
+                    if change.write not in (Write.STATUS, Write.DELETE):
                         outcome.written[change.ref] = result
 
     def _attempt(self, change: Change) -> Obj | ApiError:
@@ -44,6 +50,7 @@ class Writer:
         writers = {
             Write.APPLY: self._apply,
             Write.RECORD: self._record,
+            Write.PATCH: self._patch,
             Write.STATUS: self._status,
             Write.DELETE: self._delete,
         }
@@ -71,6 +78,20 @@ class Writer:
             # A retry conflicts with our own first attempt when only the answer to that was lost.
             stored = self._client.get(ref.path) if error.status == 409 else None
             if stored is None or not is_recorded(stored, desired):
+                raise
+            return stored
+
+    def _patch(self, change: Change, desired: Obj, _live: Obj) -> Obj:
+        query = {"fieldManager": FIELD_MANAGER}
+        try:
+            return self._send("PATCH", change.ref.path, change.operations, query, "application/json-patch+json")
+        except ApiError as error:
+            # As with a record, the tests fail when our own first attempt went through.
+            stored = self._client.get(change.ref.path) if error.status in (404, 422) else desired
+            touched = [found["path"].split("/")[1:3] for found in change.operations if found["op"] != "test"]
+            if stored is None:
+                return desired
+            if stored is desired or any(stored[part].get(key) != desired[part].get(key) for part, key in touched):
                 raise
             return stored
 
@@ -105,9 +126,18 @@ class Writer:
         raise RunError(f"{change.ref} was not established. See `kubectl describe crd {change.ref.name}`.")
 
 
+def _after_own_write(change: Change, outcome: Outcome) -> Change:
+    """A delete is for the version that this run itself has just made, as long as that has the spec that was read."""
+    written = outcome.written.get(change.ref)
+    is_same = (
+        change.write is Write.DELETE and written and change.live and written.get("spec") == change.live.get("spec")
+    )
+    return replace(change, live=written) if is_same else change
+
+
 def _is_foundation(change: Change) -> bool:
     """State and intent, on which the subject's later changes rest."""
     obj = change.desired or change.live
-    return change.write is Write.RECORD or (
+    return change.write in (Write.RECORD, Write.PATCH) or (
         change.write is not Write.STATUS and bool(obj and SOURCE in annotations_of(obj))
     )

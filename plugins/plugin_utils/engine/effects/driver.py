@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from ..brakes import prune_brake, refuse_newer_state
 from ..changes import Change
 from ..crds import plan_crds
-from ..findings import Finding, RunError, failure, warning
+from ..findings import RunError, failure, warning
 from ..intent import Overlay, empty_manifests, overlay
 from ..manifests import Manifests, schemas_of
 from ..objects import CRD, Kind, Ref, Snapshot
@@ -78,17 +78,20 @@ class Driver:
         live, missing = read_cluster(self.client, role.reads, crds)
         refuse_newer_state(live)
         crd_changes = plan_crds(role.name, crds, live[CRD], collection_version())
-        findings = [*manifests.findings, *(self._lacks(kind) for kind in missing)]
+        findings = list(manifests.findings)
 
         prune = manifests.given
-        if manifests.empty and not options["allow_empty_manifests"]:
-            findings.append(empty_manifests(role, manifests, self._overlay(live, prune=True).prunes))
+        if (manifests.empty or manifests.empty_files) and not options["allow_empty_manifests"]:
+            findings += empty_manifests(role, manifests, self._overlay(live, prune=True).prunes)
             prune = False
-        plan, stages = self._plan(planner, live, prune, hold_removals=False)
+        plan, stages = self._plan(planner, live, missing, prune, hold_removals=False)
         planned = [change for stage in stages for change in stage]
         tripped = prune_brake(role.name, planned, live, options["max_prune_percent"])
         if tripped:
-            plan, stages = self._plan(planner, live, prune=False, hold_removals=True)
+            plan, stages = self._plan(planner, live, missing, prune=False, hold_removals=True)
+        if plan.blockers and not self.run.check_mode:
+            raise RunError(f"{' '.join(plan.blockers)} Nothing was changed.")
+        findings += [warning("Cluster", f"{blocker} A real run would stop at that.") for blocker in plan.blockers]
         plan.findings += findings + tripped
 
         outcome = Outcome()
@@ -103,11 +106,18 @@ class Driver:
         self._writer.write(stages, outcome)
 
     def _plan(
-        self, planner: Callable[[View], RolePlan], live: Snapshot, prune: bool, hold_removals: bool
+        self, planner: Callable[[View], RolePlan], live: Snapshot, missing: list[Kind], prune: bool, hold_removals: bool
     ) -> tuple[RolePlan, list[list[Change]]]:
         found, origins = self._overlay(live, prune), self.run.manifests.origins
         view = View(
-            live, found.intent, found.invalid, origins, frozenset(found.paused), self.client.now(), hold_removals
+            live,
+            found.intent,
+            found.invalid,
+            origins,
+            frozenset(found.paused),
+            self.client.now(),
+            hold_removals,
+            tuple(missing),
         )
         plan = planner(view)
         plan.findings += found.findings
@@ -119,12 +129,6 @@ class Driver:
     def _overlay(self, live: Snapshot, prune: bool) -> Overlay:
         schemas = schemas_of(shipped_crds(self._role.name))
         return overlay(self._role, schemas, self.run.manifests, live, self.run.source, prune)
-
-    def _lacks(self, kind: Kind) -> Finding:
-        message = f"The cluster has no {kind.name} CRD. Install {kind.provider} first."
-        if not self.run.check_mode:
-            raise RunError(f"{message} Nothing was changed.")
-        return warning("Cluster", f"{message} A real run would stop at that.")
 
     @contextmanager
     def _released_on_error(self) -> Iterator[None]:

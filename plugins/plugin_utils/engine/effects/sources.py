@@ -41,6 +41,7 @@ def load_manifests(role: Role, entries: list[Any]) -> Manifests:
         found_any = False
         for origin, data in _files(entry, inline) if isinstance(entry, str) else [(inline, json.dumps(entry).encode())]:
             documents = parse(data, origin)
+            manifests.empty_files += [] if any(documents) else [origin]
             manifests.add(role, schemas, documents, origin)
             found_any = found_any or any(
                 found.get("kind") not in (None, "Kustomization") for found in flatten(documents)

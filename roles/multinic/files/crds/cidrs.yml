@@ -32,6 +32,15 @@ spec:
                 serial: {type: integer, format: int64, description: Rises with each change. Nodes refuse a lower one.}
                 dataPlane: {type: string}
                 acceptedSpec: {type: string, description: The last spec that passed every check. It is JSON.}
+                staleRoutes:
+                  description: Routes that nodes may still have, which the daemon transport cannot take out singly.
+                  type: array
+                  items: {type: string}
+                trustedSerial: {type: integer, format: int64}
+                goneAt:
+                  description: When each deleted Node that still has a reservation was first seen gone.
+                  type: object
+                  additionalProperties: {type: string, format: date-time}
                 removedAt: {type: string, format: date-time}
                 awaiting:
                   description: After a loss of the ledger, the nodes that have yet to say what they hold.
@@ -49,6 +58,10 @@ spec:
                     hostBlock: {type: integer}
                     interfaceBlock: {type: integer}
                     excludeCIDRs: {type: array, items: {type: string}}
+                    foreignRanges:
+                      description: Present where another IPAM gives the addresses, with the ranges that it is known to use.
+                      type: array
+                      items: {type: string}
                     vlanMode: {type: string}
                 cidr:
                   description: One entry per rail.
@@ -75,9 +88,11 @@ spec:
                             hostIP6: {type: string}
                             podCIDR: {type: string}
                             podCIDR6: {type: string}
+                            lentAddresses: {type: array, items: {type: string}}
                             ippool: {type: string}
                             gateways: {type: array, items: {type: string}}
                             pending: {type: boolean, description: No run has sent the block to the node yet.}
+                            cleaned: {type: boolean, description: Kept for the node's return unless the rail runs out.}
                             retiredAt: {type: string, format: date-time, description: Since then it is only reserved.}
                 formerBlocks:
                   description: Blocks from before a renumbering, which nodes or running pods may still use.

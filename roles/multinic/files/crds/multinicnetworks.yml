@@ -39,13 +39,13 @@ spec:
                   description: For dual stack, an IPv6 range beside an IPv4 subnet. It is split by the same indexes.
                   type: string
                 ipam:
-                  description: JSON with type multi-nic-ipam, interfaceBlock, hostBlock, vlanMode, excludeCIDRs and routes.
+                  description: JSON with the IPAM's type and its settings, such as multi-nic-ipam with interfaceBlock and hostBlock.
                   type: string
                 multiNICIPAM:
                   description: Read by upstream's CNI binary. The node data plane goes by the type in ipam.
                   type: boolean
                 dataPlane:
-                  description: How pods get their interfaces. This version serves node, which is the default.
+                  description: How pods get their interfaces. The choice is recorded and cannot change.
                   type: string
                   enum: [node, inline, daemon]
                 plugin:
@@ -101,6 +101,10 @@ spec:
                         description: On a routed fabric, the leaves' addresses. A node uses the one in its NIC's subnet.
                         type: array
                         items: {type: string}
+                      ipam:
+                        description: Laid over the network's ipam, where that is another project's.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
                       resourceName: {type: string, description: The device resource that goes on the rail's NAD.}
                 deviceClass:
                   description: Only NICs of this DeviceClass are rails.
@@ -124,7 +128,7 @@ spec:
                   type: array
                   items: {type: string}
                 attachPolicy:
-                  description: Read by upstream's daemon. It has no effect in the node data plane.
+                  description: Read by upstream's daemon. It has no effect in the other data planes.
                   type: object
                   required: [strategy]
                   properties:

@@ -3,35 +3,39 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ...module_utils.records import read_text, write_atomically
-from ..engine import changes
-from ..engine.changes import Change
-from ..engine.effects.client import Client
-from ..engine.effects.driver import Driver, Run
-from ..engine.effects.lease import check_parent
-from ..engine.effects.sources import collection_version
-from ..engine.effects.workspace import Workspace
-from ..engine.findings import Refusal, RunError, failure
-from ..engine.objects import Obj
-from ..engine.report import Report
-from ..engine.role import Outcome
-from ..engine.rollout import batch_limit, batches
-from . import planner
-from .addresses import parse_exclusion
-from .exports import export_files
-from .kinds import NETWORK, ROLE
-from .network_plan import Fate
-from .orders import Orders, issue_orders
-from .planner import MultinicPlan
-from .settlement import NodeResults, read_results, settle
-from .status import network_status, unready_nodes
-from .summary import describe_network, summary_lines
-from .world import Policy, Visit
+from ....module_utils.records import read_text, write_atomically
+from ...engine import changes
+from ...engine.changes import Change
+from ...engine.effects.apply import Writer
+from ...engine.effects.client import Client
+from ...engine.effects.driver import Driver, Run
+from ...engine.effects.lease import check_parent
+from ...engine.effects.snapshot import read_cluster
+from ...engine.effects.sources import collection_version
+from ...engine.effects.workspace import Workspace
+from ...engine.findings import Refusal, RunError, failure
+from ...engine.objects import Obj
+from ...engine.report import Report
+from ...engine.role import Outcome, View
+from ...engine.rollout import batch_limit, batches
+from .. import planner
+from ..addresses import parse_exclusion
+from ..daemon.workload import own_credentials
+from ..exports import export_files
+from ..kinds import DAEMON_KINDS, NETWORK, ROLE
+from ..network_plan import Fate
+from ..orders import Orders, issue_orders
+from ..planner import MultinicPlan
+from ..settlement import NodeResults, read_results, settle
+from ..status import network_status, unready_nodes
+from ..summary import describe_network, summary_lines
+from ..world import Policy, Visit
+from . import daemon_api
 
 EXPORTED = "export file(s)"
 
@@ -49,13 +53,22 @@ def plan(client: Client, workspace: Workspace, options: Obj) -> tuple[list[Chang
     driver = Driver(ROLE, client, workspace)
     with driver.step():
         hosts = options["hosts"]
-        limit, policy = batch_limit(ROLE.name, options["batch_size"], len(hosts)), _policy(options)
+        policy = _policy(options)
+        batch_limit(ROLE.name, options["batch_size"], len(hosts))
         visits = [workspace.get(f"visit {host}") or Visit(host, error="the task did not run") for host in hosts]
-        planned, outcome = driver.plan(partial(planner.plan, visits=visits, policy=policy), options)
+
+        def with_visits(view: View) -> MultinicPlan:
+            # The cluster says where the daemons are. A tripped brake plans again, with the same facts.
+            if policy.transport == "daemon" and not view.hold_removals:
+                visits[:] = daemon_api.discover(view)
+            return planner.plan(view, visits, policy)
+
+        planned, outcome = driver.plan(with_visits, options)
         orders = issue_orders(planned, outcome)
 
         names = {node: planned.world.hosts[node].inventory_name for node in sorted(orders.by_node)}
         urgent = [host for node, host in names.items() if node in orders.stale]
+        limit = batch_limit(ROLE.name, options["batch_size"], len(visits))
         rollout = batches(urgent, [host for node, host in names.items() if node not in orders.stale], limit)
         numbers = {host: number for number, batch in enumerate(rollout) for host in batch}
         for node, host in names.items():
@@ -63,7 +76,8 @@ def plan(client: Client, workspace: Workspace, options: Obj) -> tuple[list[Chang
         for name, peers in orders.peers.items():
             workspace.put(f"peers {name}", peers)
         workspace.put("plan", (planned, outcome, orders))
-    return list(outcome.done), rollout
+        workspace.put("rollout", rollout)
+    return list(outcome.done), rollout if policy.transport == "ansible" else []
 
 
 def configure(workspace: Workspace, host: str, send: Callable[[list[Obj]], Obj]) -> Obj | None:
@@ -78,7 +92,9 @@ def configure(workspace: Workspace, host: str, send: Callable[[list[Obj]], Obj])
     try:
         reply = send([order | {"peers": workspace.get(f"peers {order['name']}")} for order in orders])
     finally:
-        workspace.put(f"reply {host}", {key: reply[key] for key in ("changed", "errors", "msg") if key in reply})
+        workspace.put(
+            f"reply {host}", {key: reply[key] for key in ("changed", "errors", "msg", "leases") if key in reply}
+        )
         if stops and reply.get("errors", True):
             workspace.put("failed batch", batch)
     return reply
@@ -92,6 +108,8 @@ def publish(client: Client, workspace: Workspace, options: Obj) -> tuple[list[Ch
         orders: Orders
         planned, outcome, orders = workspace.require("plan")
         earlier, world = len(outcome.done), planned.world
+        if world.policy.transport == "daemon":
+            _configure_through_daemons(workspace, planned, orders, driver.run.check_mode)
         replies = {node: workspace.get(f"reply {world.hosts[node].inventory_name}") for node in orders.by_node}
         results = read_results(orders, replies)
         stages, reservations = settle(planned, outcome, results)
@@ -107,6 +125,29 @@ def publish(client: Client, workspace: Workspace, options: Obj) -> tuple[list[Ch
     report.lines, report.data = summary_lines(networks, planned.networks, world), {"networks": networks}
     workspace.put("report", report)
     return outcome.done[earlier:], report
+
+
+def _configure_through_daemons(workspace: Workspace, planned: MultinicPlan, orders: Orders, check_mode: bool) -> None:
+    world = planned.world
+
+    def configure_node(node: str) -> None:
+        address = world.hosts[node].facts["daemonAddress"]
+        configure(workspace, node, lambda sent: daemon_api.send(address, world.daemon_config, sent, check_mode))
+
+    for batch in workspace.require("rollout"):
+        with ThreadPoolExecutor(daemon_api.CONCURRENCY) as pool:
+            list(pool.map(configure_node, batch))
+
+
+def give_daemon_credentials(client: Client, check_mode: bool) -> list[Change]:
+    """Outside a run: it takes place while the operator is still there."""
+    outcome = Outcome()
+    live, _missing = read_cluster(client, DAEMON_KINDS, [])
+    for stage in own_credentials(live):
+        Writer(client, lambda: None, check_mode).write([stage], outcome)
+        if outcome.failed:
+            raise RunError(outcome.findings()[0].message)
+    return outcome.done
 
 
 def _write_statuses(

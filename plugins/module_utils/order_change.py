@@ -1,0 +1,150 @@
+"""What one order changes on a node, worked out before any of it is done."""
+
+from __future__ import annotations
+
+from contextlib import closing, suppress
+from http.client import HTTPConnection, HTTPException
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from . import cni_files, routing
+from .boot_unit import UNIT, BootUnit
+from .contract import digest, order_digest
+from .leases import data_dir_of, read_leases
+from .netlink import Netlink
+from .records import NodeError, Records, write_atomically
+from .table_names import TableNames
+
+
+class Places(NamedTuple):
+    conf_dir: Path
+    records: Records
+    table_names: TableNames
+    boot: BootUnit | None
+
+
+class OrderChange:
+    def __init__(self, order: dict[str, Any], places: Places, netlink: Netlink) -> None:
+        self._places, self._netlink, self._name = places, netlink, order["name"]
+        self._is_present = order["state"] == "present"
+        others = places.records.load()
+        self._files = cni_files.scan(places.conf_dir, others)
+        self._record = others.pop(self._name, None)
+        self._order = (
+            {**order, "daemon_port": self._record.get("daemon_port")}
+            if self._record and not self._is_present
+            else order
+        )
+        self._check()
+
+        self._kernel = routing.read_kernel(netlink)
+        self._table, self._naming = self._choose_table({other["table"] for other in others.values()})
+        self._file_changes = cni_files.difference(order, self._files)
+        self._route_changes = routing.difference(self._order, self._table, self._kernel)
+        self._needs_boot = any(entry["routing"] for entry in (order, *others.values()))
+        self._boot = places.boot if places.boot and places.boot.differs(self._needs_boot) else None
+
+    def summary(self) -> list[str]:
+        before = record_digest(self._record) if self._record else None
+        return [
+            *(f"{'delete' if text is None else 'write'} {name}" for name, text in self._file_changes.items()),
+            *self._route_changes.summary(),
+            *([f"{self._naming} the table's name"] if self._naming else ()),
+            *([f"{'install' if self._needs_boot else 'remove'} {UNIT}"] if self._boot else ()),
+            *(["update the record"] if before != (record_digest(self._order) if self._is_present else None) else ()),
+        ]
+
+    def diff(self) -> list[dict[str, str]]:
+        files = [
+            _diff(str(self._places.conf_dir / name), self._files[name].text if name in self._files else "", text or "")
+            for name, text in self._file_changes.items()
+        ]
+        return files + (
+            [_route_diff(self._table, self._route_changes, self._kernel)] if any(self._route_changes) else []
+        )
+
+    def carry_out(self) -> None:
+        places = self._places
+        # The record is written first and removed last, so that whatever a crash leaves is known to be ours.
+        if self._is_present:
+            places.records.save(self._order, self._table)
+        for name, text in self._file_changes.items():
+            if text is None:
+                (places.conf_dir / name).unlink()
+            else:
+                write_atomically(places.conf_dir / name, text)
+        if self._naming == "add":
+            places.table_names.add(self._name, self._table)
+        if self._boot:
+            (self._boot.install if self._needs_boot else self._boot.remove)()
+        routing.apply(self._netlink, self._route_changes)
+        if self._naming == "remove":
+            places.table_names.remove(self._name)
+        if not self._is_present:
+            places.records.remove(self._order)
+        elif self._order.get("daemon_port"):
+            _refresh_daemon(self._order["daemon_port"])
+
+    def _check(self) -> None:
+        _check_fence(self._order, self._places.records.fences().get(self._name))
+        for cni_name, file_name in cni_files.foreign_names(self._files).items():
+            if cni_name in self._order["files"]:
+                raise NodeError(
+                    f"{self._places.conf_dir / file_name} is not ours and takes the name {cni_name}. Remove it."
+                )
+        old, new = data_dir_of(self._record or {}), data_dir_of(self._order)
+        if old and new and old != new and read_leases(old).get(self._name):
+            raise NodeError(
+                f"Pods hold leases in {old}, and host-local would issue them again from {new}. Drain the node first."
+            )
+
+    def _choose_table(self, taken: set[int]) -> tuple[int, str]:
+        """The network's table, and whether to "add" or "remove" its name."""
+        names, record, kernel = self._places.table_names, self._record, self._kernel
+        is_daemons, is_routed = bool(self._order.get("daemon_port")), bool(self._order["routing"])
+        named = names.find(self._name) if is_daemons else None
+        if named:
+            return named, "" if is_routed else "remove"
+        if record and (record["routing"] or not is_daemons):
+            return record["table"], "add" if is_daemons and is_routed else ""
+        if is_daemons and is_routed:
+            used = taken | {route.table for route in kernel.routes} | {rule.table for rule in kernel.rules}
+            return names.free_number(used), "add"
+        return routing.choose_table(self._name, kernel, taken), ""
+
+
+def record_digest(order: dict[str, Any]) -> str:
+    return order_digest(order, digest(order["peers"]))
+
+
+def _check_fence(order: dict[str, Any], fence: dict[str, Any] | None) -> None:
+    if fence is None:
+        return
+    if fence["ledger_uid"] != order["ledger_uid"]:
+        if fence["ledger_uid"] != order.get("replaces"):
+            raise NodeError("Another run has given this node a newer ledger since it was discovered. Run again.")
+    elif order["serial"] < fence["serial"]:
+        raise NodeError(f"The plan has serial {order['serial']}, and this node has seen {fence['serial']}. Run again.")
+
+
+def _refresh_daemon(port: int) -> None:
+    """The daemon reads the NICs again only when it is asked for them. One that is not up yet will read them itself."""
+    with suppress(OSError, HTTPException), closing(HTTPConnection("127.0.0.1", port, timeout=10)) as connection:
+        connection.request("GET", "/interface")
+        connection.getresponse().read()
+
+
+def _route_diff(table: int, changes: routing.Difference, kernel: routing.Kernel) -> dict[str, str]:
+    names = {link.number: link.name for link in kernel.links}
+
+    def lines(routes: list[Any], rules: list[Any]) -> str:
+        hops = [(route.destination, hop) for route in routes for hop in route.hops]
+        text = [f"{destination} via {hop.gateway} dev {names.get(hop.link)}\n" for destination, hop in hops]
+        return "".join(text + [f"rule from {rule.source} lookup {table}\n" for rule in rules])
+
+    after = lines([route for route, _onlink in changes.put_routes], changes.add_rules)
+    return _diff(f"routing table {table}", lines(changes.delete_routes, changes.delete_rules), after)
+
+
+def _diff(header: str, before: str, after: str) -> dict[str, str]:
+    return {"before_header": header, "after_header": header, "before": before, "after": after}

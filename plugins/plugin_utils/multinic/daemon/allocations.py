@@ -1,0 +1,86 @@
+"""The daemon's records against the pods that exist. Pools are listed before pods, so a missing pod has really ended."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+
+from ...engine import changes
+from ...engine.changes import Change
+from ...engine.findings import Finding, some, warning
+from ...engine.objects import Obj, Ref
+from ..addresses import address_of, is_address, network_of
+from ..kinds import NETWORK, POOL
+from ..world import World, node_subject
+
+
+def living(pool: Obj, world: World) -> list[str]:
+    return [_pod(entry) for entry in pool["spec"]["allocations"] if not _is_dead(entry, pool["spec"], world)]
+
+
+def audit(pool: Obj, world: World) -> tuple[list[Change], list[Finding]]:
+    """The repair, if one is asked for, and what is amiss."""
+    spec, entries = pool["spec"], pool["spec"]["allocations"]
+    subject, scope = node_subject(spec["hostName"]), str(Ref(NETWORK, spec["netAttachDef"]))
+    dead = [place for place, entry in enumerate(entries) if _is_dead(entry, spec, world)]
+    copies = [place for place, entry in enumerate(entries) if entry in entries[:place] and place not in dead]
+    kept = [entry for place, entry in enumerate(entries) if place not in dead + copies]
+    messages = []
+    shared = [address for address, count in Counter(entry["address"] for entry in kept).items() if count > 1]
+    if shared:
+        pods = some(_pod(entry) for entry in kept if entry["address"] in shared)
+        messages.append(f"{some(shared)} is allocated to more than one pod ({pods}). Restart them.")
+    unrecorded = _unrecorded(spec, world)
+    if unrecorded:
+        messages.append(
+            f"Running pods have {some(unrecorded)}, which the pool lacks and may issue again. Restart them."
+        )
+    host = world.hosts.get(spec["hostName"])
+    repairs = world.policy.repair_allocations and not (host and host.paused)
+    if (dead or copies) and not repairs:
+        leaked = some(entries[place]["address"] for place in dead + copies)
+        messages.append(
+            f"{len(dead)} leaked and {len(copies)} duplicated allocation(s): {leaked}. multinic_repair_allocations=true frees them."
+        )
+    findings = [warning(subject, message, scope) for message in messages]
+    if not repairs or not (dead or copies):
+        return [], findings
+
+    # From the end, so that each position still holds. What the daemon has appended meanwhile is not touched.
+    operations = [
+        operation
+        for place in sorted(dead + copies, reverse=True)
+        for path in [f"/spec/allocations/{place}"]
+        for operation in ({"op": "test", "path": path, "value": entries[place]}, {"op": "remove", "path": path})
+    ]
+    # A test cannot tell a copy from its original.
+    twins = [{"op": "test", "path": "/spec/allocations", "value": entries}] if copies else []
+    (change,) = changes.patch(POOL, pool | {"spec": spec | {"allocations": kept}}, pool, subject, scope)
+    return [replace(change, operations=(change.operations[0], *twins, *operations))], findings
+
+
+def _is_dead(entry: Obj, spec: Obj, world: World) -> bool:
+    phase = world.usage.phases.get(_pod(entry))
+    if phase != "Running":
+        # A Pending pod may be attaching just now.
+        return phase is None
+    # Records have no UID. A namesake's status shows that the record is its predecessor's.
+    held = {address for use in world.usage.of_pod(spec["netAttachDef"], _pod(entry)) for address in use.addresses}
+    return bool(held) and entry["address"] not in held
+
+
+def _unrecorded(spec: Obj, world: World) -> set[str]:
+    if not is_address(spec["podCIDR"]):
+        return set()
+    held = {
+        found
+        for use in world.usage.of(spec["netAttachDef"], spec["hostName"])
+        for found in use.addresses
+        if is_address(found)
+    }
+    inside = {found for found in held if network_of(spec["podCIDR"]).covers(address_of(found))}
+    return inside - {entry["address"] for entry in spec["allocations"]}
+
+
+def _pod(entry: Obj) -> str:
+    return f"{entry['namespace']}/{entry['pod']}"

@@ -1,0 +1,126 @@
+"""IPPools: one per block. The daemon owns their `allocations`, so nothing here writes that field after creation."""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+from ....module_utils.common import parse_object
+from ...engine import changes
+from ...engine.changes import Change
+from ...engine.findings import Finding, Refusal, failure, some, warning
+from ...engine.objects import Obj, Ref, Snapshot, annotations_of, marked
+from ..addresses import address_of, network_of
+from ..kinds import NETWORK, POOL, ROLE
+from ..ledger import Block, Ledger, Rail, parse_ledger, pool_name
+from ..world import World, node_subject
+from .allocations import living
+from .takeover import as_ours, released
+
+# What a pool does not say of its rail, and a lost ledger needs.
+RAIL_ANNOTATION = "multinic.fms.io/rail"
+
+Pools = dict[Ref, Obj]
+
+
+@dataclass
+class PoolChanges:
+    writes: list[Change] = field(default_factory=list)
+    deletes: list[Change] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+
+
+def pools_by_network(live: Snapshot) -> dict[str, Pools]:
+    found: dict[str, Pools] = defaultdict(dict)
+    for ref, pool in live[POOL].items():
+        if "spec" in pool:
+            found[pool["spec"]["netAttachDef"]][ref] = pool
+    return dict(found)
+
+
+def plan_pools(name: str, ledger: Ledger | None, pools: Pools, world: World) -> PoolChanges:
+    """Without a ledger, or with a removed one, every pool goes."""
+    result, scope, unwanted = PoolChanges(), str(Ref(NETWORK, name)), dict(pools)
+    is_served = ledger is not None and ledger.removed_at is None
+    for rail in ledger.rails if ledger and is_served else ():
+        for block in (block for block in rail.blocks.values() if block.prefixes):
+            ref, host = Ref(POOL, pool_name(name, block.prefixes[0])), world.hosts.get(block.node)
+            live = unwanted.pop(ref, None)
+            if host and host.paused:
+                continue
+            if block.is_active and ledger:
+                _serve(_pool(ledger, rail, block), live, world, result, scope)
+            elif live and host and (host.exists or host.decommissioned) and not live["spec"]["allocations"]:
+                unwanted[ref] = live
+    for ref, pool in unwanted.items():
+        subject, holders = node_subject(pool["spec"]["hostName"]), living(pool, world) if is_served else []
+        if holders:
+            result.findings.append(warning(subject, f"{ref} is in no ledger, but stays for {some(holders, 5)}.", scope))
+        else:
+            result.deletes += changes.delete(ROLE.name, POOL, as_ours(pool), subject, scope)
+    return result
+
+
+def claims_from_pools(name: str, pools: Pools) -> dict[str, Ledger]:
+    """Node -> its blocks. Pools are in the cluster, so no node needs to be asked."""
+    claims: dict[str, Ledger] = {}
+    for pool in pools.values():
+        spec, rail = pool["spec"], parse_object(annotations_of(pool).get(RAIL_ANNOTATION))
+        with suppress(Refusal, KeyError, ValueError):
+            whole, block = network_of(spec["vlanCIDR"]), network_of(spec["podCIDR"])
+            host = spec | {"hostIndex": (block.first - whole.first) // block.size, "hostIP": ""}
+            config = {
+                "name": name,
+                "type": "",
+                "subnet": rail["subnet"],
+                "masterNets": [],
+                "interfaceBlock": rail["interfaceBlock"],
+                "hostBlock": whole.host_bits - block.host_bits,
+            }
+            claim = parse_ledger(
+                name, {"config": config, "cidr": [rail | {"vlanCIDR": spec["vlanCIDR"], "hosts": [host]}]}
+            )
+            claims.setdefault(spec["hostName"], replace(claim, rails=[])).rails += claim.rails
+    return claims
+
+
+def _pool(ledger: Ledger, rail: Rail, block: Block) -> Obj:
+    prefix, config = block.prefixes[0], ledger.config
+    inside = [text for text in config.get("excludeCIDRs", ()) if prefix.covers(network_of(text))]
+    spec = {
+        "podCIDR": prefix.cidr,
+        "vlanCIDR": rail.ranges[0].cidr,
+        "netAttachDef": ledger.name,
+        "hostName": block.node,
+        "interfaceName": block.port.interface,
+        "excludes": sorted(inside, key=address_of),
+    }
+    about = {
+        "interfaceIndex": rail.index,
+        "netAddress": rail.net_address,
+        **{key: config[key] for key in ("subnet", "interfaceBlock")},
+    }
+    # The daemon finds its pools by these two labels alone.
+    pool = POOL.new(pool_name(ledger.name, prefix), spec=spec)
+    return marked(pool, {"hostname": block.node, "netname": ledger.name}, {RAIL_ANNOTATION: json.dumps(about)})
+
+
+def _serve(wanted: Obj, live: Obj | None, world: World, result: PoolChanges, scope: str) -> None:
+    subject, metadata = node_subject(wanted["spec"]["hostName"]), wanted["metadata"]
+    if live is None:
+        empty = wanted | {"spec": wanted["spec"] | {"allocations": []}}
+        result.writes += [
+            replace(change, scope=scope) for change in changes.record(ROLE.name, POOL, empty, None, subject)
+        ]
+    elif "deletionTimestamp" in live["metadata"]:
+        message = f"{POOL.ref(live)} is Terminating. It is made anew once it has no allocations and has gone."
+        result.findings.append(failure(subject, message, scope))
+    else:
+        desired = marked(as_ours(released(live)), metadata["labels"], metadata["annotations"])
+        result.writes += changes.patch(POOL, desired | {"spec": live["spec"] | wanted["spec"]}, live, subject, scope)
+    block, excludes = network_of(wanted["spec"]["podCIDR"]), [network_of(text) for text in wanted["spec"]["excludes"]]
+    if any(not any(exclude.covers(found) for exclude in excludes) for found in world.fabric_addresses.inside(block)):
+        message = "Its pools hold addresses of nodes or routers, which the daemon may give to pods. Add those to excludeCIDRs."
+        result.findings.append(warning(scope, message))

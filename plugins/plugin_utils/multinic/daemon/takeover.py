@@ -1,0 +1,127 @@
+"""What the Multi-NIC CNI operator left, and whether it is still at work."""
+
+from __future__ import annotations
+
+from ...engine import changes
+from ...engine.changes import Change
+from ...engine.conditions import seconds_of
+from ...engine.objects import ROLE_LABEL, Obj, Ref, Snapshot, labels_of, marked
+from ...engine.role import View
+from ..kinds import (
+    CONFIG,
+    DAEMON_SET,
+    HOST_INTERFACE,
+    LEDGER,
+    NAD,
+    NETWORK,
+    OPERATOR,
+    OPERATOR_ACCOUNT,
+    OPERATOR_DEPLOYMENT,
+    OPERATOR_LEASE,
+    POD,
+    POOL,
+    ROLE,
+    is_unmanaged,
+)
+from ..rendering import GENERATED_LABEL, NETWORK_LABEL
+
+_OWN_CREDENTIALS = "ansible-playbook multinic.gitops.daemon_credentials"
+
+
+def blockers(view: View) -> list[str]:
+    live, found = view.live, []
+    olm_accounts = [ref for ref, account in live[OPERATOR_ACCOUNT].items() if _is_olms(account)]
+    for ref, daemons in live[DAEMON_SET].items():
+        account = Ref(
+            OPERATOR_ACCOUNT, daemons["spec"]["template"]["spec"].get("serviceAccountName", ""), ref.namespace
+        )
+        if account in olm_accounts:
+            found.append(
+                f"The daemon uses {account}, which OLM deletes with the operator. First run: {_OWN_CREDENTIALS}."
+            )
+    signs = _signs_of_life(view)
+    if signs:
+        namespace = signs[0].namespace
+        through_olm = olm_accounts or any(map(_is_olms, live[OPERATOR_DEPLOYMENT].values()))
+        stop = (
+            f"delete its Subscription and its ClusterServiceVersion in {namespace}"
+            if through_olm
+            else f"kubectl -n {namespace} scale deployment {OPERATOR} --replicas=0"
+        )
+        found.append(
+            f"The Multi-NIC CNI operator is running ({signs[0]}), and would undo this run. To stop it: {stop}. "
+            "Do not delete its CRDs or its namespace."
+        )
+    return found
+
+
+def is_operators_nad(nad: Obj) -> bool:
+    owners = [(owner["kind"], owner["name"]) for owner in nad["metadata"].get("ownerReferences", ())]
+    return (NETWORK.name, nad["metadata"]["name"]) in owners or (
+        labels_of(nad).get(GENERATED_LABEL) == "true"
+        and ROLE_LABEL not in labels_of(nad)
+        and NETWORK_LABEL not in labels_of(nad)
+        and f'"name":"{nad["metadata"]["name"]}"' in nad.get("spec", {}).get("config", "")
+        and '"daemonPort"' in nad["spec"]["config"]
+    )
+
+
+def has_operators_finalizer(obj: Obj) -> bool:
+    return any(map(_is_operators, obj["metadata"].get("finalizers", ())))
+
+
+def released(obj: Obj) -> Obj:
+    """Without the finalizer, which nobody would remove, and the owner, whose deletion would bypass the brakes."""
+    metadata = obj["metadata"]
+    kept = {
+        "finalizers": [name for name in metadata.get("finalizers", ()) if not _is_operators(name)],
+        "ownerReferences": [owner for owner in metadata.get("ownerReferences", ()) if owner["kind"] != NETWORK.name],
+    }
+    return obj | {"metadata": {key: kept.get(key, value) for key, value in metadata.items() if kept.get(key, True)}}
+
+
+def as_ours(obj: Obj) -> Obj:
+    return marked(obj, {ROLE_LABEL: ROLE.name})
+
+
+def releases(live: Snapshot, hands_off: set[str], written_anyway: set[Ref]) -> list[list[Change]]:
+    """The NADs go first: a network that is already Terminating takes its dependants along once its finalizer goes."""
+    nads, others = [], []
+    for kind in (NAD, NETWORK, LEDGER, POOL, HOST_INTERFACE, CONFIG):
+        for ref, obj in live[kind].items():
+            network = str(Ref(NETWORK, obj.get("spec", {}).get("netAttachDef", ref.name)))
+            subject = {HOST_INTERFACE: f"Node {ref.name}", CONFIG: str(ref)}.get(kind, network)
+            # A Terminating pool would go at once, with the daemon's records.
+            is_held = kind == POOL and "deletionTimestamp" in obj["metadata"] and obj.get("spec", {}).get("allocations")
+            if subject in hands_off or ref in written_anyway or is_held:
+                continue
+            if kind == NAD and is_operators_nad(obj):
+                nads += changes.patch(kind, marked(as_ours(released(obj)), {NETWORK_LABEL: ref.name}), obj, subject)
+            elif kind != NAD and has_operators_finalizer(obj):
+                is_derived = kind in (POOL, HOST_INTERFACE) and not is_unmanaged(obj)
+                others += changes.patch(kind, as_ours(released(obj)) if is_derived else released(obj), obj, subject)
+    return [nads, others]
+
+
+def _is_operators(finalizer: str) -> bool:
+    return finalizer.startswith("finalizers.") and finalizer.endswith(".multinic.fms.io")
+
+
+def _is_olms(obj: Obj) -> bool:
+    owners = (owner["kind"] for owner in obj["metadata"].get("ownerReferences", ()))
+    return "ClusterServiceVersion" in owners or "olm.owner" in labels_of(obj)
+
+
+def _signs_of_life(view: View) -> list[Ref]:
+    live = view.live
+    return [
+        *(ref for ref, found in live[OPERATOR_DEPLOYMENT].items() if found["spec"].get("replicas", 1)),
+        *(ref for ref, pod in live[POD].items() if (pod["account"], pod["app"]) == (OPERATOR, "controller-manager")),
+        # It may run under another name, or outside the cluster.
+        *(ref for ref, lease in live[OPERATOR_LEASE].items() if _is_held(lease.get("spec", {}), view.now)),
+    ]
+
+
+def _is_held(lease: Obj, now: int) -> bool:
+    is_taken = lease.get("holderIdentity") and lease.get("renewTime")
+    return bool(is_taken and now <= seconds_of(lease["renewTime"]) + lease.get("leaseDurationSeconds", 15))

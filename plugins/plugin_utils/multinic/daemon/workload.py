@@ -1,0 +1,223 @@
+"""The Config, and the DaemonSet, account and RBAC that follow from it."""
+
+from __future__ import annotations
+
+from copy import deepcopy
+from dataclasses import dataclass, field
+from typing import Any
+
+from ....module_utils.contract import digest
+from ...engine import changes
+from ...engine.changes import Change, Write
+from ...engine.findings import Finding, RunError, failure, warning
+from ...engine.objects import APPLIED, ROLE_LABEL, Obj, Ref, Snapshot, annotations_of, labels_of, marked
+from ...engine.role import View
+from ..kinds import (
+    CONFIG,
+    DAEMON,
+    DAEMON_ACCOUNT,
+    DAEMON_BINDING,
+    DAEMON_ROLE,
+    DAEMON_SET,
+    NAMESPACE,
+    OPERATOR,
+    OPERATOR_ACCOUNT,
+    POD,
+    ROLE,
+)
+from .nad import DEFAULT_SETTINGS, Settings
+
+CONFIG_REF = Ref(CONFIG, DAEMON)
+IMAGE = "ghcr.io/foundation-model-stack/multi-nic-cni-daemon:v1.3.2"
+_RULES = [
+    {"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]},
+    {"apiGroups": ["k8s.cni.cncf.io"], "resources": ["network-attachment-definitions"], "verbs": ["get"]},
+    {
+        "apiGroups": ["multinic.fms.io"],
+        "resources": ["multinicnetworks", "hostinterfaces", "deviceclasses"],
+        "verbs": ["get"],
+    },
+    {"apiGroups": ["multinic.fms.io"], "resources": ["ippools"], "verbs": ["list", "patch"]},
+    {
+        "apiGroups": ["security.openshift.io"],
+        "resources": ["securitycontextconstraints"],
+        "resourceNames": ["privileged"],
+        "verbs": ["use"],
+    },
+]
+
+
+@dataclass
+class Workload:
+    stages: list[list[Change]] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    keeps_config: bool = False
+
+
+def config_spec(view: View) -> Obj:
+    """The intent's, else the one that the cluster still has, else the default."""
+    found = view.intent.get(CONFIG_REF) or view.live[CONFIG].get(CONFIG_REF) or {}
+    return found.get("spec") or _default_spec(view.live)
+
+
+def settings_of(spec: Obj) -> Settings:
+    return Settings(spec["cniType"], spec["daemon"]["port"])
+
+
+def plan_workload(view: View, is_needed: bool, default_namespace: str) -> Workload:
+    """`is_needed` while a network uses the daemon data plane. A Config alone also asks for the daemon."""
+    live, result = view.live, Workload()
+    result.findings = [
+        warning(str(ref), f"Only the Config named {DAEMON} is followed.")
+        for ref in view.intent
+        if ref.kind == CONFIG and ref != CONFIG_REF
+    ]
+    if CONFIG_REF in view.paused or CONFIG_REF in view.invalid:
+        return result
+    current = next(iter(live[DAEMON_SET].values()), None)
+    if CONFIG_REF not in view.intent and not is_needed:
+        kinds = () if view.hold_removals else (DAEMON_SET, DAEMON_BINDING, DAEMON_ROLE, DAEMON_ACCOUNT)
+        result.stages = [
+            [change for obj in live[kind].values() for change in changes.delete(ROLE.name, kind, obj, str(CONFIG_REF))]
+            for kind in kinds
+        ]
+        return result
+
+    spec, first = config_spec(view), []
+    namespace = current["metadata"]["namespace"] if current else default_namespace
+    if CONFIG_REF not in view.intent and CONFIG_REF in live[CONFIG]:
+        result.keeps_config = True
+        result.findings.append(
+            failure(str(CONFIG_REF), "It is being removed, but networks use the daemon. Put it back.")
+        )
+    elif CONFIG_REF not in view.intent:
+        first += changes.record(ROLE.name, CONFIG, CONFIG.new(DAEMON, spec=spec), None, str(CONFIG_REF))
+    if Ref(NAMESPACE, namespace) not in live[NAMESPACE]:
+        home = marked(NAMESPACE.new(namespace), {"pod-security.kubernetes.io/enforce": "privileged"})
+        first += changes.apply(ROLE.name, NAMESPACE, home, None, str(CONFIG_REF))
+
+    # A new account would restart the pods.
+    account = current["spec"]["template"]["spec"].get("serviceAccountName", "default") if current else DAEMON
+    if current and account == OPERATOR and Ref(OPERATOR_ACCOUNT, account, namespace) not in live[OPERATOR_ACCOUNT]:
+        message = (
+            f"Its account {account} was gone and is made anew. Restart its pods, whose tokens were for the old one."
+        )
+        result.findings.append(warning(str(DAEMON_SET.ref(current)), message))
+    daemons = _daemon_set_change(_pod_template(spec["daemon"], account), namespace, current, result)
+    result.stages = [first, credentials(live, namespace, account), daemons]
+    return result
+
+
+def credentials(live: Snapshot, namespace: str, account: str) -> list[Change]:
+    subjects = [{"kind": "ServiceAccount", "name": account, "namespace": namespace}]
+    role = {"apiGroup": DAEMON_ROLE.group, "kind": DAEMON_ROLE.name, "name": DAEMON}
+    wanted = [
+        (DAEMON_ROLE, DAEMON_ROLE.new(DAEMON, rules=_RULES)),
+        (DAEMON_BINDING, DAEMON_BINDING.new(DAEMON, roleRef=role, subjects=subjects)),
+    ]
+    kind = {DAEMON: DAEMON_ACCOUNT, OPERATOR: OPERATOR_ACCOUNT}.get(account)
+    if kind and Ref(kind, account, namespace) not in live[kind]:
+        wanted.append((kind, kind.new(account, namespace)))
+    return [
+        change
+        for kind, obj in wanted
+        for change in changes.apply(ROLE.name, kind, obj, live[kind].get(kind.ref(obj)), str(CONFIG_REF))
+    ]
+
+
+def own_credentials(live: Snapshot) -> list[list[Change]]:
+    """Give a running daemon an account that OLM does not own. Its pods restart, one node at a time."""
+    current = next(iter(live[DAEMON_SET].values()), None)
+    if current is None:
+        raise RunError(f"There is no DaemonSet {DAEMON}, so there is no daemon to give credentials to.")
+    desired = deepcopy(current)
+    desired["spec"]["template"]["spec"] |= {"serviceAccountName": DAEMON, "serviceAccount": DAEMON}
+    return [
+        credentials(live, current["metadata"]["namespace"], DAEMON),
+        changes.patch(DAEMON_SET, desired, current, str(CONFIG_REF)),
+    ]
+
+
+def _daemon_set_change(template: Obj, namespace: str, current: Obj | None, result: Workload) -> list[Change]:
+    marks = {ROLE_LABEL: ROLE.name}, {APPLIED: digest(template)}
+    if current is None:
+        spec = {"selector": {"matchLabels": {"app": DAEMON}}, "template": template}
+        desired = marked(DAEMON_SET.new(DAEMON, namespace, spec=spec), *marks)
+        return [Change(Write.RECORD, DAEMON_SET.ref(desired), desired, None, str(CONFIG_REF))]
+    # The server respells quantities, so only the digest can tell that those have changed.
+    comparable = deepcopy(template)
+    comparable["spec"]["containers"][0].pop("resources", None)
+    agrees = changes.contains(current["spec"]["template"], comparable)
+    is_ours = labels_of(current).get(ROLE_LABEL) == ROLE.name
+    if not is_ours and not agrees:
+        message = f"It differs from {CONFIG_REF}, so adopting it would restart it. Make the Config match, or delete it."
+        result.findings.append(warning(str(DAEMON_SET.ref(current)), message))
+        return []
+    desired = marked(current, *marks)
+    if is_ours and not (agrees and annotations_of(current).get(APPLIED) == digest(template)):
+        # Replaced whole, since applying would leave the operator's fields in. `kubectl rollout restart` has a mark here.
+        metadata = template["metadata"] | {"annotations": annotations_of(current["spec"]["template"])}
+        desired["spec"] = current["spec"] | {"template": template | {"metadata": metadata}}
+    return changes.patch(DAEMON_SET, desired, current, str(CONFIG_REF))
+
+
+def _pod_template(daemon: Obj, account: str) -> Obj:
+    mounts = daemon.get("mounts", [])
+    container = {
+        "name": DAEMON,
+        "ports": [{"containerPort": daemon["port"]}],
+        "env": [
+            *daemon.get("env", ()),
+            {"name": "K8S_NODENAME", "valueFrom": {"fieldRef": {"fieldPath": "spec.nodeName"}}},
+        ],
+        "volumeMounts": [{"name": mount["name"], "mountPath": mount["podpath"]} for mount in mounts],
+        **{key: daemon.get(key) for key in ("image", "imagePullPolicy", "envFrom", "resources", "securityContext")},
+    }
+    spec = {
+        "hostNetwork": True,
+        "priorityClassName": "system-cluster-critical",
+        "serviceAccountName": account,
+        "containers": [container],
+        "volumes": [{"name": mount["name"], "hostPath": {"path": mount["hostpath"]}} for mount in mounts],
+        "imagePullSecrets": [{"name": daemon["imagePullSecretName"]}] if daemon.get("imagePullSecretName") else [],
+        "tolerations": daemon.get("tolerations"),
+    }
+    selector = {"nodeSelector": daemon["nodeSelector"]} if daemon.get("nodeSelector") else {}
+    return {"metadata": {"labels": {"app": DAEMON}}, "spec": _without_empties(spec) | selector}
+
+
+def _without_empties(value: Any) -> Any:
+    """As the server stores it."""
+    if isinstance(value, dict):
+        return {key: _without_empties(item) for key, item in value.items() if item not in (None, "", [], {})}
+    return [_without_empties(item) for item in value] if isinstance(value, list) else value
+
+
+def _default_spec(live: Snapshot) -> Obj:
+    cni_bin = next(
+        (pod["cniBin"] for pod in live[POD].values() if pod["app"] == "multus" and pod["cniBin"]), "/var/lib/cni/bin"
+    )
+    mounts = [
+        ("cnibin", cni_bin, "/host/opt/cni/bin"),
+        ("device-plugin", "/var/lib/kubelet/device-plugins", "/var/lib/kubelet/device-plugins"),
+        ("rt-tables", "/etc/iproute2/rt_tables", "/opt/rt_tables"),
+        ("hwdata", "/usr/share/hwdata", "/usr/share/hwdata"),
+    ]
+    daemon = {
+        "image": IMAGE,
+        "port": DEFAULT_SETTINGS.port,
+        "env": [
+            {"name": "DAEMON_PORT", "value": str(DEFAULT_SETTINGS.port)},
+            {"name": "RT_TABLE_PATH", "value": "/opt/rt_tables"},
+        ],
+        "mounts": [{"name": name, "hostpath": host, "podpath": pod} for name, host, pod in mounts],
+        "resources": {"requests": {"cpu": "100m", "memory": "50Mi"}},
+        "securityContext": {"privileged": True},
+    }
+    paths = {
+        "joinPath": "/join",
+        "getInterfacePath": "/interface",
+        "addRoutePath": "/addl3",
+        "deleteRoutePath": "/deletel3",
+    }
+    return {"cniType": DEFAULT_SETTINGS.cni_type, "ipamType": "multi-nic-ipam", **paths, "daemon": daemon}

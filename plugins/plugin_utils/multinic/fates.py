@@ -1,0 +1,252 @@
+"""What happens to each network in this run: it is served, removed, or held as it is."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ...module_utils.common import parse_object
+from ..engine.findings import Refusal, failure, some, warning
+from ..engine.objects import ROLE_LABEL, Obj, is_paused, labels_of, pause_notice
+from ..engine.role import View
+from .addresses import is_address
+from .assignment import Assignment, assign, release_due
+from .conflicts import check_addresses, check_names, check_other_networks, cluster_ranges
+from .daemon.nad import master_nets
+from .daemon.pools import claims_from_pools, pools_by_network
+from .daemon.routes import note_stale_routes
+from .daemon.takeover import has_operators_finalizer
+from .daemon.workload import settings_of
+from .kinds import LEDGER, NETWORK
+from .ledger import Ledger, Rail, parse_ledger
+from .nads import NadChanges, Nads
+from .network import Network, parse_network
+from .network_plan import Fate, NetworkPlan
+from .recovery import read_claims, recover
+from .rendering import attachment_name, inline_port
+from .sriov import plan_sriov
+from .usage import count_pods
+from .world import World, node_subject
+
+
+def read_ledgers(view: View) -> dict[str, NetworkPlan]:
+    plans = {}
+    for ref, live in view.live[LEDGER].items():
+        plan = plans[ref.name] = NetworkPlan(ref.name)
+        try:
+            plan.before = plan.ledger = parse_ledger(ref.name, live.get("spec", {}))
+        except Refusal as refusal:
+            plan.refuse(str(refusal))
+    return plans
+
+
+class NetworkPlanner:
+    def __init__(self, view: View, world: World, plans: dict[str, NetworkPlan]) -> None:
+        self._view, self._world, self._plans = view, world, plans
+        self._nads = Nads(view, world, settings_of(world.daemon_config))
+        self._pools = pools_by_network(view.live)
+        self._in_use = cluster_ranges(view.live, world)
+
+    def plan_all(self) -> None:
+        view, plans = self._view, self._plans
+        names = {ref.name for ref in (*view.intent, *view.invalid, *view.live[NETWORK]) if ref.kind == NETWORK}
+        names |= {name for host in self._world.hosts.values() for name in host.facts.get("held", ())}
+        for name in names | self._nads.by_network.keys() | self._pools.keys():
+            plans.setdefault(name, NetworkPlan(name))
+        due = []
+        for plan in plans.values():
+            plan.pools, plan.recorded_plane = self._pools.get(plan.name, {}), self._recorded_plane(plan)
+            plan.claims = read_claims(plan.name, self._world) | claims_from_pools(plan.name, plan.pools)
+            live = view.live[NETWORK].get(plan.ref, {})
+            published = live.get("status", {}).get("ledgerSerial", 0)
+            stored = view.live[LEDGER].get(plan.ledger_ref)
+            in_cluster = stored or published or plan.pools or plan.name in self._nads.by_network
+            plan.has_left_traces = bool(in_cluster or (plan.claims and self._is_wanted(plan)))
+            if plan.ref in view.paused:
+                plan.fate = Fate.PAUSED
+                plan.findings.append(
+                    warning(str(plan.ref), pause_notice(live if live and is_paused(live) else view.intent[plan.ref]))
+                )
+            elif not plan.refusal and recover(
+                plan, self._world, stored["metadata"]["uid"] if stored else "", published
+            ):
+                due.append(plan)
+        # Removals first, since they may free a subnet. Then a network that has addresses wins over a new one.
+        for plan in sorted(due, key=lambda plan: (self._is_wanted(plan), plan.ledger is None, plan.name)):
+            (self._serve if self._is_wanted(plan) else self._remove)(plan)
+
+    def expect_namespace(self, namespace: str) -> None:
+        """This run makes it, so it gets its NADs in this run too."""
+        self._world.new_namespace = namespace
+        for plan in self._plans.values():
+            if plan.network:
+                plan.nads = self._nads.for_network(plan.network, plan.published)
+
+    def _recorded_plane(self, plan: NetworkPlan) -> str:
+        live = self._view.live[NETWORK].get(plan.ref)
+        if plan.ledger and plan.ledger.removed_at is None:
+            return plan.ledger.data_plane
+        if plan.name in self._pools or self._nads.of_the_daemon(plan.name) or (live and has_operators_finalizer(live)):
+            return "daemon"
+        return str((live or {}).get("status", {}).get("dataPlane", ""))
+
+    def _parse(self, plan: NetworkPlan, spec: Obj) -> Network:
+        nads = self._nads.of_the_daemon(plan.name)
+        # A NAD of ours lists what discovery has found so far, and may grow. One of the operator's may not.
+        inherited = next((master_nets(nad) for nad in nads if ROLE_LABEL not in labels_of(nad)), [])
+        recorded = plan.ledger.config.get("masterNets", []) if plan.ledger else []
+        return parse_network(plan.name, spec, plan.recorded_plane, list(dict.fromkeys(recorded + inherited)))
+
+    def _is_wanted(self, plan: NetworkPlan) -> bool:
+        return plan.ref in self._view.intent or plan.ref in self._view.invalid
+
+    def _other_ledgers(self, plan: NetworkPlan) -> Iterator[Ledger]:
+        """What the other networks hold. A planned ledger may fail to be recorded, so the stored one counts too."""
+        for other in self._plans.values():
+            if other is plan or (other.fate is Fate.REMOVED and not (other.ledger and other.ledger.nodes())):
+                continue
+            yield from filter(None, (other.ledger, other.before))
+            if other.is_unaccounted:
+                yield from other.claims.values()
+                stored = self._view.live[LEDGER].get(other.ledger_ref, {}).get("spec", {}).get("config", {})
+                for source in (stored, self._view.live[NETWORK].get(other.ref, {}).get("spec", {})):
+                    yield Ledger(
+                        other.name,
+                        {key: source[key] for key in ("subnet", "ipv6Subnet") if is_address(source.get(key, ""))},
+                    )
+
+    def _serve(self, plan: NetworkPlan) -> None:
+        if plan.ref in self._view.invalid:
+            # The driver reports it.
+            plan.refusal = self._view.located(plan.ref, self._view.invalid[plan.ref])
+        else:
+            try:
+                self._accept(plan, self._view.intent[plan.ref]["spec"])
+            except Refusal as refusal:
+                plan.refuse(self._view.located(plan.ref, str(refusal)))
+        if plan.refusal:
+            self._serve_accepted_spec(plan)
+
+    def _accept(self, plan: NetworkPlan, spec: Obj) -> None:
+        network = self._parse(plan, spec)
+        others = list(self._other_ledgers(plan))
+        check_addresses(network, self._in_use)
+        assignment = assign(network, plan.ledger, self._world, plan.claims)
+        check_other_networks(assignment.ledger, others)
+        self._check_mtu(plan, network)
+        nads = self._nads.for_network(network, assignment.published)
+        if plan.ledger is None and not plan.recorded_plane:
+            check_names(plan.name, (other.name for other in others))
+            self._check_new(network, assignment, nads)
+        self._adopt(plan, network, assignment, nads)
+
+    def _check_mtu(self, plan: NetworkPlan, network: Network) -> None:
+        """A NIC that has shrunk fails its node. An edit that the NICs cannot follow would fail every new pod."""
+        accepted = parse_object(plan.ledger.accepted if plan.ledger else "").get("plugin", {})
+        mtu: int = network.args.get("mtu", 0) if network.plugin_type != "sriov" else 0
+        if (
+            plan.ledger
+            and accepted
+            and accepted.get("args", {}).get("mtu") != network.spec["plugin"].get("args", {}).get("mtu")
+        ):
+            for block in (block for rail in plan.ledger.rails for block in rail.active()):
+                for nic in self._world.hosts[block.node].nics:
+                    if nic["interfaceName"] == block.port.interface and nic.get("mtu", mtu) < mtu:
+                        raise Refusal(
+                            f"spec.plugin.args.mtu is {mtu}, and {block.port.interface} of Node {block.node} has {nic['mtu']}. "
+                            "Raise the NICs' first."
+                        )
+
+    def _check_new(self, network: Network, assignment: Assignment, nads: NadChanges) -> None:
+        """What costs a running network only the part concerned keeps a new one from starting."""
+        if assignment.rails_left_out:
+            raise Refusal(assignment.findings[0].message)
+        for node, complaint in _inline_misfits(network, assignment.published):
+            raise Refusal(f"On Node {node}: {complaint}")
+        if nads.collisions:
+            raise Refusal(f"metadata.name collides with NADs that are not ours: {some(nads.collisions)}. Rename it.")
+        for rail in assignment.published:
+            for node in rail.blocks:
+                file_name = (
+                    self._world.hosts[node].facts.get("foreignNames", {}).get(attachment_name(network.name, rail))
+                )
+                if file_name:
+                    raise Refusal(
+                        f"metadata.name collides with {file_name} on Node {node}, which is not ours. Rename it."
+                    )
+
+    def _serve_accepted_spec(self, plan: NetworkPlan) -> None:
+        accepted = plan.ledger.accepted if plan.ledger else ""
+        if plan.ledger and not accepted and plan.recorded_plane == "daemon" and plan.ref in self._view.live[NETWORK]:
+            # The operator was serving this.
+            accepted = json.dumps(self._view.live[NETWORK][plan.ref].get("spec"))
+        if plan.ledger and accepted and plan.ledger.removed_at is None:
+            try:
+                network = self._parse(plan, json.loads(accepted))
+                assignment = assign(network, plan.ledger, self._world, plan.claims)
+                if not network.subnets:
+                    # A newly discovered rail brings a new range with it.
+                    check_other_networks(assignment.ledger, self._other_ledgers(plan))
+                self._adopt(plan, network, assignment, self._nads.for_network(network, assignment.published))
+            except Refusal as refusal:
+                plan.refuse(str(refusal))
+            except (AttributeError, ValueError, KeyError, TypeError):
+                plan.refuse(f"spec.acceptedSpec of CIDR {plan.name} is damaged. A valid MultiNicNetwork replaces it.")
+
+    def _adopt(self, plan: NetworkPlan, network: Network, assignment: Assignment, nads: NadChanges) -> None:
+        plan.side_writes, plan.side_deletes = plan_sriov(
+            plan.name, network, assignment.published, self._view, self._world
+        )
+        for node, complaint in _inline_misfits(network, assignment.published):
+            assignment.unserved.add(node)
+            plan.findings.append(failure(node_subject(node), complaint, network.subject))
+        if network.data_plane == "daemon" and network.is_routed:
+            note_stale_routes(plan.before, assignment.ledger)
+        plan.fate, plan.network, plan.nads = Fate.SERVED, network, nads
+        plan.ledger, plan.published, plan.unserved = assignment.ledger, assignment.published, assignment.unserved
+        plan.findings += assignment.findings + nads.findings
+        if nads.collisions:
+            message = f"These NADs are not ours, and take the place of ours: {some(nads.collisions)}. Delete them."
+            plan.findings.append(failure(str(plan.ref), message))
+
+    def _remove(self, plan: NetworkPlan) -> None:
+        world, ledger = self._world, plan.ledger.copy() if plan.ledger else None
+        # Once the NADs are gone there is nothing left to protect, and a pod that names them must not revive them.
+        is_standing = plan.name in self._nads.by_network or bool(ledger and ledger.removed_at is None)
+        uses = world.usage.of(plan.name)
+        if is_standing and uses and plan.name not in world.policy.allow_removal_in_use:
+            plan.refuse(
+                f"It is deleted, but {count_pods(uses)} use it, so it is still served. "
+                f"Stop them, or set multinic_allow_removal_in_use={plan.name}."
+            )
+        elif is_standing and world.hold_removals:
+            plan.refusal = "It is not removed while the prune brake holds."
+        if plan.refusal:
+            self._serve_accepted_spec(plan)
+            return
+        plan.fate, plan.nads, plan.ledger = Fate.REMOVED, self._nads.for_removal(plan.name), ledger
+        plan.side_writes, plan.side_deletes = plan_sriov(plan.name, None, [], self._view, world)
+        if ledger:
+            ledger.removed_at = ledger.removed_at or world.now
+            for rail in ledger.rails:
+                sent = (block for block in rail.blocks.values() if not block.pending)
+                rail.blocks = {block.node: replace(block, retired_at=block.retired_at or world.now) for block in sent}
+            release_due(ledger, world)
+
+
+def _inline_misfits(network: Network, rails: list[Rail]) -> Iterator[tuple[str, str]]:
+    """Nodes whose NIC is not the one that a rail's NAD names. With a device resource, the NAD names none."""
+    if network.data_plane != "inline" or network.plugin_type in ("sriov", "mellanox"):
+        return
+    for rail in rails:
+        usual = inline_port(network, rail)
+        for block in rail.active():
+            if usual and block.port.interface != usual.interface:
+                yield (
+                    block.node,
+                    (
+                        f"Rail {rail.key} is {block.port.interface} here and {usual.interface} elsewhere, and an inline NAD "
+                        "has one name for all. Rename the NIC, or use spec.dataPlane node."
+                    ),
+                )

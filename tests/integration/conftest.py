@@ -1,0 +1,25 @@
+import pytest
+
+from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.steps import daemon_api
+from tests.support.daemon_standin import DaemonStandIn
+
+
+@pytest.fixture
+def start_daemons(bare_site, monkeypatch):
+    """Starts the stand-ins, and puts the controller's calls to them on the nodes' management network."""
+    started, call = {}, daemon_api._call
+
+    def from_the_management_network(*arguments):
+        with bare_site.fabric.switches.entered():
+            return call(*arguments)
+
+    def start():
+        started.update(
+            {name: DaemonStandIn(node) for name, node in bare_site.fabric.nodes.items() if name not in started}
+        )
+        return started
+
+    monkeypatch.setattr(daemon_api, "_call", from_the_management_network)
+    yield start
+    for daemon in started.values():
+        daemon.close()
