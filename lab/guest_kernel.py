@@ -36,7 +36,10 @@ def run(command: list[str], timeout: float = 600) -> None:
             "#!/bin/sh",
             *(f"export {name}={shlex.quote(os.environ.get(name, ''))}" for name in ("PATH", "PYTHONPATH")),
             f"cd {shlex.quote(str(CHECKOUT))}",
-            f"{python} -m lab.guest_kernel {'mount' if on_host else 'boot'} && {shlex.join(command)} && touch {scratch}/succeeded",
+            (
+                f"{python} -m lab.guest_kernel {'mount' if on_host else 'boot'} && {shlex.join(command)} "
+                f"&& touch {scratch}/succeeded"
+            ),
             *([] if on_host else [f"{python} -m lab.guest_kernel off"]),
         ]
         script = Path(scratch, "init")

@@ -24,7 +24,7 @@ PURE_LIBRARIES = frozenset(
         "difflib",
         "enum",
     }
-    | {"fnmatch", "functools", "hashlib", "itertools", "json", "re", "typing", "jmespath", "netaddr", "yaml"}
+    | {"fnmatch", "functools", "hashlib", "html", "itertools", "json", "re", "typing", "jmespath", "netaddr", "yaml"}
 )
 PURE_NODE_CODE = ("module_utils.contract", "module_utils.common")
 IMPURE_CALLS = frozenset({"open", "print", "input", "eval", "exec", "__import__", "now", "utcnow", "today"})

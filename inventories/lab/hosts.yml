@@ -16,6 +16,7 @@ multinic_nodes:
     ansible_connection: local
     ansible_python_interpreter: "{{ lab_home }}/python"
     ansible_pipelining: true
+    multinic_cni_bin_dir: "{{ (inventory_dir ~ '/../../.cache/conda/lib/cni') | realpath }}"
     multinic_cni_conf_dir: "{{ lab_home }}/net.d"
     multinic_cni_data_dir: "{{ lab_home }}/leases"
     multinic_rt_tables: "{{ lab_home }}/rt_tables"

@@ -21,6 +21,31 @@ options:
     required: true
 """
 
+    PROBE = r"""
+options:
+  phase:
+    description: V(attach) makes the probe, V(send) sends its packets, and V(detach) removes it.
+    type: str
+    required: true
+    choices: [attach, send, detach]
+  conf_dir:
+    description: Multus's C(confDir) on the node.
+    type: path
+    default: /etc/cni/multus/net.d
+  data_dir:
+    description: host-local's C(dataDir).
+    type: path
+    default: /run/cni/networks
+  bin_dir:
+    description: Where the CNI plugins are.
+    type: path
+    default: /opt/cni/bin
+attributes:
+  check_mode:
+    description: Can predict its changes without making them.
+    support: none
+"""
+
     NODE = r"""
 options:
   conf_dir:

@@ -97,6 +97,10 @@ options:
     description: Free the daemon's allocations whose pods are proven gone.
     type: bool
     default: false
+  verify_batches:
+    description: Whether probes gate each batch. Nodes that failed them in an earlier run then come first.
+    type: bool
+    default: false
 """
 
 EXAMPLES = r"""

@@ -32,7 +32,12 @@ networks:
     - For the multinic role, each network's C(name), C(state), C(nodes), C(ready_nodes), C(pod_annotation) and C(rails).
     - A rail has C(index), C(rail), C(nad), C(ranges), C(block_length), C(blocks_used), C(blocks_reserved) and
       C(blocks_free).
-  returned: always
+  returned: after the main job
+  type: list
+  elements: dict
+faults:
+  description: The first 100 faults, as M(multinic.gitops.multinic_verify) returns them.
+  returned: after a verification
   type: list
   elements: dict
 changes:

@@ -2,10 +2,12 @@
 
 import json
 import os
+import pickle
 import sys
 
 import pytest
 
+from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.steps import verify
 from lab import guest_kernel
 from lab.light import nads_of
 from lab.paths import COLLECTIONS
@@ -93,3 +95,18 @@ def test_discovery_follows_a_real_bond_and_vlan(on_guest):
     assert "leftOut" not in nics["vlan1134"]
     assert nics["tenant-bond"]["members"] == ["eno1", "eno2"]
     assert nics["eno1"]["leftOut"] == "port of tenant-bond"
+
+
+@pytest.mark.parametrize("data_plane", ["node", "daemon"])
+def test_probes_on_ipvlan_l3_blame_the_node_that_lacks_a_route(site, on_guest, data_plane):
+    site.converge(network(dataPlane=data_plane, **L3))
+    run = site.start(check=True).plan()
+    verify.survey(run.workspace, None)
+    survey = pickle.dumps(run.workspace.get("survey")[0]).hex()
+
+    results = on_guest(
+        function="verification", shape="two_rails", rails=survey, damage="route delete 192.168.66.0/24 table {table}"
+    )
+
+    states = [[cell["state"] for cell in rail["nodes"].values()] for rail in results["networks"][0]["rails"]]
+    assert states == [["ok", "ok", "ok"], ["ok", "route", "ok"]]

@@ -12,7 +12,10 @@ from tests.support.site import NADS
 
 SRIOV = "/apis/sriovnetwork.openshift.io/v1/namespaces/openshift-sriov-network-operator"
 WHEREABOUTS = {"type": "whereabouts", "range": "172.31.0.0/18"}
-SAMPLES = "awsipvlan ipvlanl2 ipvlanl2_multiconfig ipvlanl2_unmanaged ipvlanl3 ipvlanl3_with_ns macvlan macvlan_ipam mellanox_hostdevice sriov"
+SAMPLES = (
+    "awsipvlan ipvlanl2 ipvlanl2_multiconfig ipvlanl2_unmanaged ipvlanl3 ipvlanl3_with_ns macvlan "
+    "macvlan_ipam mellanox_hostdevice sriov"
+)
 
 
 def with_pci(count=2):

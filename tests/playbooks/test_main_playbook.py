@@ -170,6 +170,23 @@ def test_the_decommission_playbook_replaces_a_node(site):
     )
 
 
+def test_verify_blames_writes_its_page_and_gates_a_rollout(site):
+    gated = {"multinic_manifests": [network()], "multinic_batch_size": 2, "multinic_verify_batches": True}
+    assert changed(site.playbook(**gated)) > 0
+    assert changed(site.playbook(name="multinic.gitops.verify")) == 0
+    assert "No fault found" in (site.home / "multinic-verify.html").read_text()
+
+    site.fabric.nodes["node-2"].netns.ip("link set ens5f1 mtu 1400")
+    faulty = site.playbook(name="multinic.gitops.verify")
+    assert (faulty.returncode, faulty.stdout.count("FAILED: Node ")) == (2, 1)
+    assert "FAILED: Node node-2: MultiNicNetwork train: Rail 10.0.2.0/24, mtu fault" in faulty.stdout
+    stopped = site.playbook(**gated | {"multinic_manifests": [network(excludeCIDRs=["192.168.9.9"])]})
+    assert (stopped.returncode, "FAILED: Node node-3: Not configured: the rollout stopped" in stopped.stdout) == (
+        2,
+        True,
+    )
+
+
 def test_a_proposal_needs_no_cluster_changes_nothing_and_works(site):
     options = {"name": "multinic.gitops.propose", "environment": site.environment(credentials=False)}
     printed = site.playbook(**options)
@@ -193,19 +210,31 @@ def test_every_plugin_is_documented_with_examples_that_run(site):
     whole_run = examples["multinic.gitops.multinic_begin"]
     tasks = whole_run + [task for found in examples.values() for task in found if task not in whole_run]
     node = site.fabric.nodes["node-1"]
-    directories = {"conf_dir": str(node.conf_dir), "unit_dir": str(node.unit_dir)}
+    directories = {
+        "data_dir": str(node.data_dir),
+        "conf_dir": str(node.conf_dir),
+    }
+    node_only = {"unit_dir": str(node.unit_dir), "rt_tables": str(node.home / "rt_tables")}
     on_nodes = {
-        f"multinic.gitops.{name}": directories
-        for name in ("nic_facts", "node_config", "multinic_discover", "multinic_configure")
+        f"multinic.gitops.{name}": directories | ({} if "probe" in name else node_only)
+        for name in (
+            "nic_facts",
+            "node_config",
+            "multinic_discover",
+            "multinic_configure",
+            "node_probe",
+            "multinic_probe",
+        )
     }
     (site.home / "examples.yml").write_text(
         yaml.dump([{"hosts": "node-1", "gather_facts": False, "module_defaults": on_nodes, "tasks": tasks}])
     )
     site.converge(limit=[])
+    site.create(network(dataPlane="daemon", name="legacy", subnet="172.20.0.0/16"))
     site.create(network())
 
     assert changed(site.playbook(name="examples.yml")) > 0
-    assert (len(examples), sorted(site.files("node-1"))) == (14, ["train-0.conflist", "train-1.conflist"])
+    assert (len(examples), sorted(site.files("node-1"))) == (18, ["train-0.conflist", "train-1.conflist"])
 
 
 @pytest.mark.parametrize("workers_too", [False, True])

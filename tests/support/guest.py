@@ -1,14 +1,18 @@
 """What runs on the guest kernel. It rebuilds a site's fabric around the node files that a real run has written."""
 
 import json
+import pickle
 import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 from ansible_collections.multinic.gitops.plugins.module_utils.node import Node
+from ansible_collections.multinic.gitops.plugins.module_utils.probe import Probe
+from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.verify.results import assemble
 from lab.fabric import Fabric
 from lab.multus_standin import start_pod
+from lab.paths import CNI_PLUGINS
 from lab.traffic import probe_all, reaches
 from tests.support import shapes
 
@@ -19,19 +23,53 @@ def unit_command(node):
 
 
 def traffic(home, shape, annotation, nads, switch_routes):
-    fabric = Fabric(Path(home))
-    getattr(shapes, shape)(fabric)
+    fabric = _boot(home, shape)
     pods = [
         start_pod(fabric, node, annotation, lambda _namespace, name: nads.get(name)) for node in fabric.nodes.values()
     ]
     before = reaches(pods[0], pods[2], "net1-0", timeout=1)
+    _run_boot_units(fabric)
+    fabric.switches.ip(*(f"route add {route['prefix']} via {route['next_hop']}" for route in switch_routes))
+    return {"before_routes": before, "probes": [[probe.address, probe.reached] for probe in probe_all(pods)]}
+
+
+def verification(home, shape, rails, damage):
+    """The verdicts of real probes, after `damage` is done to the second node."""
+    fabric = _boot(home, shape)
+    _run_boot_units(fabric)
+    table = json.loads((fabric.nodes["node-2"].conf_dir / ".multinic-gitops/train.record").read_text())["table"]
+    fabric.nodes["node-2"].netns.ip(damage.format(table=table))
+    chosen = pickle.loads(bytes.fromhex(rails))
+
+    def on_each(phase, key, values):
+        answers = {}
+        for name, node in fabric.nodes.items():
+            with node.netns.entered():
+                answers[name] = Probe(str(node.conf_dir), str(node.data_dir), str(CNI_PLUGINS)).perform(
+                    {"phase": phase, key: values(name)}
+                )
+        return answers
+
+    attached = {name: answer["rails"] for name, answer in on_each("attach", "rails", chosen.attachments).items()}
+    echoes = {
+        name: answer["echoes"] for name, answer in on_each("send", "targets", chosen.targets(attached).get).items()
+    }
+    on_each("detach", "nothing", str)
+    return assemble(chosen, attached, echoes, 0)
+
+
+def _boot(home, shape):
+    fabric = Fabric(Path(home))
+    getattr(shapes, shape)(fabric)
+    return fabric
+
+
+def _run_boot_units(fabric):
     # To these nodes, this is a boot: they have their files, and no routes.
     for node in fabric.nodes.values():
         if any(node.unit_dir.iterdir()):
             with node.netns.entered():
                 subprocess.run([*unit_command(node), "--timeout", "20"], check=True)
-    fabric.switches.ip(*(f"route add {route['prefix']} via {route['next_hop']}" for route in switch_routes))
-    return {"before_routes": before, "probes": [[probe.address, probe.reached] for probe in probe_all(pods)]}
 
 
 def bond_with_vlan(home):
@@ -54,5 +92,7 @@ def bond_with_vlan(home):
 if __name__ == "__main__":
     job = Path(sys.argv[1])
     request = json.loads(job.read_text())
-    function = {"traffic": traffic, "bond_with_vlan": bond_with_vlan}[request.pop("function")]
+    function = {"traffic": traffic, "verification": verification, "bond_with_vlan": bond_with_vlan}[
+        request.pop("function")
+    ]
     job.write_text(json.dumps(function(**request)))

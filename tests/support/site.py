@@ -10,25 +10,29 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import yaml
 
 from ansible_collections.multinic.gitops.plugins.module_utils.node import Node
+from ansible_collections.multinic.gitops.plugins.module_utils.probe import Probe
 from ansible_collections.multinic.gitops.plugins.module_utils.records import NodeError
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.client import Client
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.credentials import connect
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.workspace import Workspace
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.report import grouped
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.steps import run as steps
+from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.steps import verify
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.world import Visit
 from lab.apiserver import CRDS
 from lab.fabric import Fabric
 from lab.light import nads_of
 from lab.multus_standin import start_pod
-from lab.paths import CHECKOUT, RUNTIME
+from lab.paths import CHECKOUT, CNI_PLUGINS, RUNTIME
 from tests.support.builders import blocks
 from tests.support.proxy import Proxy
 
@@ -99,9 +103,26 @@ class Run:
         return self
 
     def configure(self):
-        for name in itertools.chain(*self.batches):
-            steps.configure(self.workspace, name, lambda orders, name=name: self._send(name, orders))
+        for number, batch in enumerate(self.batches):
+            for name in batch:
+                steps.configure(self.workspace, name, partial(self._send, name))
+            if self.options["verify_batches"]:
+                self.probe(number)
         return self
+
+    def probe(self, batch=None):
+        hosts = verify.survey(self.workspace, batch)
+        for phase in ("attach", "send", "detach"):
+            with ThreadPoolExecutor(8) as pool:
+                list(
+                    pool.map(
+                        lambda name, phase=phase: verify.probe(self.workspace, name, phase, partial(self._probe, name)),
+                        hosts,
+                    )
+                )
+            if phase == "attach":
+                verify.pair(self.workspace)
+        verify.judge(self.workspace, batch, str(self.site.home))
 
     def publish(self):
         _done, report = steps.publish(self.client, self.workspace, self.options)
@@ -119,6 +140,11 @@ class Run:
     def _send(self, name, orders):
         with self.site.fabric.nodes[name].netns.entered():
             return self.site.agent(name).configure(json.loads(json.dumps(orders)), self.check)
+
+    def _probe(self, name, arguments):
+        node = self.site.fabric.nodes[name]
+        with node.netns.entered():
+            return Probe(str(node.conf_dir), str(node.data_dir), str(CNI_PLUGINS)).perform(arguments)
 
     def _sleep(self, seconds):
         """Polls keep their pace. Backoffs and the wait for a Lease are cut short."""
@@ -227,6 +253,11 @@ class Site:
     def run(self, *manifests, **options):
         return self.start(*manifests, **options).plan().configure().publish()
 
+    def verify(self, **options):
+        run = self.start(check=True, **options).plan()
+        run.probe()
+        return Result(run.workspace.get("report"), [], []), json.loads((self.home / "multinic-verify.json").read_text())
+
     def converge(self, *manifests, **options):
         """A run that must succeed, and leave nothing for the next."""
         result = self.run(*manifests, **options)
@@ -265,6 +296,7 @@ class Site:
             "ansible_python_interpreter": str(node.python) if local else sys.executable,
             "multinic_cni_conf_dir": str(node.conf_dir),
             "multinic_cni_data_dir": str(node.data_dir),
+            "multinic_cni_bin_dir": str(CNI_PLUGINS),
             "multinic_rt_tables": str(node.home / "rt_tables"),
             "multinic_unit_dir": str(node.unit_dir),
         }

@@ -210,7 +210,11 @@ def render(given):
         "spec": given["network"]["spec"] | {"dataPlane": "daemon"}
     }
     name = manifest["metadata"]["name"]
-    ledger = {"kind": "CIDR", "metadata": {"name": name}, "spec": {"config": parse_network(name, manifest["spec"]).config, "cidr": []}}
+    ledger = {
+        "kind": "CIDR",
+        "metadata": {"name": name},
+        "spec": {"config": parse_network(name, manifest["spec"]).config, "cidr": []},
+    }
     (nad,) = render_nads(manifest, ledger, [given["namespace"]], given.get("nicClusterPolicy"))
     if "sriovNodeStates" not in given:
         return nad, []

@@ -70,8 +70,10 @@ def empty_manifests(role: Role, manifests: Manifests, prunes: list[Change]) -> l
     if not prunes:
         return [warning(subject, f"Nothing to apply was found in {some(manifests.empty)}.")] if manifests.empty else []
     message = (
-        f"Nothing to apply was found in {some(manifests.empty_files or manifests.empty)}, so {len(prunes)} resource(s) were "
-        f"not pruned: {some(str(change.ref) for change in prunes)}. If that is meant, set {role.name}_allow_empty_manifests=true."
+        f"Nothing to apply was found in {some(manifests.empty_files or manifests.empty)}, "
+        f"so {len(prunes)} resource(s) were "
+        f"not pruned: {some(str(change.ref) for change in prunes)}. If that is meant, "
+        f"set {role.name}_allow_empty_manifests=true."
     )
     return [failure(subject, message)]
 

@@ -90,7 +90,8 @@ def clean(document: Obj, schema: Obj) -> Obj:
         for key, value in marks.items():
             if not _KEY.fullmatch(key) or (section == "labels" and not _LABEL_VALUE.fullmatch(value)):
                 raise Refusal(
-                    f"metadata.{section} has {key!r}: {value[:80]!r}. Use at most 63 letters, digits and -_. in keys and label values."
+                    f"metadata.{section} has {key!r}: {value[:80]!r}. Use at most 63 letters, "
+                    "digits and -_. in keys and label values."
                 )
         if marks:
             obj["metadata"][section] = marks

@@ -40,7 +40,10 @@ def _about_the_spec(plan: NetworkPlan, network: Network, world: World) -> Iterat
     strategy = network.spec.get("attachPolicy", {}).get("strategy") or "none"
     if network.data_plane == "daemon":
         if strategy not in ATTACH_POLICIES:
-            yield f"The daemon takes spec.attachPolicy.strategy {strategy!r} for none. {suggest(strategy, ATTACH_POLICIES)}"
+            yield (
+                f"The daemon takes spec.attachPolicy.strategy {strategy!r} for none. "
+                f"{suggest(strategy, ATTACH_POLICIES)}"
+            )
         if network.spec["plugin"].get("dns") or network.spec["plugin"].get("capabilities"):
             yield "spec.plugin.dns and capabilities have no effect in the daemon data plane."
     elif strategy != "none":
@@ -51,7 +54,10 @@ def _about_the_spec(plan: NetworkPlan, network: Network, world: World) -> Iterat
         and network.data_plane != "daemon"
         and network.ipam["type"] not in (IPAM_TYPE, MULTI_CONFIG, HOST_IPAM)
     ):
-        yield "Its rails share one range, so a pod's routes cannot tell them apart. Give each its own in spec.rails[].ipam."
+        yield (
+            "Its rails share one range, so a pod's routes cannot tell them apart. "
+            "Give each its own in spec.rails[].ipam."
+        )
 
 
 def _about_a_node(plan: NetworkPlan, network: Network, host: Host, world: World) -> Iterator[str]:
@@ -59,7 +65,10 @@ def _about_a_node(plan: NetworkPlan, network: Network, host: Host, world: World)
         return
     if not host.facts:
         if not host.inventory_name and network.data_plane == "daemon":
-            yield "This run does not reach it, so its routes are not kept. List it in the inventory, or set multinic_transport=daemon."
+            yield (
+                "This run does not reach it, so its routes are not kept. List it in the inventory, "
+                "or set multinic_transport=daemon."
+            )
         elif not host.inventory_name and any(
             rail.blocks[host.name].pending for rail in plan.published if host.name in rail.blocks
         ):

@@ -58,9 +58,13 @@ def check_other_networks(ledger: Ledger, others: Iterable[Ledger]) -> None:
             if shared:
                 fix = "Choose another subnet."
                 if other.removed_at is not None:
-                    fix = f"That is being removed. Run again once its nodes are clean, or set multinic_release_networks={other.name}."
+                    fix = (
+                        "That is being removed. Run again once its nodes are clean, "
+                        f"or set multinic_release_networks={other.name}."
+                    )
                 raise Refusal(
-                    f"{'spec.subnet' if ledger.has_blocks else 'spec.ipam'} overlaps network {other.name} in {shared[0].cidrs()[0]}. {fix}"
+                    f"{'spec.subnet' if ledger.has_blocks else 'spec.ipam'} overlaps network "
+                    f"{other.name} in {shared[0].cidrs()[0]}. {fix}"
                 )
     ranges = [found for rail in ledger.rails for found in rail.ranges]
     if sum(found.size for found in RangeSet(ranges).ranges) < sum(found.size for found in ranges):

@@ -154,7 +154,8 @@ class NetworkPlanner:
                 for nic in self._world.hosts[block.node].nics:
                     if nic["interfaceName"] == block.port.interface and nic.get("mtu", mtu) < mtu:
                         raise Refusal(
-                            f"spec.plugin.args.mtu is {mtu}, and {block.port.interface} of Node {block.node} has {nic['mtu']}. "
+                            f"spec.plugin.args.mtu is {mtu}, and {block.port.interface} of Node "
+                            f"{block.node} has {nic['mtu']}. "
                             "Raise the NICs' first."
                         )
 
@@ -246,7 +247,8 @@ def _inline_misfits(network: Network, rails: list[Rail]) -> Iterator[tuple[str, 
                 yield (
                     block.node,
                     (
-                        f"Rail {rail.key} is {block.port.interface} here and {usual.interface} elsewhere, and an inline NAD "
+                        f"Rail {rail.key} is {block.port.interface} here and {usual.interface} "
+                        "elsewhere, and an inline NAD "
                         "has one name for all. Rename the NIC, or use spec.dataPlane node."
                     ),
                 )

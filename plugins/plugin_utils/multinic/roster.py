@@ -162,7 +162,10 @@ def _decommission(host: Host, node: Obj | None, spec: Obj, view: View, world: Wo
         if any(
             block["hostName"] == successor and "retiredAt" not in block for entry in entries for block in entry["hosts"]
         ):
-            message = f"It was not replaced: {successor} has blocks of its own already, and keeps them. Decommission it instead."
+            message = (
+                f"It was not replaced: {successor} has blocks of its own already, and keeps them. "
+                "Decommission it instead."
+            )
             roster.findings.append(failure(host.subject, message))
         elif host.paused or host.has_unmanaged_facts:
             obstacle = "Unpause it" if host.paused else "Delete its unmanaged HostInterface"

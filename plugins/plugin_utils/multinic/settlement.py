@@ -26,6 +26,8 @@ class NodeResults:
     failed: set[tuple[str, str]] = field(default_factory=set)
     # As each node had them after its files were changed, when no new one can appear.
     leases: dict[str, Obj] = field(default_factory=dict)
+    # For each network, the nodes that have failed the gate of a rollout.
+    unverified: dict[str, set[str]] = field(default_factory=dict)
     changed: set[str] = field(default_factory=set)
     findings: list[Finding] = field(default_factory=list)
 

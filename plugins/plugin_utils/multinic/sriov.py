@@ -63,7 +63,8 @@ def sriov_objects(network: Network, rails: list[Rail], states: list[Obj], world:
     else:
         if sum(map(len, devices.values())) > len(set().union(*devices.values())):
             raise Refusal(
-                "One PCI address serves different rails on different nodes. Write your own policies, and set spec.rails[].resourceName."
+                "One PCI address serves different rails on different nodes. Write your own policies, "
+                "and set spec.rails[].resourceName."
             )
         groups = [
             (

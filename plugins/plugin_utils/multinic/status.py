@@ -26,7 +26,7 @@ def unready_nodes(plan: NetworkPlan, earlier: Obj, world: World, results: NodeRe
     """A node that this run did not reach is as ready as it was, unless it has missed a change."""
     before, ledger = plan.before, plan.ledger
     if plan.network and not plan.network.needs_nodes:
-        return plan.unserved
+        return plan.unserved | results.unverified.get(plan.name, set())
     unready = {node for node in members(plan) if (plan.name, node) not in results.confirmed}
     if (
         before
@@ -39,7 +39,7 @@ def unready_nodes(plan: NetworkPlan, earlier: Obj, world: World, results: NodeRe
             for node in unready - set(earlier.get("unreadyNodes", ()))
             if (not world.hosts[node].facts or world.hosts[node].paused) and _holds_its_share(before, ledger, node)
         }
-    return unready | plan.unserved
+    return unready | plan.unserved | results.unverified.get(plan.name, set())
 
 
 def network_status(
@@ -63,8 +63,7 @@ def network_status(
     message = "\n".join(lines or ([] if has_nodes else ["No node is on any rail."]))[:MAX_MESSAGE]
 
     status: Obj = earlier | _upstream_defaults(earlier) | _served(plan, unready, results, world) | known(marks)
-    if not unready and plan.fate is Fate.SERVED:
-        status.pop("unreadyNodes", None)
+    status = {key: value for key, value in status.items() if value or key not in ("unreadyNodes", "unverifiedNodes")}
     status |= {
         "configStatus": {"Ready": "Success", "WaitingForNodes": "WaitForConfig"}.get(reason, "Failed"),
         "message": message,
@@ -108,6 +107,7 @@ def _served(plan: NetworkPlan, unready: set[str], results: NodeResults, world: W
         "rails": len(plan.published),
         "readyNodes": f"{len(members(plan) - unready)}/{len(members(plan))}",
         "unreadyNodes": sorted(unready),
+        "unverifiedNodes": sorted(results.unverified.get(plan.name, ())),
         "podAnnotation": pod_annotation(plan.network, plan.published),
         "ledgerSerial": plan.ledger.serial,
     }

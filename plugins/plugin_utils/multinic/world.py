@@ -32,6 +32,7 @@ class Policy:
     sriov_namespace: str = "openshift-sriov-network-operator"
     allow_route_flush: Sequence[str] = ()
     repair_allocations: bool = False
+    verify_batches: bool = False
 
 
 @dataclass(frozen=True)

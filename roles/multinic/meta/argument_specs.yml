@@ -144,3 +144,15 @@ argument_specs:
         description: Per host. The list of routing table names that upstream's daemon uses.
         type: str
         default: /etc/iproute2/rt_tables
+      multinic_verify_batches:
+        description: Probe each batch of a rollout, and stop at the first fault.
+        type: bool
+        default: false
+      multinic_verify_dir:
+        description: Where the verify playbook writes its page and its JSON.
+        type: str
+        default: .
+      multinic_cni_bin_dir:
+        description: Per host. Where probes find the CNI plugins.
+        type: str
+        default: /opt/cni/bin

@@ -9,3 +9,7 @@
   when: inventory_hostname in __multinic_planned.batches[__multinic_batch]
   ignore_unreachable: true
   ignore_errors: true # noqa: ignore-errors
+
+- name: Probe the batch
+  ansible.builtin.include_tasks: probe.yml
+  when: multinic_verify_batches | bool and not ansible_check_mode

@@ -40,7 +40,8 @@ def audit(pool: Obj, world: World) -> tuple[list[Change], list[Finding]]:
     if (dead or copies) and not repairs:
         leaked = some(entries[place]["address"] for place in dead + copies)
         messages.append(
-            f"{len(dead)} leaked and {len(copies)} duplicated allocation(s): {leaked}. multinic_repair_allocations=true frees them."
+            f"{len(dead)} leaked and {len(copies)} duplicated allocation(s): {leaked}. "
+            "multinic_repair_allocations=true frees them."
         )
     findings = [warning(subject, message, scope) for message in messages]
     if not repairs or not (dead or copies):

@@ -70,7 +70,8 @@ def daemon_resource(network: Network, nic_policies: list[Obj]) -> str:
     ]
     if not names:
         raise Refusal(
-            "spec.plugin.type mellanox needs a NicClusterPolicy whose sriovDevicePlugin.config lists a resourceName. Add one."
+            "spec.plugin.type mellanox needs a NicClusterPolicy whose sriovDevicePlugin.config lists "
+            "a resourceName. Add one."
         )
     return ",".join(names)
 

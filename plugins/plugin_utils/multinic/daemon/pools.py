@@ -122,5 +122,8 @@ def _serve(wanted: Obj, live: Obj | None, world: World, result: PoolChanges, sco
         result.writes += changes.patch(POOL, desired | {"spec": live["spec"] | wanted["spec"]}, live, subject, scope)
     block, excludes = network_of(wanted["spec"]["podCIDR"]), [network_of(text) for text in wanted["spec"]["excludes"]]
     if any(not any(exclude.covers(found) for exclude in excludes) for found in world.fabric_addresses.inside(block)):
-        message = "Its pools hold addresses of nodes or routers, which the daemon may give to pods. Add those to excludeCIDRs."
+        message = (
+            "Its pools hold addresses of nodes or routers, which the daemon may give to pods. "
+            "Add those to excludeCIDRs."
+        )
         result.findings.append(warning(scope, message))

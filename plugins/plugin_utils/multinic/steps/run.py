@@ -19,7 +19,7 @@ from ...engine.effects.snapshot import read_cluster
 from ...engine.effects.sources import collection_version
 from ...engine.effects.workspace import Workspace
 from ...engine.findings import Refusal, RunError, failure
-from ...engine.objects import Obj
+from ...engine.objects import Obj, Ref
 from ...engine.report import Report
 from ...engine.role import Outcome, View
 from ...engine.rollout import batch_limit, batches
@@ -32,10 +32,11 @@ from ..network_plan import Fate
 from ..orders import Orders, issue_orders
 from ..planner import MultinicPlan
 from ..settlement import NodeResults, read_results, settle
-from ..status import network_status, unready_nodes
+from ..status import members, network_status, unready_nodes
 from ..summary import describe_network, summary_lines
 from ..world import Policy, Visit
 from . import daemon_api
+from .verify import gate_results
 
 EXPORTED = "export file(s)"
 
@@ -67,9 +68,11 @@ def plan(client: Client, workspace: Workspace, options: Obj) -> tuple[list[Chang
         orders = issue_orders(planned, outcome)
 
         names = {node: planned.world.hosts[node].inventory_name for node in sorted(orders.by_node)}
-        urgent = [host for node, host in names.items() if node in orders.stale]
+        # A node that failed the gate holds up the rollout again, or each run would let one more batch through.
+        unverified = _unverified(planned) if policy.verify_batches else set()
+        urgent = [planned.world.hosts[node].inventory_name for node in sorted(orders.stale | unverified)]
         limit = batch_limit(ROLE.name, options["batch_size"], len(visits))
-        rollout = batches(urgent, [host for node, host in names.items() if node not in orders.stale], limit)
+        rollout = batches(urgent, [host for host in names.values() if host not in urgent], limit)
         numbers = {host: number for number, batch in enumerate(rollout) for host in batch}
         for node, host in names.items():
             workspace.put(f"orders {host}", (orders.by_node[node], numbers[host], bool(limit)))
@@ -112,6 +115,7 @@ def publish(client: Client, workspace: Workspace, options: Obj) -> tuple[list[Ch
             _configure_through_daemons(workspace, planned, orders, driver.run.check_mode)
         replies = {node: workspace.get(f"reply {world.hosts[node].inventory_name}") for node in orders.by_node}
         results = read_results(orders, replies)
+        _add_gate_results(workspace, planned, results)
         stages, reservations = settle(planned, outcome, results)
         driver.write([[change for network in planned.networks for change in network.nads.publish], *stages], outcome)
         if options["export_dir"]:
@@ -125,6 +129,27 @@ def publish(client: Client, workspace: Workspace, options: Obj) -> tuple[list[Ch
     report.lines, report.data = summary_lines(networks, planned.networks, world), {"networks": networks}
     workspace.put("report", report)
     return outcome.done[earlier:], report
+
+
+def _earlier_status(planned: MultinicPlan, name: str) -> Obj:
+    return dict(planned.live.get(Ref(NETWORK, name), {}).get("status", {}))
+
+
+def _unverified(planned: MultinicPlan) -> set[str]:
+    named = {
+        node
+        for plan in planned.networks
+        for node in members(plan) & set(_earlier_status(planned, plan.name).get("unverifiedNodes", ()))
+    }
+    return {node for node in named if planned.world.hosts[node].takes_orders}
+
+
+def _add_gate_results(workspace: Workspace, planned: MultinicPlan, results: NodeResults) -> None:
+    probed, failed, findings = gate_results(workspace)
+    results.findings += findings
+    for plan in planned.networks if planned.world.policy.verify_batches else ():
+        earlier = members(plan) & set(_earlier_status(planned, plan.name).get("unverifiedNodes", ()))
+        results.unverified[plan.name] = (earlier - probed.get(plan.name, set())) | failed.get(plan.name, set())
 
 
 def _configure_through_daemons(workspace: Workspace, planned: MultinicPlan, orders: Orders, check_mode: bool) -> None:
@@ -191,6 +216,8 @@ def _export(planned: MultinicPlan, outcome: Outcome, directory: Path, check_mode
 def _policy(options: Obj) -> Policy:
     values: dict[str, Any] = {field.name: options[field.name] for field in fields(Policy)}
     policy = Policy(**values)
+    if policy.verify_batches and policy.transport != "ansible":
+        raise RunError("multinic_verify_batches runs probes on the nodes, so it needs multinic_transport=ansible.")
     if policy.release_after is not None and policy.release_after < 0:
         raise RunError(f"multinic_release_after is {policy.release_after}. Give seconds, or leave it unset for never.")
     try:

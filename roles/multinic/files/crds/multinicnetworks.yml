@@ -162,6 +162,10 @@ spec:
                 rails: {type: integer}
                 readyNodes: {type: string}
                 unreadyNodes: {type: array, items: {type: string}}
+                unverifiedNodes:
+                  description: Nodes that failed the probes of a rollout, which waits for them.
+                  type: array
+                  items: {type: string}
                 podAnnotation: {type: string, description: The value of k8s.v1.cni.cncf.io/networks for every rail.}
                 ledgerSerial: {type: integer, format: int64}
                 collectionVersion: {type: string}

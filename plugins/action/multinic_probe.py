@@ -1,0 +1,23 @@
+from __future__ import annotations
+
+from typing import Any
+
+from ..modules import multinic_probe
+from ..plugin_utils.engine.actions import NodeStep, untagged
+from ..plugin_utils.multinic.steps import verify
+
+
+class ActionModule(NodeStep):
+    DOCUMENTATION = multinic_probe.DOCUMENTATION
+    _supports_check_mode = False
+
+    def perform(self, options: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
+        places = {name: options[name] for name in ("conf_dir", "data_dir", "bin_dir")}
+
+        def execute(arguments: dict[str, Any]) -> dict[str, Any]:
+            return dict(untagged(self.execute("node_probe", arguments | places, task_vars)))
+
+        reply = verify.probe(
+            self.workspace(options), untagged(task_vars["inventory_hostname"]), options["phase"], execute
+        )
+        return {key: value for key, value in reply.items() if key not in ("rails", "echoes")}

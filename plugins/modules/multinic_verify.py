@@ -1,0 +1,58 @@
+#!/usr/bin/python
+# Copyright: The multinic.gitops maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: multinic_verify
+short_description: Plan a verification, or judge its results
+version_added: 0.1.0
+author:
+  - The multinic.gitops maintainers (!UNKNOWN)
+description:
+  - It follows M(multinic.gitops.multinic_plan), and runs on the controller. Give it C(run_once).
+  - Its phases alternate with those of M(multinic.gitops.multinic_probe).
+extends_documentation_fragment:
+  - multinic.gitops.common.step
+options:
+  phase:
+    description:
+      - V(survey) chooses the nodes. V(pair), once they are attached, chooses each one's peers.
+      - V(judge) finds the nodes and rails at fault, for M(multinic.gitops.run_report).
+    type: str
+    required: true
+    choices: [survey, pair, judge]
+  batch:
+    description: Verify only this batch of the rollout, counted from 0. A fault stops the later ones.
+    type: int
+  report_dir:
+    description: Without O(batch), a directory on the controller for C(multinic-verify.html) and C(multinic-verify.json).
+    type: path
+"""
+
+EXAMPLES = r"""
+# The role's probe.yml shows the whole sequence.
+- name: Choose the nodes to probe
+  multinic.gitops.multinic_verify:
+    run: "{{ started.run }}"
+    phase: survey
+  run_once: true
+"""
+
+RETURN = r"""
+hosts:
+  description: The inventory hosts that get a probe.
+  returned: for V(survey)
+  type: list
+  elements: str
+faults:
+  description: The first 100 faults, each with C(network), C(node), C(rail), C(fault) and C(detail).
+  returned: for V(judge)
+  type: list
+  elements: dict
+probes:
+  description: How many pairs of packets were sent.
+  returned: for V(judge)
+  type: int
+"""

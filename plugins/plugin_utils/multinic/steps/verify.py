@@ -1,0 +1,161 @@
+"""The steps of a verification: by itself, or as the gate after a batch of a rollout."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+
+from ....module_utils.records import write_atomically
+from ...engine.effects.workspace import Workspace
+from ...engine.findings import Finding, RunError, failure, warning
+from ...engine.objects import Obj, Ref
+from ...engine.report import Report, table
+from ..kinds import NETWORK
+from ..orders import Orders
+from ..planner import MultinicPlan
+from ..settlement import read_results
+from ..verify.blame import FAULTS, OK, UNTESTED
+from ..verify.page import render_page
+from ..verify.results import assemble
+from ..verify.survey import Survey, plan_survey
+from ..world import node_subject
+
+# Configured nodes that join a batch's probes, so that even a batch of one has peers.
+WITNESSES = 2
+Gate = tuple[dict[str, set[str]], dict[str, set[str]], list[Finding]]
+
+
+def survey(workspace: Workspace, batch: int | None) -> list[str]:
+    """Returns the inventory hosts that get a probe."""
+    planned: MultinicPlan
+    planned, _outcome, orders = workspace.require("plan")
+    if batch is None:
+        # What is recorded, not what a run would add.
+        eligible: dict[str, set[str]] = {
+            plan.name: plan.before.nodes() if plan.before else set() for plan in planned.networks
+        }
+    else:
+        eligible = _batch_and_witnesses(workspace, planned, orders, batch)
+    chosen = plan_survey(planned.networks, planned.world, eligible)
+    hosts = {node: planned.world.hosts[node].inventory_name for node in chosen.nodes()}
+    workspace.put("survey", (chosen, hosts))
+    for node, host in hosts.items():
+        for key, value in (
+            ("attach", chosen.attachments(node)),
+            ("send", []),
+            ("attach reply", {}),
+            ("send reply", {}),
+        ):
+            workspace.put(f"{key} {host}", value)
+    return sorted(hosts.values())
+
+
+def probe(workspace: Workspace, host: str, phase: str, execute: Callable[[Obj], Obj]) -> Obj:
+    arguments = {"attach": "rails", "send": "targets"}
+    reply = execute(
+        {"phase": phase, **({arguments[phase]: workspace.require(f"{phase} {host}")} if phase in arguments else {})}
+    )
+    workspace.put(f"{phase} reply {host}", reply)
+    return reply
+
+
+def pair(workspace: Workspace) -> None:
+    chosen: Survey
+    chosen, hosts = workspace.require("survey")
+    for node, targets in chosen.targets(_attached(workspace, hosts)).items():
+        workspace.put(f"send {hosts[node]}", targets)
+
+
+def judge(workspace: Workspace, batch: int | None, report_dir: str | None) -> Obj:
+    planned: MultinicPlan = workspace.require("plan")[0]
+    chosen, hosts = workspace.require("survey")
+    replies = {node: workspace.require(f"send reply {host}") for node, host in hosts.items()}
+    echoes = {node: reply.get("echoes", []) for node, reply in replies.items()}
+    results = assemble(chosen, _attached(workspace, hosts), echoes, planned.world.now)
+    findings = [
+        failure(
+            node_subject(fault["node"]),
+            f"Rail {fault['rail']}, {fault['fault']} fault: {fault['detail']}",
+            str(Ref(NETWORK, fault["network"])),
+        )
+        for fault in results["faults"]
+    ]
+    silent = {node for node, reply in replies.items() if "echoes" not in reply}
+    findings += [
+        failure(node_subject(node), f"Its probe sent nothing: {replies[node].get('msg', 'no reply')}")
+        for node in silent
+    ]
+    findings += [
+        warning(str(Ref(NETWORK, name)), f"Not verified: {reason}.") for name, reason in chosen.skipped.items()
+    ]
+    if batch is None:
+        _report(workspace, planned, results, findings, report_dir)
+    else:
+        _gate(workspace, batch, chosen, results, findings)
+    return {"faults": results["faults"][:100], "probes": results["probes"]}
+
+
+def gate_results(workspace: Workspace) -> Gate:
+    """For each network the nodes that were probed and those that failed, and the findings."""
+    found: Gate = workspace.get("gate") or ({}, {}, [])
+    return found
+
+
+def _attached(workspace: Workspace, hosts: dict[str, str]) -> dict[str, Obj]:
+    replies = {node: workspace.require(f"attach reply {host}") for node, host in hosts.items()}
+    return {node: reply.get("rails") or {"msg": reply.get("msg", "no reply")} for node, reply in replies.items()}
+
+
+def _batch_and_witnesses(
+    workspace: Workspace, planned: MultinicPlan, orders: Orders, batch: int
+) -> dict[str, set[str]]:
+    failed_batch, hosts = workspace.get("failed batch"), planned.world.hosts
+    in_batch = set(workspace.require("rollout")[batch]) if failed_batch is None or failed_batch >= batch else set()
+    replies = {node: workspace.get(f"reply {hosts[node].inventory_name}") for node in orders.by_node}
+    confirmed, eligible = read_results(orders, replies).confirmed, {}
+    for plan in planned.networks:
+        ready = sorted(node for name, node in confirmed if name == plan.name)
+        due = {node for node in ready if hosts[node].inventory_name in in_batch}
+        eligible[plan.name] = due | set([node for node in ready if node not in due][: WITNESSES if due else 0])
+    return eligible
+
+
+def _gate(workspace: Workspace, batch: int, chosen: Survey, results: Obj, findings: list[Finding]) -> None:
+    probed, failed, earlier = gate_results(workspace)
+    for rail in chosen.rails:
+        probed.setdefault(rail.network.name, set()).update(rail.members)
+    for fault in results["faults"]:
+        failed.setdefault(fault["network"], set()).add(fault["node"])
+    workspace.put("gate", (probed, failed, earlier + findings))
+    if any(finding.fails for finding in findings) and workspace.get("failed batch") is None:
+        workspace.put("failed batch", batch)
+
+
+def _report(
+    workspace: Workspace, planned: MultinicPlan, results: Obj, findings: list[Finding], report_dir: str | None
+) -> None:
+    findings += [finding for finding in planned.findings if finding.subject.startswith(("Host ", "Inventory"))]
+    if not results["probes"] and not results["faults"]:
+        findings.append(
+            failure("Verification", "Nothing was probed. It takes two configured nodes of a network, in the inventory.")
+        )
+    rows = [
+        [
+            network["name"],
+            rail["rail"],
+            rail["mtu"] or "-",
+            *(sum(cell["state"] in states for cell in rail["nodes"].values()) for states in ([OK], FAULTS, [UNTESTED])),
+        ]
+        for network in results["networks"]
+        for rail in network["rails"]
+    ]
+    lines = table(("NETWORK", "RAIL", "MTU", "NODES OK", "FAULTY", "UNTESTED"), rows)
+    if report_dir:
+        try:
+            write_atomically(Path(report_dir, "multinic-verify.json"), json.dumps(results, indent=1) + "\n")
+            write_atomically(Path(report_dir, "multinic-verify.html"), render_page(results))
+        except OSError as error:
+            raise RunError(f"Cannot write to multinic_verify_dir: {error}.") from None
+        lines.append(f"Page: {Path(report_dir, 'multinic-verify.html').absolute()}, and the same as .json")
+    workspace.put("report", Report(lines, {"faults": results["faults"][:100]}, findings=findings))

@@ -1,0 +1,131 @@
+"""The verification page: one file, with no script and nothing to fetch."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from html import escape
+
+from ....module_utils.common import natural
+from ...engine.objects import Obj
+
+# Up to here each node has a labelled row. Beyond, nodes are columns of small cells, in strips.
+ROW_LIMIT, STRIP, FAULT_LIMIT = 32, 50, 200
+# Each fault has a letter too, for those who cannot tell the colours apart.
+_LEGEND = {
+    "ok": ("", "reaches its peers at full MTU"),
+    "link": ("L", "link"),
+    "mtu": ("M", "MTU"),
+    "route": ("R", "route"),
+    "attach": ("A", "cannot attach"),
+    "path": ("P", "fabric between nodes"),
+    "untested": ("?", "not tested"),
+}
+_STYLE = """
+body{font:15px/1.45 system-ui,sans-serif;color:#1c2430;background:#fff;max-width:1120px;margin:2em auto;padding:0 1em}
+h1{font-size:1.5em;margin:0}h2{margin:1.6em 0 .3em}h3{font-size:1em;margin:1.3em 0 .4em}.quiet{color:#5b6675}
+table{border-collapse:collapse}th,td{text-align:left;padding:.3em .8em;border-bottom:1px solid #e2e6ea;vertical-align:top}
+.map td{border:2px solid #fff;min-width:6em;text-align:center}summary{cursor:pointer;margin:.8em 0}.faults td:not(:last-child){white-space:nowrap}
+.ok{background:#bfe3c8}.untested{background:#dde1e6}.link{background:#b3261e;color:#fff}.mtu{background:#f2a324}
+.route{background:#6b3fb5;color:#fff}.attach{background:#22303f;color:#fff}.path{background:#1f6fc4;color:#fff}
+i{display:inline-block;width:1.3em;text-align:center;font:bold 12px/1.3em sans-serif;min-height:1.3em;vertical-align:middle}
+.legend span{margin-right:1.2em;white-space:nowrap}.strips{display:flex;flex-wrap:wrap;gap:.7em 1.6em}
+.strip{font-size:12px}.grid{display:grid;grid-auto-flow:column;gap:1px;justify-content:start}
+.grid i{width:9px;min-height:9px;height:9px;font-size:8px;line-height:9px}
+.grid b{font:8px/9px sans-serif;width:12px;color:#5b6675}meter{width:9em}
+"""
+
+
+def render_page(results: Obj) -> str:
+    faults = results["faults"]
+    verdict = (
+        f"{len(faults)} fault(s) on {len({fault['node'] for fault in faults})} node(s)" if faults else "No fault found"
+    )
+    verdict = verdict if results["probes"] or faults else "Nothing was probed"
+    parts = [
+        '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">',
+        f"<title>{verdict}: multi-NIC networks</title><style>{_STYLE}</style><h1>{verdict}</h1>",
+        f'<p class="quiet">{results["probes"]:,} probes, each a small and a full-MTU packet, at {escape(results["time"])}</p>',
+        *(f"<p>{escape(name)} was not verified: {escape(reason)}.</p>" for name, reason in results["skipped"].items()),
+    ]
+    if faults:
+        rows = (
+            [
+                *(escape(fault[key]) for key in ("network", "node", "rail")),
+                _key(fault["fault"]),
+                escape(fault["detail"]),
+            ]
+            for fault in faults[:FAULT_LIMIT]
+        )
+        parts.append(_table(("Network", "Node", "Rail", "Fault", "What to check"), rows, "faults"))
+        parts += [f"<p>And {len(faults) - FAULT_LIMIT} more, which the JSON lists.</p>"] if faults[FAULT_LIMIT:] else []
+    return "\n".join([*parts, *map(_network, results["networks"]), "</html>\n"])
+
+
+def _network(network: Obj) -> str:
+    rails = network["rails"]
+    nodes = sorted({node for rail in rails for node in rail["nodes"]}, key=natural)
+    plan = _table(("Rail", "Pod range", "MTU", "Blocks taken"), map(_plan_row, rails))
+    blocks = _table(
+        ("Node", *map(_title, rails)),
+        ([escape(node), *(_block(rail["nodes"].get(node)) for rail in rails)] for node in nodes),
+    )
+    return (
+        f'<h2>{escape(network["name"])} <span class="quiet">{len(nodes):,} nodes, {len(rails)} rails</span></h2>'
+        f'<p class="legend">{" ".join(map(_key, _LEGEND))}</p>{(_rows if len(nodes) <= ROW_LIMIT else _strips)(nodes, rails)}'
+        "<h3>Address "
+        f"plan</h3>{plan}<details{' open' if len(nodes) <= ROW_LIMIT else ''}><summary>Each node's "
+        f"blocks</summary>{blocks}</details>"
+    )
+
+
+def _rows(nodes: list[str], rails: list[Obj]) -> str:
+    head = "".join(f"<th>{_title(rail)}" for rail in rails)
+    body = (f"<tr><th>{escape(node)}</th>{''.join(_cell('td', node, rail) for rail in rails)}" for node in nodes)
+    return f'<table class="map"><tr><th>Node{head}{"".join(body)}</table>'
+
+
+def _strips(nodes: list[str], rails: list[Obj]) -> str:
+    strips, labels = [], "".join(f"<b>{rail['index']}</b>" for rail in rails)
+    for start in range(0, len(nodes), STRIP):
+        strip = nodes[start : start + STRIP]
+        cells = "".join(_cell("i", node, rail) for node in strip for rail in rails)
+        grid = f'<div class="grid" style="grid-template-rows:repeat({len(rails)},9px)">{labels}{cells}</div>'
+        strips.append(f'<div class="strip">{escape(strip[0])} to {escape(strip[-1])}{grid}</div>')
+    return f'<p class="quiet">A column is a node and a row is a rail. Point at a cell for its name.</p><div class="strips">{"".join(strips)}</div>'
+
+
+def _cell(tag: str, node: str, rail: Obj) -> str:
+    cell = rail["nodes"].get(node)
+    if cell is None:
+        return f"<{tag}></{tag}>"
+    letter, meaning = _LEGEND[cell["state"]]
+    text = letter if tag == "i" else f"{cell['rtt_ms']:.2f} ms" if "rtt_ms" in cell else meaning
+    tip = escape(f"{node}, rail {rail['index']}. {cell.get('detail', '')}".strip())
+    return f'<{tag} class="{cell["state"]}" title="{tip}">{text}</{tag}>'
+
+
+def _plan_row(rail: Obj) -> list[str]:
+    used, total = rail["blocks_used"], rail["blocks_total"]
+    share = f'<meter value="{used}" max="{total}"></meter> {used:,} of {total:,}' if total else "another IPAM"
+    return [_title(rail), escape(" ".join(rail["ranges"])), str(rail["mtu"] or ""), share]
+
+
+def _block(cell: Obj | None) -> str:
+    return (
+        f'{escape(" ".join(cell.get("blocks", ())))} <span class="quiet">{escape(cell["interface"])}</span>'
+        if cell
+        else ""
+    )
+
+
+def _title(rail: Obj) -> str:
+    return f"{rail['index']}: {escape(rail['rail'])}"
+
+
+def _key(state: str) -> str:
+    return f'<span><i class="{state}">{_LEGEND[state][0]}</i> {_LEGEND[state][1]}</span>'
+
+
+def _table(header: Iterable[str], rows: Iterable[list[str]], style: str = "") -> str:
+    body = "".join(f"<tr><td>{'<td>'.join(row)}" for row in rows)
+    return f'<table class="{style}"><tr><th>{"<th>".join(header)}{body}</table>'

@@ -1,0 +1,50 @@
+"""A verification's results as one document, from which the JSON, the page and the report are made."""
+
+from __future__ import annotations
+
+from ....module_utils.common import known, natural
+from ...engine.conditions import timestamp
+from ...engine.objects import Obj
+from .blame import FAULTS, UNTESTED, Verdict, judge
+from .survey import Survey
+
+
+def assemble(survey: Survey, attached: dict[str, Obj], echoes: dict[str, list[Obj]], now: int) -> Obj:
+    networks: dict[str, Obj] = {}
+    faults = []
+    for surveyed in survey.rails:
+        network, rail, verdicts = surveyed.network, surveyed.rail, judge(surveyed, attached, echoes)
+        cells = {}
+        for block in sorted(rail.active(), key=lambda block: natural(block.node)):
+            verdict = verdicts.get(block.node, Verdict(UNTESTED, "No probe was attached there."))
+            place = {"interface": block.port.interface, "blocks": [prefix.cidr for prefix in block.prefixes]}
+            cells[block.node] = known(verdict._asdict() | place)
+            if verdict.state in FAULTS:
+                faults.append(
+                    {
+                        "network": network.name,
+                        "node": block.node,
+                        "rail": rail.key,
+                        "fault": verdict.state,
+                        "detail": verdict.detail,
+                    }
+                )
+        networks.setdefault(network.name, {"name": network.name, "rails": []})["rails"].append(
+            {
+                "index": rail.index,
+                "rail": rail.key,
+                "ranges": [whole.cidr for whole in rail.ranges],
+                "blocks_used": len(rail.blocks) if rail.ranges else 0,
+                "blocks_total": 1 << network.host_bits if rail.ranges else 0,
+                "mtu": surveyed.expected_mtu(attached),
+                "nodes": cells,
+            }
+        )
+    probes = sum(map(len, echoes.values()))
+    return {
+        "time": timestamp(now),
+        "probes": probes,
+        "faults": faults,
+        "skipped": survey.skipped,
+        "networks": list(networks.values()),
+    }

@@ -1,0 +1,55 @@
+---
+- name: Read the manifests and take the Lease
+  multinic.gitops.multinic_begin:
+    kubeconfig: "{{ multinic_kubeconfig or omit }}"
+    context: "{{ multinic_context or omit }}"
+    manifests: "{{ multinic_manifests }}"
+    source: "{{ multinic_source }}"
+    revision: "{{ multinic_revision or awx_project_revision | default(omit) }}"
+    lease_namespace: "{{ multinic_lease_namespace }}"
+    lease_wait: "{{ multinic_lease_wait }}"
+  run_once: true # noqa: run-once[task]
+  delegate_to: localhost
+  register: __multinic_begun
+
+# A node's failure is recorded for the report, so that it cannot end the run for the others.
+- name: Discover the NICs
+  multinic.gitops.multinic_discover:
+    run: "{{ __multinic_begun.run }}"
+    node_name: "{{ multinic_node_name or omit }}"
+    conf_dir: "{{ multinic_cni_conf_dir }}"
+    data_dir: "{{ multinic_cni_data_dir }}"
+    rt_tables: "{{ multinic_rt_tables }}"
+    unit_dir: "{{ multinic_unit_dir or omit }}"
+  when: multinic_group in group_names and multinic_transport == 'ansible'
+  ignore_unreachable: true
+  ignore_errors: true # noqa: ignore-errors
+
+- name: Plan, and record the ledgers
+  multinic.gitops.multinic_plan:
+    kubeconfig: "{{ multinic_kubeconfig or omit }}"
+    context: "{{ multinic_context or omit }}"
+    run: "{{ __multinic_begun.run }}"
+    group: "{{ multinic_group }}"
+    transport: "{{ multinic_transport }}"
+    daemon_namespace: "{{ multinic_daemon_namespace }}"
+    sriov_namespace: "{{ multinic_sriov_namespace }}"
+    allow_route_flush: "{{ multinic_allow_route_flush }}"
+    repair_allocations: "{{ multinic_repair_allocations }}"
+    verify_batches: "{{ multinic_verify_batches }}"
+    batch_size: "{{ multinic_batch_size }}"
+    max_unreachable_percent: "{{ multinic_max_unreachable_percent }}"
+    max_prune_percent: "{{ multinic_max_prune_percent }}"
+    reserved_ranges: "{{ multinic_reserved_ranges }}"
+    release_after: "{{ omit if multinic_release_after is none else multinic_release_after }}"
+    release_nodes: "{{ multinic_release_nodes }}"
+    release_networks: "{{ multinic_release_networks }}"
+    decommission_nodes: "{{ multinic_decommission_nodes }}"
+    replace_nodes: "{{ multinic_replace_nodes }}"
+    allow_renumber: "{{ multinic_allow_renumber }}"
+    allow_removal_in_use: "{{ multinic_allow_removal_in_use }}"
+    allow_foreign_nodes: "{{ multinic_allow_foreign_nodes }}"
+    allow_empty_manifests: "{{ multinic_allow_empty_manifests }}"
+  run_once: true # noqa: run-once[task]
+  delegate_to: localhost
+  register: __multinic_planned

@@ -1,0 +1,54 @@
+---
+- name: Choose the nodes to probe
+  multinic.gitops.multinic_verify:
+    run: "{{ __multinic_begun.run }}"
+    phase: survey
+    batch: "{{ __multinic_batch | default(omit) }}"
+  run_once: true # noqa: run-once[task]
+  delegate_to: localhost
+  register: __multinic_survey
+
+- name: Probe them
+  module_defaults:
+    multinic.gitops.multinic_probe:
+      run: "{{ __multinic_begun.run }}"
+      conf_dir: "{{ multinic_cni_conf_dir }}"
+      data_dir: "{{ multinic_cni_data_dir }}"
+      bin_dir: "{{ multinic_cni_bin_dir }}"
+  block:
+    - name: Attach a probe to each rail
+      multinic.gitops.multinic_probe:
+        phase: attach
+      when: inventory_hostname in __multinic_survey.hosts
+      ignore_unreachable: true
+      ignore_errors: true # noqa: ignore-errors
+
+    - name: Choose each probe's peers
+      multinic.gitops.multinic_verify:
+        run: "{{ __multinic_begun.run }}"
+        phase: pair
+      run_once: true # noqa: run-once[task]
+      delegate_to: localhost
+
+    - name: Send small and full-MTU packets
+      multinic.gitops.multinic_probe:
+        phase: send
+      when: inventory_hostname in __multinic_survey.hosts
+      ignore_unreachable: true
+      ignore_errors: true # noqa: ignore-errors
+  always:
+    - name: Detach the probes
+      multinic.gitops.multinic_probe:
+        phase: detach
+      when: inventory_hostname in __multinic_survey.hosts
+      ignore_unreachable: true
+      ignore_errors: true # noqa: ignore-errors
+
+- name: Find the nodes and rails at fault
+  multinic.gitops.multinic_verify:
+    run: "{{ __multinic_begun.run }}"
+    phase: judge
+    batch: "{{ __multinic_batch | default(omit) }}"
+    report_dir: "{{ multinic_verify_dir or omit }}"
+  run_once: true # noqa: run-once[task]
+  delegate_to: localhost

@@ -1,0 +1,115 @@
+"""Real probes and real packets. test_ipvlan.py has those on ipvlan."""
+
+import shutil
+
+import pytest
+
+from tests.support import shapes
+from tests.support.builders import network, plugin
+
+KINDS = {
+    "node": network(),
+    "daemon": network(dataPlane="daemon"),
+    "another IPAM": network(ipam={"type": "whereabouts", "range": "172.31.0.0/18"}),
+}
+
+
+@pytest.fixture
+def four(site):
+    site.add_node("node-4")
+    return site
+
+
+def faults(results):
+    return [(fault["node"], fault["rail"], fault["fault"]) for fault in results["faults"]]
+
+
+def switch_port(site, node, nic):
+    number = site.fabric.nodes[node].netns.ip(f"link show {nic}").split(":")[1].partition("@if")[2]
+    return next(
+        line.split()[1].partition("@")[0]
+        for line in site.fabric.switches.ip("link show").splitlines()
+        if line.startswith(f"{number}:")
+    )
+
+
+@pytest.mark.parametrize("manifest", KINDS.values(), ids=KINDS)
+def test_a_sound_fabric_passes_and_nothing_is_left_behind(four, manifest):
+    four.converge(manifest)
+    four.proxy.requests.clear()
+    result, results = four.verify()
+
+    assert (result.failures, results["probes"]) == ("", 16)
+    assert {cell["state"] for rail in results["networks"][0]["rails"] for cell in rail["nodes"].values()} == {"ok"}
+    assert [request for request in four.proxy.requests if request.is_write] == []
+    assert [four.inspect(name)["leases"] for name in four.fabric.nodes] == [{}] * 4
+
+
+@pytest.mark.parametrize(
+    ("on_switch", "on_node", "fault"),
+    [
+        ("link set {port} down", None, "link"),
+        ("link set {port} nomaster", None, "link"),
+        ("link set {port} mtu 1400", None, "mtu"),
+        (None, "link set ens5f1 mtu 1400", "mtu"),
+        (None, "link set ens5f1 mtu 9000", "mtu"),
+        (None, "link set ens5f1 down", "link"),
+    ],
+)
+@pytest.mark.parametrize("manifest", [KINDS["node"], KINDS["daemon"]], ids=["node", "daemon"])
+def test_the_right_node_and_rail_are_blamed(four, manifest, on_switch, on_node, fault):
+    four.converge(manifest)
+    if on_switch:
+        four.fabric.switches.ip(on_switch.format(port=switch_port(four, "node-2", "ens5f1")))
+    else:
+        four.fabric.nodes["node-2"].netns.ip(on_node)
+    result, results = four.verify()
+    assert faults(results) == [("node-2", "10.0.2.0/24", fault)]
+    assert result.failures.startswith("Node node-2: MultiNicNetwork train: Rail 10.0.2.0/24")
+
+
+def test_a_missing_file_is_a_fault_and_a_silent_node_is_untested(four):
+    four.converge(network())
+    (four.fabric.nodes["node-1"].conf_dir / "train-0.conflist").unlink()
+    result, results = four.verify(unreachable=["node-4"], max_unreachable_percent=25)
+    assert faults(results) == [("node-1", "10.0.1.0/24", "attach")]
+    assert (
+        results["networks"][0]["rails"][1]["nodes"]["node-4"]["state"],
+        "Host node-4: Unreachable" in result.warnings,
+    ) == ("untested", True)
+
+
+def test_both_families_are_probed(bare_site):
+    site = bare_site.build(shapes.dual_stack)
+    site.converge(network(ipv6Subnet="fd99::/48"))
+    result, results = site.verify()
+    assert (result.failures, results["probes"]) == ("", 24)
+
+
+def test_a_verification_that_probed_nothing_does_not_pass(site):
+    site.converge(network(plugin=plugin("host-device")))
+    result, _results = site.verify()
+    assert ("Nothing was probed" in result.failures, "cannot attach with host-device" in result.warnings) == (
+        True,
+        True,
+    )
+
+
+def test_the_gate_stops_a_rollout_and_keeps_it_stopped(four):
+    gated = {"batch_size": "1", "verify_batches": True}
+    four.converge(network(), **gated)
+    # Every node differs, and the third has a bad switch port.
+    for node in four.fabric.nodes.values():
+        shutil.rmtree(node.conf_dir)
+    port = switch_port(four, "node-3", "enp9s0")
+    four.fabric.switches.ip(f"link set {port} mtu 1400")
+
+    for _run in range(2):
+        assert (
+            "Node node-3: MultiNicNetwork train: Rail 10.0.1.0/24, mtu fault" in four.run(network(), **gated).failures
+        )
+        assert [len(four.files(name)) for name in four.fabric.nodes] == [2, 2, 2, 0]
+        assert four.status()["unverifiedNodes"] == ["node-3"]
+    four.fabric.switches.ip(f"link set {port} mtu 1500")
+    four.converge(network(), **gated)
+    assert (four.status()["readyNodes"], "unverifiedNodes" in four.status()) == ("4/4", False)
