@@ -4,4 +4,4 @@ releases:
   0.1.0:
     release_date: "2026-12-25"
     changes:
-      release_summary: The multinic role, with the node data plane.
+      release_summary: The multinic role, with three data planes, takeover and verification.

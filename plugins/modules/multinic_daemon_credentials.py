@@ -11,7 +11,7 @@ version_added: 0.1.0
 author:
   - The multinic.gitops maintainers (!UNKNOWN)
 description:
-  - OLM deletes the operator's account with the operator, and the daemon uses the same one. Run this before uninstalling.
+  - OLM deletes the operator's account with the operator, and the daemon uses the same one. Run this first.
   - It makes the account C(multi-nicd) with the rights that the daemon needs, and switches the DaemonSet to it.
     The daemon's pods restart, one node at a time. Running workloads are not affected.
   - It runs on the controller, and is allowed while the operator is alive.

@@ -27,7 +27,7 @@ options:
     description: Verify only this batch of the rollout, counted from 0. A fault stops the later ones.
     type: int
   report_dir:
-    description: Without O(batch), a directory on the controller for C(multinic-verify.html) and C(multinic-verify.json).
+    description: Without O(batch), where C(multinic-verify.html) and C(multinic-verify.json) go on the controller.
     type: path
 """
 

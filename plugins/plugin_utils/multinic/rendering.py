@@ -66,7 +66,7 @@ def sriov_resource(network: Network) -> str:
 
 
 def inline_port(network: Network, rail: Rail) -> Port | None:
-    """One NAD serves every node, so it names the NIC that most of them have, or else the one that the rail spells out."""
+    """One NAD serves every node, so it names the NIC that most have, or else the one that the rail spells out."""
     names = Counter(block.port.interface for block in rail.active())
     written = network.rail(rail.key).interface_name
     if names:

@@ -155,7 +155,7 @@ def _daemon_set_change(template: Obj, namespace: str, current: Obj | None, resul
         return []
     desired = marked(current, *marks)
     if is_ours and not (agrees and annotations_of(current).get(APPLIED) == digest(template)):
-        # Replaced whole, since applying would leave the operator's fields in. `kubectl rollout restart` has a mark here.
+        # Replaced whole, since applying would leave the operator's fields in. Restarts leave annotations here.
         metadata = template["metadata"] | {"annotations": annotations_of(current["spec"]["template"])}
         desired["spec"] = current["spec"] | {"template": template | {"metadata": metadata}}
     return changes.patch(DAEMON_SET, desired, current, str(CONFIG_REF))

@@ -1,4 +1,4 @@
-"""Upstream's daemon as a transport, for nodes that Ansible cannot reach. Its API is plain HTTP on the node's address."""
+"""Upstream's daemon as a transport, for nodes that Ansible cannot reach. Its API is plain HTTP."""
 
 from __future__ import annotations
 

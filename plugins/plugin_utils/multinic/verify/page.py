@@ -21,17 +21,32 @@ _LEGEND = {
     "untested": ("?", "not tested"),
 }
 _STYLE = """
-body{font:15px/1.45 system-ui,sans-serif;color:#1c2430;background:#fff;max-width:1120px;margin:2em auto;padding:0 1em}
-h1{font-size:1.5em;margin:0}h2{margin:1.6em 0 .3em}h3{font-size:1em;margin:1.3em 0 .4em}.quiet{color:#5b6675}
-table{border-collapse:collapse}th,td{text-align:left;padding:.3em .8em;border-bottom:1px solid #e2e6ea;vertical-align:top}
-.map td{border:2px solid #fff;min-width:6em;text-align:center}summary{cursor:pointer;margin:.8em 0}.faults td:not(:last-child){white-space:nowrap}
-.ok{background:#bfe3c8}.untested{background:#dde1e6}.link{background:#b3261e;color:#fff}.mtu{background:#f2a324}
-.route{background:#6b3fb5;color:#fff}.attach{background:#22303f;color:#fff}.path{background:#1f6fc4;color:#fff}
-i{display:inline-block;width:1.3em;text-align:center;font:bold 12px/1.3em sans-serif;min-height:1.3em;vertical-align:middle}
-.legend span{margin-right:1.2em;white-space:nowrap}.strips{display:flex;flex-wrap:wrap;gap:.7em 1.6em}
-.strip{font-size:12px}.grid{display:grid;grid-auto-flow:column;gap:1px;justify-content:start}
-.grid i{width:9px;min-height:9px;height:9px;font-size:8px;line-height:9px}
-.grid b{font:8px/9px sans-serif;width:12px;color:#5b6675}meter{width:9em}
+body { font: 15px/1.45 system-ui, sans-serif; color: #1c2430; background: #fff }
+body { max-width: 1120px; margin: 2em auto; padding: 0 1em }
+h1 { font-size: 1.5em; margin: 0 }
+h2 { margin: 1.6em 0 .3em }
+h3 { font-size: 1em; margin: 1.3em 0 .4em }
+.quiet { color: #5b6675 }
+table { border-collapse: collapse }
+th, td { text-align: left; padding: .3em .8em; border-bottom: 1px solid #e2e6ea; vertical-align: top }
+summary { cursor: pointer; margin: .8em 0 }
+meter { width: 9em }
+.map td { border: 2px solid #fff; min-width: 6em; text-align: center }
+.faults td:not(:last-child), .legend span { white-space: nowrap }
+.legend span { margin-right: 1.2em }
+.ok { background: #bfe3c8 }
+.untested { background: #dde1e6 }
+.mtu { background: #f2a324 }
+.link { background: #b3261e; color: #fff }
+.route { background: #6b3fb5; color: #fff }
+.attach { background: #22303f; color: #fff }
+.path { background: #1f6fc4; color: #fff }
+i { display: inline-block; width: 1.3em; height: 1.3em; vertical-align: middle }
+i { text-align: center; font: bold 12px/1.3em sans-serif }
+.strips { display: flex; flex-wrap: wrap; gap: .7em 1.6em; font-size: 12px }
+.grid { display: grid; grid-auto-flow: column; gap: 1px; justify-content: start }
+.grid i { width: 9px; height: 9px; font-size: 8px; line-height: 9px }
+.grid b { font: 8px/9px sans-serif; width: 12px; color: #5b6675 }
 """
 
 
@@ -44,7 +59,8 @@ def render_page(results: Obj) -> str:
     parts = [
         '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">',
         f"<title>{verdict}: multi-NIC networks</title><style>{_STYLE}</style><h1>{verdict}</h1>",
-        f'<p class="quiet">{results["probes"]:,} probes, each a small and a full-MTU packet, at {escape(results["time"])}</p>',
+        f'<p class="quiet">{results["probes"]:,} probes, each a small and a full-MTU packet,',
+        f"at {escape(results['time'])}</p>",
         *(f"<p>{escape(name)} was not verified: {escape(reason)}.</p>" for name, reason in results["skipped"].items()),
     ]
     if faults:
@@ -69,12 +85,12 @@ def _network(network: Obj) -> str:
         ("Node", *map(_title, rails)),
         ([escape(node), *(_block(rail["nodes"].get(node)) for rail in rails)] for node in nodes),
     )
+    is_small = len(nodes) <= ROW_LIMIT
     return (
         f'<h2>{escape(network["name"])} <span class="quiet">{len(nodes):,} nodes, {len(rails)} rails</span></h2>'
-        f'<p class="legend">{" ".join(map(_key, _LEGEND))}</p>{(_rows if len(nodes) <= ROW_LIMIT else _strips)(nodes, rails)}'
-        "<h3>Address "
-        f"plan</h3>{plan}<details{' open' if len(nodes) <= ROW_LIMIT else ''}><summary>Each node's "
-        f"blocks</summary>{blocks}</details>"
+        f'<p class="legend">{" ".join(map(_key, _LEGEND))}</p>{(_rows if is_small else _strips)(nodes, rails)}'
+        f"<h3>Address plan</h3>{plan}"
+        f"<details{' open' if is_small else ''}><summary>Each node's blocks</summary>{blocks}</details>"
     )
 
 
@@ -90,8 +106,9 @@ def _strips(nodes: list[str], rails: list[Obj]) -> str:
         strip = nodes[start : start + STRIP]
         cells = "".join(_cell("i", node, rail) for node in strip for rail in rails)
         grid = f'<div class="grid" style="grid-template-rows:repeat({len(rails)},9px)">{labels}{cells}</div>'
-        strips.append(f'<div class="strip">{escape(strip[0])} to {escape(strip[-1])}{grid}</div>')
-    return f'<p class="quiet">A column is a node and a row is a rail. Point at a cell for its name.</p><div class="strips">{"".join(strips)}</div>'
+        strips.append(f"<div>{escape(strip[0])} to {escape(strip[-1])}{grid}</div>")
+    hint = "A column is a node and a row is a rail. Point at a cell for its name."
+    return f'<p class="quiet">{hint}</p><div class="strips">{"".join(strips)}</div>'
 
 
 def _cell(tag: str, node: str, rail: Obj) -> str:

@@ -30,7 +30,7 @@ class RailSurvey:
         return attachment_name(self.network.name, self.rail)
 
     def pairs(self, attached: dict[str, Obj]) -> Iterator[tuple[str, str]]:
-        """At most three peers each. Two neighbours tell a bad node from a bad peer, and the far one crosses the spine."""
+        """Two neighbours tell a bad node from a bad peer, and one far away crosses the spine."""
         ring = [node for node in self.members if "addresses" in attached.get(node, {}).get(self.name, {})]
         for offset in sorted({1, 2, len(ring) // 2} & set(range(1, len(ring)))):
             yield from ((node, ring[(place + offset) % len(ring)]) for place, node in enumerate(ring))
