@@ -12,7 +12,7 @@ class ActionModule(NodeStep):
     _supports_check_mode = False
 
     def perform(self, options: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
-        places = {name: options[name] for name in ("conf_dir", "data_dir", "bin_dir")}
+        places = {name: options[name] for name in ("conf_dir", "data_dir", "bin_dir", "rt_tables")}
 
         def execute(arguments: dict[str, Any]) -> dict[str, Any]:
             return dict(untagged(self.execute("node_probe", arguments | places, task_vars)))

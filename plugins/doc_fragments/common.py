@@ -36,6 +36,10 @@ options:
     description: host-local's C(dataDir).
     type: path
     default: /run/cni/networks
+  rt_tables:
+    description: The list of routing table names that upstream's daemon uses.
+    type: path
+    default: /etc/iproute2/rt_tables
   bin_dir:
     description: Where the CNI plugins are.
     type: path

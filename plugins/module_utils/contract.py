@@ -9,6 +9,7 @@ An order tells one node what to hold for one network:
     files                   CNI name -> configuration list
     routing                 null, or {"sources": [...], "rails": [{index, device, addresses, blocks, ranges, gateways}]}
     daemon_port             set in the daemon data plane, whose table is named in rt_tables and whose daemon caches NICs
+    had_routes              with daemon_port: the operator may have made that table, though the node has no record
     peers                   rail index -> [[block, next hop], ...], the same for every node
 """
 

@@ -102,7 +102,9 @@ class OrderChange:
         """The network's table, and whether to "add" or "remove" its name."""
         names, record, kernel = self._places.table_names, self._record, self._kernel
         is_daemons, is_routed = bool(self._order.get("daemon_port")), bool(self._order["routing"])
-        named = names.find(self._name) if is_daemons else None
+        # An unrouted network never had a table, so one of its name is someone else's.
+        has_table = is_routed or self._order.get("had_routes") or (record and record["routing"])
+        named = names.find(self._name) if is_daemons and has_table else None
         if named:
             return named, "" if is_routed else "remove"
         if record and (record["routing"] or not is_daemons):

@@ -19,6 +19,7 @@ from .contract import DNS_LABEL
 from .echo import Echo, round_trips
 from .netlink import Netlink
 from .records import NodeError, Records, read_text, write_atomically
+from .table_names import TableNames
 
 CLONE_NEWNET = 0x40000000
 # The namespace ends with the process that holds it, so a killed run leaves none for long.
@@ -30,7 +31,8 @@ PROBED_PLUGINS = ("macvlan", "ipvlan")
 
 
 class Probe:
-    def __init__(self, conf_dir: str, data_dir: str, bin_dir: str) -> None:
+    def __init__(self, conf_dir: str, data_dir: str, bin_dir: str, rt_tables: str) -> None:
+        self._names = TableNames(validation.directory("rt_tables", rt_tables))
         self._conf_dir = validation.directory("conf_dir", conf_dir)
         self._bin_dir = validation.directory("bin_dir", bin_dir)
         self._state = validation.directory("data_dir", data_dir) / ".multinic-probe"
@@ -152,12 +154,22 @@ class Probe:
         """What the node can tell by itself, also of peers that it will not probe."""
         link = next((link for link in kernel.links if link.name == rail["device"]), None)
         record = Records(self._conf_dir).load().get(rail["network"])
-        lacking = routing.difference(record, record["table"], kernel) if record else routing.Difference([], [], [], [])
+        # Routes that the daemon installed are in no record.
+        order, table = (
+            (record, record["table"])
+            if record
+            else (rail.get("order", {}), self._names.find(rail["network"]) if "order" in rail else None)
+        )
+        lacking = routing.difference(order, table or -1, kernel)
         routes = [
             route.destination for route, _onlink in lacking.put_routes if link and route.hops[0].link == link.number
         ]
         rules = [f"from {rule.source}" for rule in lacking.add_rules]
-        return {"state": link.state if link else "absent", "missing_routes": (rules + routes)[:5]}
+        return {
+            "state": link.state if link else "absent",
+            **({"device_mtu": link.mtu} if link else {}),
+            "missing_routes": (rules + routes)[:5],
+        }
 
     @staticmethod
     def _own_namespace(state: dict[str, Any]) -> Path | None:

@@ -48,6 +48,9 @@ options:
       daemon_port:
         description: The port of upstream's daemon, for a network of the daemon data plane.
         type: int
+      had_routes:
+        description: Whether the daemon may have made a routing table for the network.
+        type: bool
       claim:
         description: The node's blocks, kept to rebuild a lost ledger. Its form is private to the collection.
         type: dict
@@ -103,6 +106,7 @@ from ..module_utils.records import NodeError
 def main() -> None:
     order = {
         "name": {"type": "str", "required": True},
+        "had_routes": {"type": "bool"},
         "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
         **{name: {"type": "int"} for name in ("serial", "daemon_port")},
         **{name: {"type": "str"} for name in ("ledger_uid", "replaces")},

@@ -60,12 +60,14 @@ def main() -> None:
         argument_spec={
             "phase": {"type": "str", "required": True, "choices": ["attach", "send", "detach"]},
             "bin_dir": {"type": "path", "default": "/opt/cni/bin"},
-            **{name: ARGUMENT_SPEC[name] for name in ("conf_dir", "data_dir")},
+            **{name: ARGUMENT_SPEC[name] for name in ("conf_dir", "data_dir", "rt_tables")},
             **{name: {"type": "list", "elements": "dict", "default": []} for name in ("rails", "targets")},
         }
     )
     try:
-        result = Probe(*(module.params[name] for name in ("conf_dir", "data_dir", "bin_dir"))).perform(module.params)
+        result = Probe(*(module.params[name] for name in ("conf_dir", "data_dir", "bin_dir", "rt_tables"))).perform(
+            module.params
+        )
     except (NodeError, OSError) as error:
         module.fail_json(msg=str(error))
     module.exit_json(changed=False, **result)

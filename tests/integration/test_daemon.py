@@ -158,14 +158,21 @@ def test_a_repair_frees_only_what_is_proven_dead(site):
     allocate(site, *entries)
 
     warnings = site.converge(TRAIN).warnings
-    assert "3 leaked and 1 duplicated allocation(s)" in warnings
+    assert "2 leaked and 1 duplicated allocation(s)" in warnings
     assert "192.168.0.3 is allocated to more than one pod (default/pending, default/silent)" in warnings
     assert "Running pods have 192.168.0.77, which the pool lacks" in warnings
     assert allocated(site) == entries
 
     site.proxy.requests.clear()
     site.converge(TRAIN, repair_allocations=True)
-    assert allocated(site) == [("pending", 2), ("silent", 3), ("reborn", 5), ("old-multus", 6), ("pending", 3)]
+    assert allocated(site) == [
+        ("pending", 2),
+        ("silent", 3),
+        ("reborn", 5),
+        ("old-multus", 6),
+        ("old-multus", 7),
+        ("pending", 3),
+    ]
     lists = [request.path.partition("?")[0].rpartition("/")[2] for request in site.proxy.requests]
     assert lists.index("ippools") < lists.index("pods")
 
@@ -300,3 +307,38 @@ def test_runners_with_different_transports_leave_each_other_alone(site, daemons)
     site.converge(TRAIN, config())
     assert site.run(TRAIN, config(), **THROUGH_DAEMONS).changes == {}
     assert site.run(TRAIN, config()).changes == {}
+
+
+def test_a_deleted_pool_is_not_made_anew_under_running_pods(site):
+    site.converge(TRAIN)
+    site.add_pod("job", "node-1", "train", addresses=["192.168.0.1"], phase="Running")
+    site.api.call("DELETE", f"{OURS}/ippools/{POOL}")
+    assert ("would issue 192.168.0.1 again" in site.run(TRAIN).failures, site.get("ippools", POOL)) == (True, None)
+    site.delete_pod("job")
+    site.converge(TRAIN)
+    assert allocated(site) == []
+
+
+def test_a_deleted_config_does_not_reset_the_daemon(site):
+    site.converge(TRAIN, config(port=12000))
+    site.api.call("DELETE", f"{OURS}/configs/multi-nicd")
+    result = site.run(TRAIN)
+    assert ("Put it back" in result.failures, list(result.changes)) == (True, ["MultiNicNetwork status updated"])
+
+
+def test_a_table_that_only_shares_an_unrouted_networks_name_is_not_ours(site):
+    node = site.fabric.nodes["node-1"]
+    (node.home / "rt_tables").write_text("100\ttrain\n")
+    node.netns.ip("route add 10.70.0.0/16 via 10.0.1.9 table 100")
+    site.converge(network(dataPlane="daemon"))
+    site.converge(network("other", subnet="172.20.0.0/16"))
+    assert (len(table(site, "node-1")), (node.home / "rt_tables").read_text()) == (1, "100\ttrain\n")
+
+
+def test_verify_knows_the_routes_of_nodes_that_only_the_daemon_has_configured(site, daemons):
+    daemons()
+    site.converge(network(dataPlane="daemon", vlanMode="l3"), config(), **THROUGH_DAEMONS)
+    site.fabric.nodes["node-1"].netns.ip("route delete 192.168.65.0/24 table 100")
+    assert [(fault["node"], fault["rail"], fault["fault"]) for fault in site.verify()[1]["faults"]] == [
+        ("node-1", "10.0.2.0/24", "route")
+    ]

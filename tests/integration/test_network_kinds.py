@@ -192,3 +192,23 @@ def test_inline_needs_equal_nic_names(site):
 def test_inline_needs_no_node_when_the_rails_spell_out_their_nics(bare_site):
     bare_site.converge(network(dataPlane="inline", ipam=WHEREABOUTS, rails=[{"name": "a", "interfaceName": "eth1"}]))
     assert bare_site.status().items() >= {"podAnnotation": "train-0@net1-0", "configStatus": "Success"}.items()
+
+
+def test_a_policy_that_the_operator_made_keeps_its_nics(bare_site, conformance):
+    site = bare_site
+    install_sriov(site, conformance)
+    spec = {"resourceName": "train", "numVfs": 1, "nodeSelector": {}, "nicSelector": {"rootDevices": ["0000:1b:00.0"]}}
+    metadata = {"name": "train", "labels": {"multi-nic-cni-generated": "true"}}
+    site.api.call(
+        "POST",
+        f"{SRIOV}/sriovnetworknodepolicies",
+        {
+            "apiVersion": "sriovnetwork.openshift.io/v1",
+            "kind": "SriovNetworkNodePolicy",
+            "metadata": metadata,
+            "spec": spec,
+        },
+    )
+    site.converge(network(dataPlane="daemon", plugin=plugin("sriov", numVfs=2)), *with_pci())
+    adopted = site.api.call("GET", f"{SRIOV}/sriovnetworknodepolicies/train")["spec"]
+    assert (adopted["numVfs"], adopted["nicSelector"]) == (2, spec["nicSelector"])

@@ -1,6 +1,7 @@
 """From everything that upstream's real operator left in a cluster."""
 
 import json
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import pytest
@@ -10,6 +11,7 @@ from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.findings im
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.steps.run import give_daemon_credentials
 from lab.apiserver import CRDS
 from tests.support.builders import blocks
+from tests.support.proxy import Fault
 from tests.support.site import DAEMON_HOME, DAEMON_SET, NADS, OURS, PLURALS, Run
 
 OPERATOR = "multi-nic-cni-operator-controller-manager"
@@ -237,3 +239,54 @@ def test_what_we_leave_is_valid_under_upstreams_crds(left, conformance):
     assert {"computeResults", "configStatus", "discovery", "lastSyncTime", "message", "routeStatus"} == left.status(
         "ipvlan-l3"
     ).keys()
+
+
+def test_a_vlan_mode_that_the_operator_never_followed_takes_no_route_away(left):
+    before = essentials(left)
+    ipam = left.get("multinicnetworks", "ipvlan-l3")["spec"]["ipam"].replace('"l3"', '"l2"')
+    left.api.call("PATCH", f"{OURS}/multinicnetworks/ipvlan-l3", {"spec": {"ipam": ipam}})
+    assert ("would take away the routes" in left.run().failures, essentials(left)) == (True, before)
+
+
+def test_a_daemon_set_that_differs_from_its_config_keeps_running_on_its_own_port(left):
+    before = essentials(left)
+    left.api.call("PATCH", f"{OURS}/configs/multi-nicd", {"spec": {"daemon": {"port": 12000}}})
+    assert ("adopting it would restart it" in left.converge().warnings, essentials(left)) == (True, before)
+
+
+def test_a_network_that_was_refused_at_first_gains_no_rail_later(left):
+    path, before = f"{OURS}/multinicnetworks/ipvlan-whereabouts", essentials(left)["nads"]
+    for number, node in enumerate(left.fabric.nodes.values(), start=1):
+        left.fabric.plug(node, "eth3", "unknown", f"10.0.0.{number}/24")
+    for ipam in ("{", left.api.call("GET", path)["spec"]["ipam"]):
+        left.api.call("PATCH", path, {"spec": {"ipam": ipam}})
+        left.run()
+    assert essentials(left)["nads"] == before
+
+
+def test_the_olm_guard_holds_until_every_daemon_pod_has_restarted(left):
+    left.api.call("PATCH", f"{ACCOUNTS}/{OPERATOR}", {"metadata": {"labels": {"olm.owner": "multi-nic"}}})
+    spec = {"serviceAccountName": OPERATOR, "containers": [{"name": "daemon", "image": "none"}]}
+    left.api.call(
+        "POST",
+        f"/api/v1/namespaces/{DAEMON_HOME}/pods",
+        {"metadata": {"name": "old", "labels": {"app": "multi-nicd"}}, "spec": spec},
+    )
+    give_daemon_credentials(Run(left).client, check_mode=False)
+    with pytest.raises(RunError, match="rollout status"):
+        left.run()
+
+
+def test_a_takeover_that_is_cut_off_again_and_again_loses_nothing(left):
+    before, allowance = essentials(left), []
+    left.proxy.before = lambda request: (
+        Fault(403) if request.is_write and not request.is_lease and not (allowance and allowance.pop()) else None
+    )
+    for _attempt in range(60):
+        allowance[:] = [True] * 3
+        with suppress(RunError):
+            left.run()
+        assert essentials(left) == before
+        if allowance:
+            break
+    assert (left.converge().changes, leftovers(left), essentials(left)) == ({}, [], before)

@@ -113,3 +113,28 @@ def test_the_gate_stops_a_rollout_and_keeps_it_stopped(four):
     four.fabric.switches.ip(f"link set {port} mtu 1500")
     four.converge(network(), **gated)
     assert (four.status()["readyNodes"], "unverifiedNodes" in four.status()) == ("4/4", False)
+
+
+def test_the_gate_does_not_clear_a_node_that_it_could_not_test(site):
+    gated = {"verify_batches": True}
+    site.fabric.switches.ip(f"link set {switch_port(site, 'node-3', 'enp9s0')} nomaster")
+    site.run(network(), **gated)
+    site.run(network(), limit=["node-3"], **gated)
+    assert site.status()["unverifiedNodes"] == ["node-3"]
+
+
+def test_a_nic_below_the_networks_mtu_is_an_mtu_fault(site):
+    site.converge(network(plugin=plugin("macvlan", mtu=1500)))
+    site.fabric.nodes["node-1"].netns.ip("link set eth1 mtu 1400")
+    assert faults(site.verify()[1]) == [("node-1", "10.0.1.0/24", "mtu")]
+
+
+def test_a_probe_does_not_change_the_driver_of_a_nic_that_pods_use(site):
+    site.converge(network("idle", subnet="172.20.0.0/16", plugin=plugin("ipvlan")), network())
+    for node in site.fabric.nodes:
+        site.add_pod(node, node, "train")
+    result, results = site.verify()
+    states = [
+        {cell["state"] for rail in found["rails"] for cell in rail["nodes"].values()} for found in results["networks"]
+    ]
+    assert (result.failures, states) == ("", [{"untested"}, {"ok"}])

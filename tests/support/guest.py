@@ -45,9 +45,9 @@ def verification(home, shape, rails, damage):
         answers = {}
         for name, node in fabric.nodes.items():
             with node.netns.entered():
-                answers[name] = Probe(str(node.conf_dir), str(node.data_dir), str(CNI_PLUGINS)).perform(
-                    {"phase": phase, key: values(name)}
-                )
+                answers[name] = Probe(
+                    str(node.conf_dir), str(node.data_dir), str(CNI_PLUGINS), str(node.home / "rt_tables")
+                ).perform({"phase": phase, key: values(name)})
         return answers
 
     attached = {name: answer["rails"] for name, answer in on_each("attach", "rails", chosen.attachments).items()}

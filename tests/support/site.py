@@ -144,7 +144,9 @@ class Run:
     def _probe(self, name, arguments):
         node = self.site.fabric.nodes[name]
         with node.netns.entered():
-            return Probe(str(node.conf_dir), str(node.data_dir), str(CNI_PLUGINS)).perform(arguments)
+            return Probe(
+                str(node.conf_dir), str(node.data_dir), str(CNI_PLUGINS), str(node.home / "rt_tables")
+            ).perform(arguments)
 
     def _sleep(self, seconds):
         """Polls keep their pace. Backoffs and the wait for a Lease are cut short."""

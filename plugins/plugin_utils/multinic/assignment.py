@@ -68,6 +68,7 @@ class _Assigner:
 
     def run(self) -> Assignment:
         network, ledger = self._network, self._ledger
+        self._check_routes_may_go()
         self._follow_renamed_rails()
         displaced = refit(network, ledger, self._world)
         ledger.config, ledger.removed_at, ledger.data_plane = network.config, None, network.data_plane
@@ -84,6 +85,18 @@ class _Assigner:
         for node, selection in self._selections.items():
             self._report_node(node, selection)
         return self._result
+
+    def _check_routes_may_go(self) -> None:
+        network, ledger, uses = self._network, self._ledger, self._world.usage.of(self._network.name)
+        # The operator kept to the vlanMode that the network began with.
+        is_adopted = ledger.data_plane == "daemon" and not ledger.accepted
+        drops_routes = ledger.has_routes and network.config.get("vlanMode", "l2") == "l2"
+        if drops_routes and (uses or is_adopted) and network.name not in self._world.policy.allow_removal_in_use:
+            raise Refusal(
+                "spec.ipam.vlanMode is l2, which would take away the routes that the network has, "
+                f"with {count_pods(uses)} on it. "
+                f"Set it to {ledger.config['vlanMode']}, or set multinic_allow_removal_in_use={network.name}."
+            )
 
     def _follow_renamed_rails(self) -> None:
         """A rail keeps its index and blocks when the spec comes to select the same NICs another way."""

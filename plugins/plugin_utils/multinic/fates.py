@@ -93,8 +93,10 @@ class NetworkPlanner:
 
     def _parse(self, plan: NetworkPlan, spec: Obj) -> Network:
         nads = self._nads.of_the_daemon(plan.name)
-        # A NAD of ours lists what discovery has found so far, and may grow. One of the operator's may not.
-        inherited = next((master_nets(nad) for nad in nads if ROLE_LABEL not in labels_of(nad)), [])
+        # Until it has a ledger, an adopted network's rails stand only in its NADs.
+        inherited = next(
+            (master_nets(nad) for nad in nads if plan.before is None or ROLE_LABEL not in labels_of(nad)), []
+        )
         recorded = plan.ledger.config.get("masterNets", []) if plan.ledger else []
         return parse_network(plan.name, spec, plan.recorded_plane, list(dict.fromkeys(recorded + inherited)))
 

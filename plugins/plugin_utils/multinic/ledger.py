@@ -94,6 +94,10 @@ class Ledger:
     def has_blocks(self) -> bool:
         return "foreignRanges" not in self.config
 
+    @property
+    def has_routes(self) -> bool:
+        return bool(self.config.get("vlanMode", "l2") != "l2")
+
     def copy(self) -> Ledger:
         rails = [replace(rail, blocks=dict(rail.blocks)) for rail in self.rails]
         return replace(self, rails=rails, former=list(self.former), awaiting=list(self.awaiting))

@@ -73,6 +73,7 @@ class _Issuer:
         )
         self._to_confirm = {block.node for block in retired} | {old.node for old in self._ledger.former}
         self._is_daemons = (plan.ledger.data_plane if plan.ledger else plan.recorded_plane) == "daemon"
+        self._had_routes = any(found and found.has_routes for found in (plan.before, plan.ledger))
         self._needs_flush = bool(self._ledger.stale_routes) and needs_flush(self._ledger)
         if plan.network:
             orders.peers[plan.name] = peer_table(plan.network, plan.published)
@@ -100,11 +101,12 @@ class _Issuer:
             )
             order: Obj = {
                 "state": "present",
-                "routing": _routing(plan.network, blocks),
+                "routing": routing_of(plan.network, blocks),
+                "subnet": ledger.config["subnet"],
                 "force": self._needs_flush and may_flush,
             }
             order["complaints"] = [complaint] if self._needs_flush and not may_flush else []
-        elif any(found and found.config.get("vlanMode", "l2") != "l2" for found in (plan.before, ledger)):
+        elif self._had_routes:
             order = {"state": "absent"}
         else:
             self._orders.current.add((plan.name, host.name))
@@ -152,7 +154,11 @@ class _Issuer:
     def _header(self, host: Host) -> Obj:
         seen = host.facts["fences"].get(self._plan.name, {"ledger_uid": "", "serial": 0})
         own = {"ledger_uid": self._uid, "serial": self._ledger.serial, "replaces": seen["ledger_uid"]}
-        daemon = {"daemon_port": self._world.daemon_config["daemon"]["port"]} if self._is_daemons else {}
+        daemon = (
+            {"daemon_port": self._world.daemon_config["daemon"]["port"], "had_routes": self._had_routes}
+            if self._is_daemons
+            else {}
+        )
         return {"name": self._plan.name, "state": "absent", **(own if self._plan.ledger else seen), **daemon}
 
     def _body(self, network: Network, host: Host, blocks: list[tuple[Rail, Block]]) -> Obj:
@@ -167,10 +173,10 @@ class _Issuer:
                 self._orders.findings.append(failure(host.subject, message, network.subject))
         entries = [self._ledger.entry(rail, [block]) for rail, block in blocks]
         claim = {"node": host.name, "cluster": self._world.cluster, "config": self._ledger.config, "cidr": entries}
-        return {"state": "present", "claim": claim, "files": files, "routing": _routing(network, blocks)}
+        return {"state": "present", "claim": claim, "files": files, "routing": routing_of(network, blocks)}
 
 
-def _routing(network: Network, blocks: list[tuple[Rail, Block]]) -> Obj | None:
+def routing_of(network: Network, blocks: list[tuple[Rail, Block]]) -> Obj | None:
     if not network.is_routed:
         return None
     # Without a subnet, only this node's own blocks are sure to be pods' addresses.

@@ -81,9 +81,10 @@ def _release_confirmed(
         host, is_confirmed = world.hosts.get(node), (network.name, node) in results.confirmed
         if ledger.data_plane == "daemon":
             # Without its pool, a node cannot issue an address. Its routes matter only once the subnet is given up.
-            has_routes = ledger.config.get("vlanMode", "l2") != "l2"
             is_due = (
-                (is_confirmed or not has_routes) if removed else bool(host and (host.exists or host.decommissioned))
+                (is_confirmed or not ledger.has_routes)
+                if removed
+                else bool(host and (host.exists or host.decommissioned))
             )
             is_confirmed = is_due and Ref(POOL, pool_name(ledger.name, prefixes[0])) not in pools
             held = [

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
+from ...module_utils.common import known
 from ..engine import changes
 from ..engine.changes import Change
 from ..engine.findings import Refusal
-from ..engine.objects import ROLE_LABEL, Kind, Obj, Ref, labels_of, marked
+from ..engine.objects import APPLIED, ROLE_LABEL, Kind, Obj, Ref, annotations_of, labels_of, marked
 from ..engine.role import View
 from .kinds import NETWORK, ROLE, SRIOV_NETWORK, SRIOV_POLICY, SRIOV_STATE
 from .ledger import Rail
@@ -102,9 +103,11 @@ def _update(kind: Kind, wanted: Obj, live: Obj, subject: str) -> list[Change]:
     if "nicSelector" in spec:
         # Dropping a NIC makes the operator drain its node, and one that is not seen now may only be unknown.
         earlier = live["spec"].get("nicSelector", {})
-        spec["nicSelector"] = earlier | {
-            "rootDevices": list(dict.fromkeys(earlier.get("rootDevices", []) + spec["nicSelector"]["rootDevices"]))
-        }
+        # So does adding one, which must not follow from a mere takeover.
+        added = spec["nicSelector"]["rootDevices"] if APPLIED in annotations_of(live) else []
+        spec["nicSelector"] = earlier | known(
+            {"rootDevices": list(dict.fromkeys(earlier.get("rootDevices", []) + added))}
+        )
     return changes.patch(
         kind, marked(live, labels_of(wanted) | {ROLE_LABEL: ROLE.name}) | {"spec": spec}, live, subject
     )

@@ -60,7 +60,7 @@ def is_rail_index(text: str) -> bool:
 
 def count_pods(uses: Iterable[Use]) -> str:
     pods = {use.pod for use in uses}
-    return f"{len(pods)} pod(s) ({some(pods, 5)})"
+    return f"{len(pods)} pod(s) ({some(pods, 5)})" if pods else "no pod"
 
 
 def _attachments(pod: Obj) -> dict[tuple[str, str], tuple[str, ...]]:

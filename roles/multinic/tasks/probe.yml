@@ -14,6 +14,7 @@
       run: "{{ __multinic_begun.run }}"
       conf_dir: "{{ multinic_cni_conf_dir }}"
       data_dir: "{{ multinic_cni_data_dir }}"
+      rt_tables: "{{ multinic_rt_tables }}"
       bin_dir: "{{ multinic_cni_bin_dir }}"
   block:
     - name: Attach a probe to each rail

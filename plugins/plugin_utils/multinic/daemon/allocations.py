@@ -30,11 +30,9 @@ def audit(pool: Obj, world: World) -> tuple[list[Change], list[Finding]]:
     if shared:
         pods = some(_pod(entry) for entry in kept if entry["address"] in shared)
         messages.append(f"{some(shared)} is allocated to more than one pod ({pods}). Restart them.")
-    unrecorded = _unrecorded(spec, world)
-    if unrecorded:
-        messages.append(
-            f"Running pods have {some(unrecorded)}, which the pool lacks and may issue again. Restart them."
-        )
+    lacking = unrecorded(spec, world)
+    if lacking:
+        messages.append(f"Running pods have {some(lacking)}, which the pool lacks and may issue again. Restart them.")
     host = world.hosts.get(spec["hostName"])
     repairs = world.policy.repair_allocations and not (host and host.paused)
     if (dead or copies) and not repairs:
@@ -65,12 +63,15 @@ def _is_dead(entry: Obj, spec: Obj, world: World) -> bool:
     if phase != "Running":
         # A Pending pod may be attaching just now.
         return phase is None
-    # Records have no UID. A namesake's status shows that the record is its predecessor's.
+    # Records have no UID, and a pod's status lags behind a new sandbox. Only a later record proves anything.
     held = {address for use in world.usage.of_pod(spec["netAttachDef"], _pod(entry)) for address in use.addresses}
-    return bool(held) and entry["address"] not in held
+    later = spec["allocations"][spec["allocations"].index(entry) + 1 :]
+    return entry["address"] not in held and any(
+        _pod(other) == _pod(entry) and other["address"] in held for other in later
+    )
 
 
-def _unrecorded(spec: Obj, world: World) -> set[str]:
+def unrecorded(spec: Obj, world: World) -> set[str]:
     if not is_address(spec["podCIDR"]):
         return set()
     held = {

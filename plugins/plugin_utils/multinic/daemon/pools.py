@@ -16,7 +16,7 @@ from ..addresses import address_of, network_of
 from ..kinds import NETWORK, POOL, ROLE
 from ..ledger import Block, Ledger, Rail, parse_ledger, pool_name
 from ..world import World, node_subject
-from .allocations import living
+from .allocations import living, unrecorded
 from .takeover import as_ours, released
 
 # What a pool does not say of its rail, and a lost ledger needs.
@@ -109,7 +109,14 @@ def _pool(ledger: Ledger, rail: Rail, block: Block) -> Obj:
 
 def _serve(wanted: Obj, live: Obj | None, world: World, result: PoolChanges, scope: str) -> None:
     subject, metadata = node_subject(wanted["spec"]["hostName"]), wanted["metadata"]
-    if live is None:
+    holders = unrecorded(wanted["spec"] | {"allocations": []}, world) if live is None else set()
+    if holders:
+        message = (
+            f"{POOL.ref(wanted)} is gone, and a new one would issue {some(holders)} again. "
+            "It is made once those pods end."
+        )
+        result.findings.append(failure(subject, message, scope))
+    elif live is None:
         empty = wanted | {"spec": wanted["spec"] | {"allocations": []}}
         result.writes += [
             replace(change, scope=scope) for change in changes.record(ROLE.name, POOL, empty, None, subject)

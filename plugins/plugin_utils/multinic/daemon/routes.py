@@ -25,14 +25,14 @@ def needs_flush(ledger: Ledger) -> bool:
 
 
 def l3_request(order: Obj, force: bool) -> Obj:
-    routing = order.get("routing") or {"sources": [""], "rails": []}
+    routing = order.get("routing") or {"rails": []}
     routes = [
         {"net": prefix, "via": via, "iface": rail["device"]}
         for rail in routing["rails"]
         for prefix, via in order["peers"].get(str(rail["index"]), ())
         if prefix not in rail["blocks"]
     ]
-    return {"name": order["name"], "subnet": routing["sources"][0], "routes": routes, "force": force}
+    return {"name": order["name"], "subnet": order.get("subnet", ""), "routes": routes, "force": force}
 
 
 def read_reply(reply: Obj) -> tuple[int, list[str]]:

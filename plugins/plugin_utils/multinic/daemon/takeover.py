@@ -9,6 +9,7 @@ from ...engine.objects import ROLE_LABEL, Obj, Ref, Snapshot, labels_of, marked
 from ...engine.role import View
 from ..kinds import (
     CONFIG,
+    DAEMON,
     DAEMON_SET,
     HOST_INTERFACE,
     LEDGER,
@@ -39,6 +40,12 @@ def blockers(view: View) -> list[str]:
             found.append(
                 f"The daemon uses {account}, which OLM deletes with the operator. First run: {_OWN_CREDENTIALS}."
             )
+    for ref, pod in live[POD].items() if not found else ():
+        if pod["app"] == DAEMON and Ref(OPERATOR_ACCOUNT, pod["account"], ref.namespace) in olm_accounts:
+            return [
+                f"{ref} still uses the account that OLM deletes. "
+                f"Wait: kubectl -n {ref.namespace} rollout status daemonset {DAEMON}."
+            ]
     signs = _signs_of_life(view)
     if signs:
         namespace = signs[0].namespace

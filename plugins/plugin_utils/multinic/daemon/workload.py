@@ -55,9 +55,14 @@ class Workload:
 
 
 def config_spec(view: View) -> Obj:
-    """The intent's, else the one that the cluster still has, else the default."""
-    found = view.intent.get(CONFIG_REF) or view.live[CONFIG].get(CONFIG_REF) or {}
-    return found.get("spec") or _default_spec(view.live)
+    """The Config, but with the port of a daemon that does not follow it."""
+    spec, current = _written_spec(view), next(iter(view.live[DAEMON_SET].values()), None)
+    if current is None or _follows(current, view):
+        return spec
+    ports = current["spec"]["template"]["spec"]["containers"][0].get("ports", ())
+    return spec | {
+        "daemon": spec["daemon"] | {"port": next((port["containerPort"] for port in ports), spec["daemon"]["port"])}
+    }
 
 
 def settings_of(spec: Obj) -> Settings:
@@ -83,7 +88,22 @@ def plan_workload(view: View, is_needed: bool, default_namespace: str) -> Worklo
         ]
         return result
 
-    spec, first = config_spec(view), []
+    if current and not _follows(current, view):
+        has_config = CONFIG_REF in view.intent or CONFIG_REF in live[CONFIG]
+        result.findings.append(
+            warning(
+                str(DAEMON_SET.ref(current)),
+                f"It differs from {CONFIG_REF}, so adopting it would restart it. Make the Config match, or delete it.",
+            )
+            if has_config
+            else failure(
+                str(CONFIG_REF), "It is gone, and the default one would change the running daemon. Put it back."
+            )
+        )
+        result.stages = [credentials(live, current["metadata"]["namespace"], _account_of(current))]
+        return result
+
+    spec, first = _written_spec(view), []
     namespace = current["metadata"]["namespace"] if current else default_namespace
     if CONFIG_REF not in view.intent and CONFIG_REF in live[CONFIG]:
         result.keeps_config = True
@@ -97,13 +117,13 @@ def plan_workload(view: View, is_needed: bool, default_namespace: str) -> Worklo
         first += changes.apply(ROLE.name, NAMESPACE, home, None, str(CONFIG_REF))
 
     # A new account would restart the pods.
-    account = current["spec"]["template"]["spec"].get("serviceAccountName", "default") if current else DAEMON
+    account = _account_of(current) if current else DAEMON
     if current and account == OPERATOR and Ref(OPERATOR_ACCOUNT, account, namespace) not in live[OPERATOR_ACCOUNT]:
         message = (
             f"Its account {account} was gone and is made anew. Restart its pods, whose tokens were for the old one."
         )
         result.findings.append(warning(str(DAEMON_SET.ref(current)), message))
-    daemons = _daemon_set_change(_pod_template(spec["daemon"], account), namespace, current, result)
+    daemons = _daemon_set_change(_pod_template(spec["daemon"], account), namespace, current)
     result.stages = [first, credentials(live, namespace, account), daemons]
     return result
 
@@ -138,23 +158,42 @@ def own_credentials(live: Snapshot) -> list[list[Change]]:
     ]
 
 
-def _daemon_set_change(template: Obj, namespace: str, current: Obj | None, result: Workload) -> list[Change]:
+def _written_spec(view: View) -> Obj:
+    """The intent's, else the one that the cluster still has, else the default."""
+    found = view.intent.get(CONFIG_REF) or view.live[CONFIG].get(CONFIG_REF) or {}
+    return found.get("spec") or _default_spec(view.live)
+
+
+def _follows(current: Obj, view: View) -> bool:
+    """Whether the DaemonSet may be made to match the Config: it is ours and there is one, or it matches."""
+    is_ours = labels_of(current).get(ROLE_LABEL) == ROLE.name
+    has_config = CONFIG_REF in view.intent or CONFIG_REF in view.live[CONFIG]
+    template = _pod_template(_written_spec(view)["daemon"], _account_of(current))
+    if is_ours:
+        return has_config or annotations_of(current).get(APPLIED) == digest(template)
+    return _agrees(current, template)
+
+
+def _agrees(current: Obj, template: Obj) -> bool:
+    # The server respells quantities, so only the digest can tell that those have changed.
+    comparable = deepcopy(template)
+    comparable["spec"]["containers"][0].pop("resources", None)
+    return changes.contains(current["spec"]["template"], comparable)
+
+
+def _account_of(current: Obj) -> str:
+    return str(current["spec"]["template"]["spec"].get("serviceAccountName", "default"))
+
+
+def _daemon_set_change(template: Obj, namespace: str, current: Obj | None) -> list[Change]:
     marks = {ROLE_LABEL: ROLE.name}, {APPLIED: digest(template)}
     if current is None:
         spec = {"selector": {"matchLabels": {"app": DAEMON}}, "template": template}
         desired = marked(DAEMON_SET.new(DAEMON, namespace, spec=spec), *marks)
         return [Change(Write.RECORD, DAEMON_SET.ref(desired), desired, None, str(CONFIG_REF))]
-    # The server respells quantities, so only the digest can tell that those have changed.
-    comparable = deepcopy(template)
-    comparable["spec"]["containers"][0].pop("resources", None)
-    agrees = changes.contains(current["spec"]["template"], comparable)
     is_ours = labels_of(current).get(ROLE_LABEL) == ROLE.name
-    if not is_ours and not agrees:
-        message = f"It differs from {CONFIG_REF}, so adopting it would restart it. Make the Config match, or delete it."
-        result.findings.append(warning(str(DAEMON_SET.ref(current)), message))
-        return []
     desired = marked(current, *marks)
-    if is_ours and not (agrees and annotations_of(current).get(APPLIED) == digest(template)):
+    if is_ours and not (_agrees(current, template) and annotations_of(current).get(APPLIED) == digest(template)):
         # Replaced whole, since applying would leave the operator's fields in. Restarts leave annotations here.
         metadata = template["metadata"] | {"annotations": annotations_of(current["spec"]["template"])}
         desired["spec"] = current["spec"] | {"template": template | {"metadata": metadata}}

@@ -145,11 +145,11 @@ def _unverified(planned: MultinicPlan) -> set[str]:
 
 
 def _add_gate_results(workspace: Workspace, planned: MultinicPlan, results: NodeResults) -> None:
-    probed, failed, findings = gate_results(workspace)
+    passed, failed, findings = gate_results(workspace)
     results.findings += findings
     for plan in planned.networks if planned.world.policy.verify_batches else ():
         earlier = members(plan) & set(_earlier_status(planned, plan.name).get("unverifiedNodes", ()))
-        results.unverified[plan.name] = (earlier - probed.get(plan.name, set())) | failed.get(plan.name, set())
+        results.unverified[plan.name] = (earlier - passed.get(plan.name, set())) | failed.get(plan.name, set())
 
 
 def _configure_through_daemons(workspace: Workspace, planned: MultinicPlan, orders: Orders, check_mode: bool) -> None:

@@ -92,12 +92,12 @@ def judge(workspace: Workspace, batch: int | None, report_dir: str | None) -> Ob
     if batch is None:
         _report(workspace, planned, results, findings, report_dir)
     else:
-        _gate(workspace, batch, chosen, results, findings)
+        _gate(workspace, batch, results, findings)
     return {"faults": results["faults"][:100], "probes": results["probes"]}
 
 
 def gate_results(workspace: Workspace) -> Gate:
-    """For each network the nodes that were probed and those that failed, and the findings."""
+    """For each network the nodes that passed and those that failed, and the findings."""
     found: Gate = workspace.get("gate") or ({}, {}, [])
     return found
 
@@ -121,13 +121,15 @@ def _batch_and_witnesses(
     return eligible
 
 
-def _gate(workspace: Workspace, batch: int, chosen: Survey, results: Obj, findings: list[Finding]) -> None:
-    probed, failed, earlier = gate_results(workspace)
-    for rail in chosen.rails:
-        probed.setdefault(rail.network.name, set()).update(rail.members)
+def _gate(workspace: Workspace, batch: int, results: Obj, findings: list[Finding]) -> None:
+    passed, failed, earlier = gate_results(workspace)
+    for network in results["networks"]:
+        cells = [cell for rail in network["rails"] for cell in rail["nodes"].items()]
+        doubtful = {node for node, cell in cells if cell["state"] != OK}
+        passed.setdefault(network["name"], set()).update({node for node, _cell in cells} - doubtful)
     for fault in results["faults"]:
         failed.setdefault(fault["network"], set()).add(fault["node"])
-    workspace.put("gate", (probed, failed, earlier + findings))
+    workspace.put("gate", (passed, failed, earlier + findings))
     if any(finding.fails for finding in findings) and workspace.get("failed batch") is None:
         workspace.put("failed batch", batch)
 

@@ -54,6 +54,8 @@ def _own_fault(answer: Obj, name: str, device: str, mtu: int) -> Verdict | None:
     own = answer.get(name) or {"error": answer.get("msg", "The node did not answer.")}
     if own.get("state", "up") not in ("up", "unknown"):
         return Verdict("link", f"{device} is {own['state']}. Check the NIC, its cable and the switch port.")
+    if own.get("device_mtu", mtu) < mtu:
+        return Verdict("mtu", f"{device} has MTU {own['device_mtu']}, and the rail needs {mtu}.")
     if "error" in own:
         return Verdict("attach", f"A pod could not attach: {own['error']}")
     if own["missing_routes"]:

@@ -11,6 +11,7 @@ from ..addresses import Range, RangeSet, network_of
 from ..ledger import Block, Rail
 from ..network import Network
 from ..network_plan import NetworkPlan
+from ..orders import peer_table, routing_of
 from ..rendering import attachment_name, main_plugin
 from ..world import World
 
@@ -68,6 +69,14 @@ class Survey:
 def plan_survey(plans: list[NetworkPlan], world: World, eligible: dict[str, set[str]]) -> Survey:
     """`eligible` has, for each network, the nodes that are configured for it."""
     survey, spare = Survey(), iter(range(1 << _TEST_BITS))
+    # A NIC takes one driver and one ipvlan mode at a time, and a probe must not change it under running pods.
+    drivers = {
+        (block.node, block.port.interface): _driver(plan.network)
+        for plan in plans
+        for rail in plan.published
+        for block in rail.active()
+        if plan.network and world.usage.of(plan.name, block.node, rail.index)
+    }
     for plan in plans:
         network = plan.network
         obstacle = _obstacle(network) if network else f"it is {plan.fate.value}"
@@ -81,12 +90,18 @@ def plan_survey(plans: list[NetworkPlan], world: World, eligible: dict[str, set[
                 break
             survey.rails.append(RailSurvey(network, rail))
             for number, block in enumerate(rail.active(), start=1):
-                if block.node in eligible[plan.name] and world.hosts[block.node].takes_orders:
+                is_free = drivers.setdefault((block.node, block.port.interface), _driver(network)) == _driver(network)
+                if is_free and block.node in eligible[plan.name] and world.hosts[block.node].takes_orders:
                     attachment = _attachment(
                         network, rail, block, network_of(_TEST_RANGE).block(place, _TEST_BITS), number, world
                     )
                     survey.rails[-1].members |= {block.node: attachment} if attachment else {}
     return survey
+
+
+def _driver(network: Network) -> tuple[str, str]:
+    is_ipvlan = network.plugin_type.endswith("ipvlan")
+    return ("ipvlan", network.args.get("mode") or "l2") if is_ipvlan else (network.plugin_type, "")
 
 
 def _obstacle(network: Network) -> str:
@@ -98,7 +113,11 @@ def _obstacle(network: Network) -> str:
 
 
 def _attachment(network: Network, rail: Rail, block: Block, test_range: Range, number: int, world: World) -> Obj | None:
-    attachment = {"name": attachment_name(network.name, rail), "network": network.name, "device": block.port.interface}
+    attachment: Obj = {
+        "name": attachment_name(network.name, rail),
+        "network": network.name,
+        "device": block.port.interface,
+    }
     if network.data_plane == "node" and network.has_blocks:
         return attachment
     whole, address = (
@@ -108,6 +127,12 @@ def _attachment(network: Network, rail: Rail, block: Block, test_range: Range, n
     )
     if address is None:
         return None
+    if network.is_routed and network.name not in world.hosts[block.node].facts["held"]:
+        attachment["order"] = {
+            "routing": routing_of(network, [(rail, block)]),
+            "peers": peer_table(network, [rail]),
+            "daemon_port": world.daemon_config["daemon"]["port"],
+        }
     ipam = {"type": "static", "addresses": [{"address": f"{whole.text(address)}/32"}], "routes": [{"dst": whole.cidr}]}
     return attachment | {
         "config": {"cniVersion": "0.3.1", "plugins": [main_plugin(network, block.port) | {"ipam": ipam}]}
