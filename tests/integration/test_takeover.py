@@ -290,3 +290,11 @@ def test_a_takeover_that_is_cut_off_again_and_again_loses_nothing(left):
         if allowance:
             break
     assert (left.converge().changes, leftovers(left), essentials(left)) == ({}, [], before)
+
+
+def test_check_and_diff_show_the_finalizers_and_owners_go_while_the_operator_runs(left):
+    deploy_operator(left)
+    done = left.playbook("--check", "--diff")
+    assert (done.returncode, [request for request in left.proxy.requests if request.is_write]) == (0, [])
+    for expected in ("-  - finalizers.ippool.multinic.fms.io", "-  ownerReferences:", "A real run would stop at that"):
+        assert expected in done.stdout

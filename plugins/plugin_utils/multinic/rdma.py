@@ -52,8 +52,8 @@ def device_plugin_config(network: Network, rails: list[Rail], shares: int = DEFA
             if other != resource:
                 raise Refusal(
                     f"{block.port.interface} serves {other} on {node} and {resource} on {block.node}, "
-                    "and the device plugin "
-                    "cannot tell them apart. Rename the NICs alike, or give those rails one resourceName."
+                    "and the device plugin cannot tell them apart. "
+                    "Rename the NICs alike, or give those rails one resourceName."
                 )
             names[resource].add(block.port.interface)
     return {
