@@ -63,8 +63,9 @@ class Probe:
         results = {rail["name"]: self._attach(rail, f"probe{number}", state) for number, rail in enumerate(rails)}
         with closing(Netlink()) as netlink:
             kernel = routing.read_kernel(netlink)
+        records = Records(self._conf_dir).load()
         for rail in rails:
-            results[rail["name"]].update(self._local_faults(rail, kernel))
+            results[rail["name"]].update(self._local_faults(rail, records.get(rail["network"]), kernel))
         return results
 
     def send(self, targets: list[dict[str, Any]], patience: float = 1) -> list[dict[str, Any]]:
@@ -150,10 +151,11 @@ class Probe:
             raise NodeError(f"{config['type']}: {parse_object(done.stdout).get('msg') or done.stderr.strip()}")
         return parse_object(done.stdout)
 
-    def _local_faults(self, rail: dict[str, Any], kernel: routing.Kernel) -> dict[str, Any]:
+    def _local_faults(
+        self, rail: dict[str, Any], record: dict[str, Any] | None, kernel: routing.Kernel
+    ) -> dict[str, Any]:
         """What the node can tell by itself, also of peers that it will not probe."""
         link = next((link for link in kernel.links if link.name == rail["device"]), None)
-        record = Records(self._conf_dir).load().get(rail["network"])
         # Routes that the daemon installed are in no record.
         order, table = (
             (record, record["table"])

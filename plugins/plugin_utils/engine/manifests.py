@@ -10,12 +10,11 @@ from .documents import flatten
 from .findings import Finding, Refusal, RunError, suggest, warning
 from .objects import APPLIED, ARGO_TRACKING, ROLE_LABEL, SOURCE, Kind, Obj, Ref
 from .role import Role
-from .schema import as_text, conform
+from .schema import TEXT, TEXTS, as_text, conform
 
 Schemas = dict[str, Obj]
 
-_TEXTS = {"type": "object", "additionalProperties": {"type": "string"}}
-_METADATA = {"type": "object", "properties": {"name": {"type": "string"}, "labels": _TEXTS, "annotations": _TEXTS}}
+_METADATA = {"type": "object", "properties": {"name": TEXT, "labels": TEXTS, "annotations": TEXTS}}
 # What `kubectl get -o yaml` adds. Our kinds are cluster-scoped, so a namespace means nothing either.
 _SERVER_METADATA = frozenset(
     [

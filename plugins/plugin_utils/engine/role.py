@@ -66,6 +66,9 @@ class Outcome:
     # Subjects that lost their remaining changes.
     blocked: set[str] = field(default_factory=set)
 
+    def deleted(self) -> set[Ref]:
+        return {change.ref for change in self.done if change.desired is None}
+
     def findings(self) -> list[Finding]:
         return [
             Finding(

@@ -9,6 +9,12 @@ from .documents import Unquoted, plain
 from .findings import Refusal, suggest
 from .objects import Obj
 
+TEXT: Obj = {"type": "string"}
+COUNT: Obj = {"type": "integer", "minimum": 0}
+FLAG: Obj = {"type": "boolean"}
+TEXTS: Obj = {"type": "object", "additionalProperties": TEXT}
+ANY_MAPPING: Obj = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+
 
 def conform(value: Any, schema: Obj, path: str) -> Any:
     """Raises a Refusal that lists every mistake."""

@@ -5,16 +5,15 @@ from __future__ import annotations
 from ...module_utils.contract import PLUGIN_NAME
 from ..engine.findings import Refusal
 from ..engine.objects import Obj
-from ..engine.schema import conform
+from ..engine.schema import ANY_MAPPING, TEXT, conform
 
 IPAM_TYPE, MULTI_CONFIG, HOST_IPAM = "multi-nic-ipam", "multi-config", "host-device-ipam"
 
 _NOT_FOR_THE_DAEMON = ("rails", "ipv6Subnet", "chainedPlugins", "sourceRouting", "deviceClass")
 # Each node would hand out the same addresses.
 _NODE_LOCAL_IPAMS = ("host-local", "static")
-_ANY_MAPPING = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
-_MULTI_CONFIG = _ANY_MAPPING | {
-    "properties": {"ipam_type": {"type": "string"}, "args": {"type": "object", "additionalProperties": _ANY_MAPPING}},
+_MULTI_CONFIG = ANY_MAPPING | {
+    "properties": {"ipam_type": TEXT, "args": {"type": "object", "additionalProperties": ANY_MAPPING}},
     "required": ["ipam_type", "args"],
 }
 

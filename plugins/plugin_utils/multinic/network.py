@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from ...module_utils.contract import DNS_LABEL
 from ..engine.findings import Refusal
 from ..engine.objects import Obj, Ref
-from ..engine.schema import conform
+from ..engine.schema import ANY_MAPPING, COUNT, TEXT, conform
 from .addresses import Range, RangeSet, address_of, is_address, network_of, parse_address, parse_exclusion, parse_prefix
 from .data_planes import IPAM_TYPE, MULTI_CONFIG, check_support, choose_data_plane
 from .kinds import NETWORK
@@ -24,16 +24,15 @@ MAX_INTERFACE_BITS = 12
 # Two addresses for pods, between the block's first and last.
 SMALLEST_BLOCK_BITS = 2
 
-_TEXT, _COUNT = {"type": "string"}, {"type": "integer", "minimum": 0}
-_ROUTE = {"dst": _TEXT, "gw": _TEXT, **dict.fromkeys(("mtu", "advmss", "priority", "table", "scope"), _COUNT)}
+_ROUTE = {"dst": TEXT, "gw": TEXT, **dict.fromkeys(("mtu", "advmss", "priority", "table", "scope"), COUNT)}
 _IPAM = {
-    "type": _TEXT,
-    "hostBlock": _COUNT,
-    "interfaceBlock": _COUNT,
-    "excludeCIDRs": {"type": "array", "items": _TEXT},
+    "type": TEXT,
+    "hostBlock": COUNT,
+    "interfaceBlock": COUNT,
+    "excludeCIDRs": {"type": "array", "items": TEXT},
     "vlanMode": {"type": "string", "enum": ["l2", "l3", "l3s"]},
     "routes": {"type": "array", "items": {"type": "object", "properties": _ROUTE, "required": ["dst"]}},
-    "daemonPort": _COUNT,
+    "daemonPort": COUNT,
 }
 
 
@@ -176,12 +175,7 @@ def _parse_ipam(text: str) -> Obj:
         ipam = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise Refusal(f"spec.ipam is not valid JSON: {error}. Correct it, or write it as a YAML mapping.") from None
-    loose = {
-        "type": "object",
-        "properties": {"type": _TEXT},
-        "required": ["type"],
-        "x-kubernetes-preserve-unknown-fields": True,
-    }
+    loose = ANY_MAPPING | {"properties": {"type": TEXT}, "required": ["type"]}
     return dict(conform(ipam, loose, "spec.ipam"))
 
 

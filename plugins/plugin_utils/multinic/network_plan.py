@@ -56,6 +56,10 @@ class NetworkPlan:
         return Ref(LEDGER, self.name)
 
     @property
+    def data_plane(self) -> str:
+        return self.ledger.data_plane if self.ledger else self.recorded_plane
+
+    @property
     def is_unaccounted(self) -> bool:
         """Blocks may be out that no readable ledger lists."""
         return bool(self.ledger.awaiting) if self.ledger else self.has_left_traces and self.fate is not Fate.REMOVED

@@ -18,6 +18,7 @@ from .kinds import DEVICE_CLASS, LEDGER, NETWORK, ROLE
 from .ledger import Ledger, Rail, parse_ledger
 from .network import Network, parse_network
 from .rendering import attachment_name, pod_annotation, render_cni_file, withheld_addresses
+from .renumbering import GEOMETRY
 from .world import Host, Policy, World, nic_mistake, parse_device_class
 
 
@@ -76,10 +77,7 @@ def cidr_plan(
 
 
 def served_rails(network: Network, ledger: Ledger) -> list[Rail]:
-    if any(
-        ledger.config.get(key) != network.config.get(key)
-        for key in ("subnet", "ipv6Subnet", "hostBlock", "interfaceBlock")
-    ):
+    if any(ledger.config.get(key) != network.config.get(key) for key in GEOMETRY):
         raise Refusal(
             f"The ledger of {network.name} was made for another subnet or block size. Pass it through cidr_plan."
         )

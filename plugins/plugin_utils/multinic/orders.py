@@ -72,7 +72,7 @@ class _Issuer:
             if not (block.is_active or block.cleaned)
         )
         self._to_confirm = {block.node for block in retired} | {old.node for old in self._ledger.former}
-        self._is_daemons = (plan.ledger.data_plane if plan.ledger else plan.recorded_plane) == "daemon"
+        self._is_daemons = plan.data_plane == "daemon"
         self._had_routes = any(found and found.has_routes for found in (plan.before, plan.ledger))
         self._needs_flush = bool(self._ledger.stale_routes) and needs_flush(self._ledger)
         if plan.network:

@@ -116,10 +116,7 @@ def _world(view: View, policy: Policy) -> World:
 
 
 def _uses_the_daemon(network: NetworkPlan) -> bool:
-    return (
-        network.fate is not Fate.REMOVED
-        and (network.ledger.data_plane if network.ledger else network.recorded_plane) == "daemon"
-    )
+    return network.fate is not Fate.REMOVED and network.data_plane == "daemon"
 
 
 def _audit_pools(network: NetworkPlan, doomed: set[Ref], world: World) -> list[Change]:

@@ -5,18 +5,16 @@ from __future__ import annotations
 from ...module_utils.contract import PLUGIN_NAME
 from ..engine.findings import Refusal, suggest
 from ..engine.objects import Obj
-from ..engine.schema import conform
+from ..engine.schema import COUNT, FLAG, TEXT, TEXTS, conform
 
-_TEXTS = {"type": "object", "additionalProperties": {"type": "string"}}
-_TEXT, _COUNT, _FLAG = {"type": "string"}, {"type": "integer", "minimum": 0}, {"type": "boolean"}
 # What the SR-IOV operator's objects take, and the plugin does not.
-SRIOV_POLICY_ARGS: Obj = {"numVfs": _COUNT, "priority": _COUNT, "mtu": _COUNT, "isRdma": _FLAG, "needVhostNet": _FLAG}
-SRIOV_NETWORK_ARGS = dict.fromkeys(("vlan", "vlanQoS", "minTxRate", "maxTxRate"), _COUNT)
+SRIOV_POLICY_ARGS: Obj = {"numVfs": COUNT, "priority": COUNT, "mtu": COUNT, "isRdma": FLAG, "needVhostNet": FLAG}
+SRIOV_NETWORK_ARGS = dict.fromkeys(("vlan", "vlanQoS", "minTxRate", "maxTxRate"), COUNT)
 _ARGS: dict[str, Obj] = {
-    "macvlan": {"mode": _TEXT | {"enum": ["bridge", "private", "vepa", "passthru"]}, "mtu": _COUNT},
-    "ipvlan": {"mode": _TEXT | {"enum": ["l2", "l3", "l3s"]}, "mtu": _COUNT},
-    "aws-ipvlan": {"mode": _TEXT, "mtu": _COUNT, "primaryIP": _TEXT, "podIP": _TEXT},
-    "sriov": SRIOV_POLICY_ARGS | SRIOV_NETWORK_ARGS | {"resourceName": _TEXT, "spoofchk": _FLAG, "trust": _FLAG},
+    "macvlan": {"mode": TEXT | {"enum": ["bridge", "private", "vepa", "passthru"]}, "mtu": COUNT},
+    "ipvlan": {"mode": TEXT | {"enum": ["l2", "l3", "l3s"]}, "mtu": COUNT},
+    "aws-ipvlan": {"mode": TEXT, "mtu": COUNT, "primaryIP": TEXT, "podIP": TEXT},
+    "sriov": SRIOV_POLICY_ARGS | SRIOV_NETWORK_ARGS | {"resourceName": TEXT, "spoofchk": FLAG, "trust": FLAG},
     "mellanox": {},
     "host-device": {},
     "ipoib": {},
@@ -43,7 +41,7 @@ def plugin_args(plugin: Obj, for_daemon: bool) -> tuple[Obj, list[str]]:
 
 def _as_upstream_reads(kind: str, args: Obj) -> tuple[Obj, list[str]]:
     # A network that runs under the operator must mean the same under us, mistakes and all.
-    known = _ARGS[kind] | ({"master": _TEXT} if kind.endswith("vlan") else {})
+    known = _ARGS[kind] | ({"master": TEXT} if kind.endswith("vlan") else {})
     typed: Obj = {}
     lapses = []
     for name, value in args.items():
@@ -75,7 +73,7 @@ def chained_plugins(spec: Obj) -> tuple[Obj, ...]:
         if ipam is not None:
             raise Refusal(f"{field}.ipam is set, but addresses come from the network's own blocks. Remove it.")
         # tuning takes only text, and people write these as numbers.
-        sysctl = {"sysctl": conform(plugin["sysctl"], _TEXTS, f"{field}.sysctl")} if "sysctl" in plugin else {}
+        sysctl = {"sysctl": conform(plugin["sysctl"], TEXTS, f"{field}.sysctl")} if "sysctl" in plugin else {}
         chain.append(plugin | sysctl)
     if spec.get("sourceRouting") and not any(plugin["type"] == "sbr" for plugin in chain):
         chain.append({"type": "sbr"})

@@ -12,7 +12,7 @@ from .network import Network
 from .usage import count_pods
 from .world import World
 
-_GEOMETRY = {
+GEOMETRY = {
     "subnet": "spec.subnet",
     "ipv6Subnet": "spec.ipv6Subnet",
     "interfaceBlock": "spec.ipam.interfaceBlock",
@@ -74,7 +74,7 @@ def _cause(network: Network, ledger: Ledger) -> str:
         return "Changing spec.ipam.type"
     edits = [
         f"{field} from {ledger.config.get(key, '')!r} to {network.config.get(key, '')!r}"
-        for key, field in _GEOMETRY.items()
+        for key, field in GEOMETRY.items()
         if ledger.config.get(key) != network.config.get(key)
     ]
     return (

@@ -54,7 +54,7 @@ def read_results(orders: Orders, replies: dict[str, Obj | None]) -> NodeResults:
 def settle(plan: MultinicPlan, outcome: Outcome, results: NodeResults) -> tuple[list[list[Change]], list[Finding]]:
     ledgers: list[Change] = []
     findings: list[Finding] = []
-    deleted = {change.ref for change in outcome.done if change.desired is None}
+    deleted = outcome.deleted()
     for network in plan.networks:
         subject, ledger = str(network.ref), network.ledger
         if ledger and network.fate in (Fate.SERVED, Fate.REMOVED) and subject not in outcome.blocked:

@@ -25,6 +25,7 @@ from ..kinds import (
     is_unmanaged,
 )
 from ..rendering import GENERATED_LABEL, NETWORK_LABEL
+from ..world import node_subject
 
 _OWN_CREDENTIALS = "ansible-playbook multinic.gitops.daemon_credentials"
 
@@ -97,7 +98,7 @@ def releases(live: Snapshot, hands_off: set[str], written_anyway: set[Ref]) -> l
     for kind in (NAD, NETWORK, LEDGER, POOL, HOST_INTERFACE, CONFIG):
         for ref, obj in live[kind].items():
             network = str(Ref(NETWORK, obj.get("spec", {}).get("netAttachDef", ref.name)))
-            subject = {HOST_INTERFACE: f"Node {ref.name}", CONFIG: str(ref)}.get(kind, network)
+            subject = {HOST_INTERFACE: node_subject(ref.name), CONFIG: str(ref)}.get(kind, network)
             # A Terminating pool would go at once, with the daemon's records.
             is_held = kind == POOL and "deletionTimestamp" in obj["metadata"] and obj.get("spec", {}).get("allocations")
             if subject in hands_off or ref in written_anyway or is_held:

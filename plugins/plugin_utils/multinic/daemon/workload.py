@@ -12,6 +12,7 @@ from ...engine.changes import Change, Write
 from ...engine.findings import Finding, RunError, failure, warning
 from ...engine.objects import APPLIED, ROLE_LABEL, Obj, Ref, Snapshot, annotations_of, labels_of, marked
 from ...engine.role import View
+from ..data_planes import IPAM_TYPE
 from ..kinds import (
     CONFIG,
     DAEMON,
@@ -259,4 +260,4 @@ def _default_spec(live: Snapshot) -> Obj:
         "addRoutePath": "/addl3",
         "deleteRoutePath": "/deletel3",
     }
-    return {"cniType": DEFAULT_SETTINGS.cni_type, "ipamType": "multi-nic-ipam", **paths, "daemon": daemon}
+    return {"cniType": DEFAULT_SETTINGS.cni_type, "ipamType": IPAM_TYPE, **paths, "daemon": daemon}

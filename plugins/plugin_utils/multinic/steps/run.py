@@ -19,7 +19,7 @@ from ...engine.effects.snapshot import read_cluster
 from ...engine.effects.sources import collection_version
 from ...engine.effects.workspace import Workspace
 from ...engine.findings import Refusal, RunError, failure
-from ...engine.objects import Obj, Ref
+from ...engine.objects import Obj
 from ...engine.report import Report
 from ...engine.role import Outcome, View
 from ...engine.rollout import batch_limit, batches
@@ -28,15 +28,15 @@ from ..addresses import parse_exclusion
 from ..daemon.workload import own_credentials
 from ..exports import export_files
 from ..kinds import DAEMON_KINDS, NETWORK, ROLE
-from ..network_plan import Fate
+from ..network_plan import Fate, NetworkPlan
 from ..orders import Orders, issue_orders
 from ..planner import MultinicPlan
-from ..settlement import NodeResults, read_results, settle
+from ..settlement import NodeResults, settle
 from ..status import members, network_status, unready_nodes
 from ..summary import describe_network, summary_lines
 from ..world import Policy, Visit
 from . import daemon_api
-from .verify import gate_results
+from .verify import gate_results, node_results
 
 EXPORTED = "export file(s)"
 
@@ -113,8 +113,7 @@ def publish(client: Client, workspace: Workspace, options: Obj) -> tuple[list[Ch
         earlier, world = len(outcome.done), planned.world
         if world.policy.transport == "daemon":
             _configure_through_daemons(workspace, planned, orders, driver.run.check_mode)
-        replies = {node: workspace.get(f"reply {world.hosts[node].inventory_name}") for node in orders.by_node}
-        results = read_results(orders, replies)
+        results = node_results(workspace, planned, orders)
         _add_gate_results(workspace, planned, results)
         stages, reservations = settle(planned, outcome, results)
         driver.write([[change for network in planned.networks for change in network.nads.publish], *stages], outcome)
@@ -131,16 +130,12 @@ def publish(client: Client, workspace: Workspace, options: Obj) -> tuple[list[Ch
     return outcome.done[earlier:], report
 
 
-def _earlier_status(planned: MultinicPlan, name: str) -> Obj:
-    return dict(planned.live.get(Ref(NETWORK, name), {}).get("status", {}))
+def _failed_earlier_gate(planned: MultinicPlan, network: NetworkPlan) -> set[str]:
+    return members(network) & set(planned.live.get(network.ref, {}).get("status", {}).get("unverifiedNodes", ()))
 
 
 def _unverified(planned: MultinicPlan) -> set[str]:
-    named = {
-        node
-        for plan in planned.networks
-        for node in members(plan) & set(_earlier_status(planned, plan.name).get("unverifiedNodes", ()))
-    }
+    named = {node for plan in planned.networks for node in _failed_earlier_gate(planned, plan)}
     return {node for node in named if planned.world.hosts[node].takes_orders}
 
 
@@ -148,7 +143,7 @@ def _add_gate_results(workspace: Workspace, planned: MultinicPlan, results: Node
     passed, failed, findings = gate_results(workspace)
     results.findings += findings
     for plan in planned.networks if planned.world.policy.verify_batches else ():
-        earlier = members(plan) & set(_earlier_status(planned, plan.name).get("unverifiedNodes", ()))
+        earlier = _failed_earlier_gate(planned, plan)
         results.unverified[plan.name] = (earlier - passed.get(plan.name, set())) | failed.get(plan.name, set())
 
 
@@ -180,7 +175,7 @@ def _write_statuses(
 ) -> list[Obj]:
     marks = {"collectionVersion": collection_version(), "revision": driver.run.revision}
     findings = report.findings + outcome.findings()
-    deleted = {change.ref for change in outcome.done if change.desired is None}
+    deleted = outcome.deleted()
     statuses, described = [], []
     for network in planned.networks:
         live = outcome.written.get(network.ref) or planned.live.get(network.ref)

@@ -14,7 +14,7 @@ from ...engine.report import Report, table
 from ..kinds import NETWORK
 from ..orders import Orders
 from ..planner import MultinicPlan
-from ..settlement import read_results
+from ..settlement import NodeResults, read_results
 from ..verify.blame import FAULTS, OK, UNTESTED
 from ..verify.page import render_page
 from ..verify.results import assemble
@@ -102,6 +102,11 @@ def gate_results(workspace: Workspace) -> Gate:
     return found
 
 
+def node_results(workspace: Workspace, planned: MultinicPlan, orders: Orders) -> NodeResults:
+    hosts = planned.world.hosts
+    return read_results(orders, {node: workspace.get(f"reply {hosts[node].inventory_name}") for node in orders.by_node})
+
+
 def _attached(workspace: Workspace, hosts: dict[str, str]) -> dict[str, Obj]:
     replies = {node: workspace.require(f"attach reply {host}") for node, host in hosts.items()}
     return {node: reply.get("rails") or {"msg": reply.get("msg", "no reply")} for node, reply in replies.items()}
@@ -112,8 +117,7 @@ def _batch_and_witnesses(
 ) -> dict[str, set[str]]:
     failed_batch, hosts = workspace.get("failed batch"), planned.world.hosts
     in_batch = set(workspace.require("rollout")[batch]) if failed_batch is None or failed_batch >= batch else set()
-    replies = {node: workspace.get(f"reply {hosts[node].inventory_name}") for node in orders.by_node}
-    confirmed, eligible = read_results(orders, replies).confirmed, {}
+    confirmed, eligible = node_results(workspace, planned, orders).confirmed, {}
     for plan in planned.networks:
         ready = sorted(node for name, node in confirmed if name == plan.name)
         due = {node for node in ready if hosts[node].inventory_name in in_batch}
