@@ -1,4 +1,4 @@
-"""A real kube-apiserver and etcd on loopback."""
+"""A real kube-apiserver and etcd."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ import socket
 import subprocess
 import time
 from collections.abc import Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,8 @@ import urllib3
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from lab.audit import AuditLog
+from lab.netns import Netns
 from lab.paths import CONDA, LabError
 
 NAD_CRD = {
@@ -45,28 +49,51 @@ NAD_CRD = {
     },
 }
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+SERVICE_ADDRESS = "10.96.0.1"
+# The two plugins wait for a controller-manager.
+_ALONE = ("--bind-address=127.0.0.1", "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition")
+_WITH_KUBELETS = ("--bind-address=0.0.0.0", "--kubelet-preferred-address-types=InternalIP")
+_MUTATING_POLICIES = (
+    "--feature-gates=MutatingAdmissionPolicy=true",
+    "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
+)
+
+
+@dataclass(frozen=True)
+class ControlPlane:
+    """Where the API server of a cluster with kubelets and controllers listens."""
+
+    netns: Netns
+    address: str
 
 
 class ApiServer:
-    def __init__(self, home: Path) -> None:
+    """On loopback, unless it is given a control plane. `audit=True` fills `self.audit`."""
+
+    def __init__(
+        self, home: Path, mutating_policies: bool = True, audit: bool = False, control_plane: ControlPlane | None = None
+    ) -> None:
         home.mkdir(parents=True)
         self.home = home
         self.token = secrets.token_hex(16)
         self.kubeconfig = home / "kubeconfig"
         self.certificate = home / "certs" / "apiserver.crt"
+        self.audit = AuditLog(home / "audit.jsonl")
+        self._control_plane = control_plane
         self._processes: list[subprocess.Popen[bytes]] = []
-        port, etcd_port, peer_port = _free_ports(3)
-        self.url = f"https://127.0.0.1:{port}"
+        port, etcd_port, peer_port = (443, 2379, 2380) if control_plane else _free_ports(3)
+        address = control_plane.address if control_plane else "127.0.0.1"
+        self.url = f"https://{address}:{port}"
         self._write_credentials()
         etcd, peer = f"http://127.0.0.1:{etcd_port}", f"http://127.0.0.1:{peer_port}"
-        self._start(
+        self.start(
             "etcd",
             f"--data-dir={home}/etcd",
             f"--listen-client-urls={etcd}",
             f"--advertise-client-urls={etcd}",
             f"--listen-peer-urls={peer}",
         )
-        self._start(
+        self.start(
             "kube-apiserver",
             f"--etcd-servers={etcd}",
             f"--secure-port={port}",
@@ -78,11 +105,11 @@ class ApiServer:
             "--service-cluster-ip-range=10.96.0.0/16",
             "--authorization-mode=RBAC",
             "--allow-privileged",
-            "--bind-address=127.0.0.1",
-            "--advertise-address=127.0.0.1",
+            f"--advertise-address={address}",
             "--endpoint-reconciler-type=none",
-            # These wait for a controller-manager, and the light lab has none.
-            "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+            *(_WITH_KUBELETS if control_plane else _ALONE),
+            *(_MUTATING_POLICIES if mutating_policies else ()),
+            *(self.audit.flags() if audit else ()),
         )
         self._http = urllib3.PoolManager(ca_certs=str(self.certificate), retries=False, timeout=30)
         self.wait_for("/readyz")
@@ -122,13 +149,27 @@ class ApiServer:
         status = {"addresses": [{"type": "InternalIP", "address": address}]}
         self.call("POST", "/api/v1/nodes", {"metadata": {"name": name}, "status": status})
 
+    def service_account_token(self, namespace: str, name: str) -> str:
+        """A real token, good for an hour. The account is created if it is missing; its namespace must exist."""
+        accounts = f"/api/v1/namespaces/{namespace}/serviceaccounts"
+        if self.call("GET", f"{accounts}/{name}") is None:
+            self.call("POST", accounts, {"metadata": {"name": name}})
+        return str(self.call("POST", f"{accounts}/{name}/token", {"spec": {}})["status"]["token"])
+
+    def service_account_kubeconfig(self, namespace: str, name: str) -> Path:
+        path = self.home / f"kubeconfig-{namespace}-{name}"
+        self._write_kubeconfig(path, name, self.service_account_token(namespace, name))
+        return path
+
     def close(self) -> None:
         for process in reversed(self._processes):
             process.kill()
             process.wait()
 
-    def _start(self, program: str, *arguments: str) -> None:
-        with (self.home / f"{program}.log").open("wb") as log:
+    def start(self, program: str, *arguments: str) -> None:
+        """Run a part of the control plane beside the API server, until `close`."""
+        place = self._control_plane.netns.entered() if self._control_plane else nullcontext()
+        with (self.home / f"{program}.log").open("wb") as log, place:
             command = [str(CONDA / "bin" / program), *arguments]
             self._processes.append(subprocess.Popen(command, stdout=log, stderr=log, start_new_session=True))
 
@@ -138,16 +179,19 @@ class ApiServer:
         )
         (self.home / "accounts.key").write_bytes(key)
         (self.home / "tokens.csv").write_text(f"{self.token},admin,admin,system:masters\n")
+        self._write_kubeconfig(self.kubeconfig, "admin", self.token)
+
+    def _write_kubeconfig(self, path: Path, user: str, token: str) -> None:
         cluster = {"server": self.url, "certificate-authority": str(self.certificate)}
         kubeconfig = {
             "apiVersion": "v1",
             "kind": "Config",
             "clusters": [{"name": "lab", "cluster": cluster}],
-            "users": [{"name": "admin", "user": {"token": self.token}}],
-            "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": "admin"}}],
+            "users": [{"name": user, "user": {"token": token}}],
+            "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": user}}],
             "current-context": "lab",
         }
-        self.kubeconfig.write_text(json.dumps(kubeconfig))
+        path.write_text(json.dumps(kubeconfig))
 
 
 def _free_ports(count: int) -> list[int]:

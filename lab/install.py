@@ -13,13 +13,24 @@ import zipfile
 from collections.abc import Callable
 from pathlib import Path
 
-from lab.paths import CACHE, CHECKOUT, COLLECTIONS, CONDA, DEBIAN, LabError, tool_environment
+from lab.paths import CACHE, CHECKOUT, COLLECTIONS, CONDA, CONDA_FOR_TESTS, DEBIAN, LabError, tool_environment
 
 CONDA_PACKAGES = ("kubernetes-server 1.34.*", "kubernetes-client 1.34.*", "etcd", "cni-plugins")
 # This distribution bundles kubernetes.core, so the lab needs no access to Galaxy.
 ANSIBLE_DISTRIBUTION = "ansible==12.3.0"
 COLLECTION_PARTS = ("galaxy.yml", "meta", "playbooks", "plugins", "roles")
-DEBIAN_TEST_PACKAGES = ("openssh-server", "openssh-client", "user-mode-linux")
+# Each package, and the program of it that goes on the lab's PATH.
+CONDA_TEST_PACKAGES = {
+    "kubernetes-helm 3.*": "helm",
+    "kustomize": "kustomize",
+    "buildah": "buildah",
+    "seaweedfs": "weed",
+}
+DEBIAN_TEST_PACKAGES = (
+    *("openssh-server", "openssh-client", "user-mode-linux"),
+    *("containerd", "runc", "busybox-static", "iperf3", "sysbench", "fio", "prometheus"),
+)
+DEBIAN_TEST_PROGRAMS = ("iperf3", "sysbench", "fio", "promtool")
 
 
 def install(for_tests: bool = False) -> None:
@@ -28,14 +39,21 @@ def install(for_tests: bool = False) -> None:
     _link_collection()
     if not shutil.which("ip", path=tool_environment()["PATH"]):
         _install_iproute2()
+    if for_tests:
+        _once("the tests' tools from conda-forge", tuple(CONDA_TEST_PACKAGES), _install_conda_test_packages)
     if for_tests and shutil.which("apt-get"):
-        _once("sshd and User-mode Linux", DEBIAN_TEST_PACKAGES, lambda: _unpack_debian(DEBIAN_TEST_PACKAGES))
+        _once("the tests' tools from Debian", DEBIAN_TEST_PACKAGES, _install_debian_test_packages)
 
 
 def debian_command(path: str) -> list[str]:
     """The command line of an unpacked Debian program, which may need the libraries unpacked beside it."""
-    libraries = ":".join(str(found) for base in ("lib", "usr/lib") for found in (DEBIAN / base).glob("*-linux-gnu"))
-    return ["env", f"LD_LIBRARY_PATH={libraries}", str(DEBIAN / path)]
+    return ["env", f"LD_LIBRARY_PATH={debian_library_path()}", str(DEBIAN / path)]
+
+
+def debian_library_path() -> str:
+    directories = [found for base in ("lib", "usr/lib") for found in (DEBIAN / base).glob("*-linux-gnu")]
+    # fio links to Ceph, whose libraries find each other by an absolute path.
+    return ":".join(map(str, [*directories, *(directory / "ceph" for directory in directories)]))
 
 
 def _once(title: str, wanted: tuple[str, ...], step: Callable[[], None]) -> None:
@@ -49,23 +67,39 @@ def _once(title: str, wanted: tuple[str, ...], step: Callable[[], None]) -> None
 
 
 def _install_conda_packages() -> None:
-    # A process of its own: rattler's threads can crash an interpreter that is shutting down or forking.
-    script = "import os, lab.install; lab.install.solve_and_link(); os._exit(0)"
-    subprocess.run([sys.executable, "-c", script], cwd=CHECKOUT, check=True)
+    _install_from_conda_forge(CONDA, CONDA_PACKAGES)
     _script("kubectl", [str(CONDA / "bin" / "kubectl")])
 
 
-def solve_and_link() -> None:
+def _install_conda_test_packages() -> None:
+    _install_from_conda_forge(CONDA_FOR_TESTS, tuple(CONDA_TEST_PACKAGES))
+    for program in CONDA_TEST_PACKAGES.values():
+        _script(program, [str(CONDA_FOR_TESTS / "bin" / program)])
+
+
+def _install_debian_test_packages() -> None:
+    _unpack_debian(DEBIAN_TEST_PACKAGES)
+    for program in DEBIAN_TEST_PROGRAMS:
+        _script(program, debian_command(f"usr/bin/{program}"))
+
+
+def _install_from_conda_forge(prefix: Path, packages: tuple[str, ...]) -> None:
+    # A process of its own: rattler's threads can crash an interpreter that is shutting down or forking.
+    script = "import os, sys, lab.install; lab.install.solve_and_link(sys.argv[1], sys.argv[2:]); os._exit(0)"
+    subprocess.run([sys.executable, "-c", script, prefix, *packages], cwd=CHECKOUT, check=True)
+
+
+def solve_and_link(prefix: str, packages: list[str]) -> None:
     import rattler
 
     async def run() -> None:
         records = await rattler.solve(
             ["conda-forge"],
-            CONDA_PACKAGES,
+            packages,
             gateway=rattler.Gateway(cache_dir=CACHE / "downloads" / "index"),
             virtual_packages=rattler.VirtualPackage.detect(),
         )
-        await rattler.install(records, CONDA, cache_dir=CACHE / "downloads" / "packages", show_progress=False)
+        await rattler.install(records, prefix, cache_dir=CACHE / "downloads" / "packages", show_progress=False)
 
     asyncio.run(run())
 

@@ -10,6 +10,7 @@ CHECKOUT = Path(__file__).resolve().parent.parent
 CACHE = CHECKOUT / ".cache"
 COLLECTIONS = CACHE / "collections"
 CONDA = CACHE / "conda"
+CONDA_FOR_TESTS = CACHE / "conda-for-tests"
 CNI_PLUGINS = CONDA / "lib" / "cni"
 DEBIAN = CACHE / "debian"
 INVENTORY = CHECKOUT / "inventories" / "lab"
