@@ -7,7 +7,7 @@ INSTALL := $(VENV)/bin/python -m pip install --quiet --constraint lab/requiremen
 
 export PATH := $(VENV)/bin:$(PATH)
 
-.PHONY: demo lab test test-unit lint clean
+.PHONY: demo lab test test-unit bench lint clean
 
 demo: $(CACHE)/run.stamp
 	@$(LAB) demo
@@ -18,10 +18,13 @@ lab: $(CACHE)/run.stamp
 test: $(CACHE)/dev.stamp
 	$(LAB) install --for-tests
 	$(LAB) sandbox -- pytest --numprocesses 2 --dist worksteal $(PYTEST_ARGS)
-	$(LAB) shell -- molecule test
+	$(LAB) shell -- molecule test --all
 
 test-unit: $(CACHE)/dev.stamp
 	$(LAB) sandbox -- pytest tests/unit $(PYTEST_ARGS)
+
+bench: $(CACHE)/dev.stamp
+	@$(LAB) bench $(BENCH)
 
 lint: $(CACHE)/dev.stamp
 	ruff check

@@ -8,6 +8,7 @@ import subprocess
 import sys
 
 from lab import sandbox
+from lab.bench import bench
 from lab.demo import PLAYBOOK, demo
 from lab.install import install
 from lab.light import light_lab
@@ -30,6 +31,7 @@ def main() -> int:
     commands.add_parser("demo", help="run the demo")
     commands.add_parser("shell", help="run a command or a shell in the light lab").add_argument("command", nargs="*")
     commands.add_parser("sandbox", help="run a command in an empty sandbox").add_argument("command", nargs="+")
+    commands.add_parser("bench", help="run the named benchmarks, or all").add_argument("names", nargs="*")
     arguments = parser.parse_args()
 
     if not sandbox.is_inside():
@@ -38,9 +40,11 @@ def main() -> int:
         return 0
     if arguments.name == "lint":
         return lint()
-    sandbox.enter(keep_root=arguments.name == "sandbox")
+    sandbox.enter(keep_root=arguments.name in ("sandbox", "bench"))
     if arguments.name == "sandbox":
         return subprocess.call(arguments.command)
+    if arguments.name == "bench":
+        return bench(arguments.names)
     if arguments.name == "demo":
         demo()
         return 0

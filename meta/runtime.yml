@@ -2,7 +2,7 @@
 requires_ansible: ">=2.19.0"
 action_groups:
   cluster:
-    - multinic_begin
+    - run_begin
     - multinic_plan
     - multinic_publish
     - multinic_daemon_credentials

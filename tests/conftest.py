@@ -11,6 +11,7 @@ from lab.fabric import two_rails
 from lab.paths import RUNTIME
 
 pytest.register_assert_rewrite("tests.support")
+from tests.support.cluster import Cluster  # noqa: E402
 from tests.support.site import Site  # noqa: E402
 
 settings.register_profile(
@@ -46,6 +47,13 @@ def api(in_sandbox):
     with closing(ApiServer(RUNTIME / f"api-{os.getpid()}")) as server:
         server.install_nad_crd()
         yield server
+
+
+@pytest.fixture(scope="module")
+def cluster(in_sandbox):
+    """An API server for one test module alone, so that its CRDs and policies reach no other."""
+    with closing(Cluster()) as made:
+        yield made
 
 
 @pytest.fixture

@@ -22,7 +22,7 @@ options: {}
 """
 
 EXAMPLES = r"""
-# The steps belong together. See multinic.gitops.multinic_begin for a whole run.
+# The steps belong together. See multinic.gitops.run_begin for a whole run.
 - name: Configure the nodes that differ
   multinic.gitops.multinic_configure:
     run: "{{ started.run }}"

@@ -24,7 +24,7 @@ options:
 """
 
 EXAMPLES = r"""
-# The steps belong together. See multinic.gitops.multinic_begin for a whole run.
+# The steps belong together. See multinic.gitops.run_begin for a whole run.
 - name: Discover each node
   multinic.gitops.multinic_discover:
     run: "{{ started.run }}"

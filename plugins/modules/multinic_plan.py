@@ -104,7 +104,7 @@ options:
 """
 
 EXAMPLES = r"""
-# The steps belong together. See multinic.gitops.multinic_begin for a whole run.
+# The steps belong together. See multinic.gitops.run_begin for a whole run.
 - name: Plan, and record the ledgers
   multinic.gitops.multinic_plan:
     run: "{{ started.run }}"

@@ -19,7 +19,7 @@ options: {}
 """
 
 EXAMPLES = r"""
-# The steps belong together. See multinic.gitops.multinic_begin for a whole run.
+# The steps belong together. See multinic.gitops.run_begin for a whole run.
 - name: Report
   multinic.gitops.run_report:
     run: "{{ started.run }}"

@@ -207,7 +207,7 @@ def test_every_plugin_is_documented_with_examples_that_run(site):
         )
         examples |= {name: yaml.safe_load(documented[name]["examples"]) for name in names}
     # A later step's example is a part of the whole run that the first step's shows.
-    whole_run = examples["multinic.gitops.multinic_begin"]
+    whole_run = examples["multinic.gitops.run_begin"]
     tasks = whole_run + [task for found in examples.values() for task in found if task not in whole_run]
     node = site.fabric.nodes["node-1"]
     directories = {

@@ -1,9 +1,11 @@
 """A proxy in front of the real API server, which records requests and fails the ones that a test chooses."""
 
+import itertools
 import json
 import socket
 import struct
 import threading
+from contextlib import closing
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -63,6 +65,11 @@ class Proxy:
             return reply.status, {"Date": reply.headers["Date"]}, reply.data
         return fault.status, fault.headers, fault.body or json.dumps({"kind": "Status", "message": "injected"}).encode()
 
+    def watch(self, request):
+        self.requests.append(request)
+        url = self._api.url + request.path
+        return self._pool.request("GET", url, headers=request.headers, preload_content=False, timeout=90)
+
     def close(self):
         self._server.shutdown()
         self._server.server_close()
@@ -82,6 +89,9 @@ class _Handler(BaseHTTPRequestHandler):
     def serve(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         headers = {name: value for name, value in self.headers.items() if name != "Host"}
+        if "watch=true" in self.path:
+            self.stream(self.proxy.watch(Request(self.command, self.path, headers, body)))
+            return
         status, reply_headers, data = self.proxy.answer(Request(self.command, self.path, headers, body))
         if status is None:
             self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
@@ -92,5 +102,13 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(data)
+
+    def stream(self, reply):
+        self.send_response_only(reply.status)
+        self.send_header("Transfer-Encoding", "chunked")
+        self.end_headers()
+        with closing(reply):
+            for chunk in itertools.chain(reply.stream(), [b""]):
+                self.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk))
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = serve

@@ -6,13 +6,10 @@ import json
 import os
 import shutil
 import socket
-import subprocess
 import sys
 import tempfile
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -23,8 +20,9 @@ from ansible_collections.multinic.gitops.plugins.module_utils.probe import Probe
 from ansible_collections.multinic.gitops.plugins.module_utils.records import NodeError
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.client import Client
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.credentials import connect
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.driver import Driver
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.workspace import Workspace
-from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.report import grouped
+from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.kinds import ROLE
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.steps import run as steps
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.steps import verify
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.world import Visit
@@ -32,8 +30,9 @@ from lab.apiserver import CRDS
 from lab.fabric import Fabric
 from lab.light import nads_of
 from lab.multus_standin import start_pod
-from lab.paths import CHECKOUT, CNI_PLUGINS, RUNTIME
+from lab.paths import CNI_PLUGINS, RUNTIME
 from tests.support.builders import blocks
+from tests.support.cluster import Result, defaults_of, hurried, run_playbook, wait_until
 from tests.support.proxy import Proxy
 
 OURS = "/apis/multinic.fms.io/v1"
@@ -51,29 +50,7 @@ DAEMON_OBJECTS = (
     f"/api/v1/namespaces/{DAEMON_HOME}/serviceaccounts",
     *(f"/apis/rbac.authorization.k8s.io/v1/{plural}/multi-nicd" for plural in ("clusterroles", "clusterrolebindings")),
 )
-DEFAULTS = {
-    name.removeprefix("multinic_"): value
-    for name, value in yaml.safe_load((CHECKOUT / "roles/multinic/defaults/main.yml").read_text()).items()
-}
-
-
-@dataclass
-class Result:
-    report: object
-    batches: list
-    writes: list
-
-    @property
-    def failures(self):
-        return "\n".join(grouped(self.report.findings, fails=True))
-
-    @property
-    def warnings(self):
-        return "\n".join(grouped(self.report.findings, fails=False))
-
-    @property
-    def changes(self):
-        return dict(+self.report.counts)
+DEFAULTS = defaults_of("multinic")
 
 
 class Run:
@@ -88,12 +65,12 @@ class Run:
             site.api.call("GET", f"/api/v1/nodes/{name}") is not None for name in site.fabric.nodes.keys() - set(hosts)
         )
         endpoint = connect({"host": site.proxy.url, "api_key": token or site.api.token})
-        self.client = Client(endpoint, timeout=30, sleep=self._sleep)
+        self.client = Client(endpoint, timeout=30, sleep=hurried)
         self.workspace = Workspace.create(site.home)
         self._first_request = len(site.proxy.requests)
 
     def begin(self):
-        steps.begin(self.client, self.workspace, self.options, self.check, parent=None)
+        Driver.begin(ROLE, self.client, self.workspace, self.options, self.check, parent=None)
         for name in self.options["hosts"]:
             steps.record_visit(self.workspace, self._visit(name))
         return self
@@ -147,10 +124,6 @@ class Run:
             return Probe(
                 str(node.conf_dir), str(node.data_dir), str(CNI_PLUGINS), str(node.home / "rt_tables")
             ).perform(arguments)
-
-    def _sleep(self, seconds):
-        """Polls keep their pace. Backoffs and the wait for a Lease are cut short."""
-        time.sleep(seconds if seconds <= 0.1 else 0.002)
 
 
 class Site:
@@ -224,12 +197,7 @@ class Site:
         )
         self._third_party.append(crd["metadata"]["name"])
 
-    def wait_until(self, condition):
-        for _attempt in range(1200):
-            if condition():
-                return
-            time.sleep(0.05)
-        raise AssertionError("it never happened")
+    wait_until = staticmethod(wait_until)
 
     def create(self, manifest):
         """As kubectl would."""
@@ -275,16 +243,8 @@ class Site:
         return ["ansible-playbook", name, "-i", str(inventory), *arguments]
 
     def playbook(self, *arguments, environment=None, **options):
-        return subprocess.run(
-            self.playbook_command(*arguments, **options),
-            env=self.environment() if environment is None else environment,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            cwd=self.home,
-            timeout=300,
-        )
+        environment = self.environment() if environment is None else environment
+        return run_playbook(self.playbook_command(*arguments, **options), environment, self.home)
 
     def environment(self, credentials=True):
         temporary = {"ANSIBLE_LOCAL_TEMP": str(self.home / "local"), "ANSIBLE_REMOTE_TMP": str(self.home / "remote")}

@@ -82,7 +82,7 @@ def _follow(result: Overlay, role: Role, schemas: Schemas, ref: Ref, current: Ob
     normalized = role.normalize(current)
     if normalized:
         try:
-            result.intent[ref] = clean(normalized, schemas[ref.kind.name])
+            result.intent[ref] = clean(normalized, schemas[ref.kind.name], ref.namespace)
         except Refusal as refusal:
             result.invalid.setdefault(ref, f"{refusal} If a newer collection has that field, upgrade this one.")
 

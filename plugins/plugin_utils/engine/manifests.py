@@ -15,7 +15,7 @@ from .schema import TEXT, TEXTS, as_text, conform
 Schemas = dict[str, Obj]
 
 _METADATA = {"type": "object", "properties": {"name": TEXT, "labels": TEXTS, "annotations": TEXTS}}
-# What `kubectl get -o yaml` adds. Our kinds are cluster-scoped, so a namespace means nothing either.
+# What `kubectl get -o yaml` adds. The namespace is taken from the resource's identity, where its kind has one.
 _SERVER_METADATA = frozenset(
     [
         "namespace",
@@ -61,9 +61,9 @@ class Manifests:
                 self.findings.append(warning(origin, f"This {document['kind']} is not intent, so it is skipped."))
 
     def _add(self, kind: Kind, document: Obj, schema: Obj, origin: str) -> None:
-        ref = Ref(kind, _name(kind, document, origin))
+        ref = Ref(kind, _name(kind, document, origin), _namespace(kind, document, origin))
         try:
-            obj = clean(document, schema)
+            obj = clean(document, schema, ref.namespace)
             if ref in self.origins and self.objects.get(ref) != obj:
                 raise Refusal(f"It is also defined, differently, in {self.origins[ref]}. Keep one.")
             self.objects[ref] = obj
@@ -74,16 +74,22 @@ class Manifests:
 
 
 def schemas_of(crds: list[Obj]) -> Schemas:
-    return {crd["spec"]["names"]["kind"]: crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"] for crd in crds}
+    return {
+        crd["spec"]["names"]["kind"]: version["schema"]["openAPIV3Schema"]
+        for crd in crds
+        for version in crd["spec"]["versions"]
+        if version["storage"]
+    }
 
 
-def clean(document: Obj, schema: Obj) -> Obj:
+def clean(document: Obj, schema: Obj, namespace: str = "") -> Obj:
     """The resource as we would apply it: typed, and without what servers and other runners add."""
     body = {key: value for key, value in document.items() if key != "status"}
     if isinstance(body.get("metadata"), dict):
         body["metadata"] = {key: value for key, value in body["metadata"].items() if key not in _SERVER_METADATA}
     strict = schema | {"properties": schema["properties"] | {"metadata": _METADATA}, "required": ["metadata", "spec"]}
     obj: Obj = conform(body, strict, "")
+    obj["metadata"] |= {"namespace": namespace} if namespace else {}
     for section in ("labels", "annotations"):
         marks = {key: value for key, value in obj["metadata"].pop(section, {}).items() if key not in _RUNNERS_MARKS}
         for key, value in marks.items():
@@ -104,7 +110,7 @@ def _identify(role: Role, document: Obj, origin: str) -> Kind | None:
         raise RunError(f"{origin}: a document has no `kind`, or misspells that key. Add it.")
     written, version = str(document.get("kind", "")), str(document.get("apiVersion", ""))
     for kind in role.intent:
-        if (written, version) == (kind.name, kind.api_version):
+        if written == kind.name and version in (kind.api_version, *kind.older_versions):
             return kind
     for kind in role.intent:
         # Kubernetes has a DeviceClass of its own.
@@ -132,3 +138,15 @@ def _name(kind: Kind, document: Obj, origin: str) -> str:
             f"{origin}: a {kind.name} has metadata.name {name!r}. Give it a name of lower-case letters, digits and '-'."
         )
     return name
+
+
+def _namespace(kind: Kind, document: Obj, origin: str) -> str:
+    if not kind.namespaced:
+        return ""
+    written = document["metadata"].get("namespace")
+    namespace = "default" if written is None else as_text(written) or ""
+    if len(namespace) > 63 or "." in namespace or not _NAME.fullmatch(namespace):
+        raise RunError(
+            f"{origin}: a {kind.name} has metadata.namespace {namespace!r}. Use lower-case letters, digits and '-'."
+        )
+    return namespace

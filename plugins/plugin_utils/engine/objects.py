@@ -33,12 +33,20 @@ class Kind:
     # Its deletions count towards the prune brake.
     braked: bool = True
     field_selector: str = ""
+    label_selector: str = ""
+    # Other API versions that a manifest may have. The role's `normalize` converts them.
+    older_versions: tuple[str, ...] = ()
     # Cuts each listed object down to what the planner reads.
     slim: Callable[[Obj], Obj] | None = field(default=None, compare=False)
 
     @property
     def group(self) -> str:
         return self.api_version.rpartition("/")[0]
+
+    @property
+    def selectors(self) -> Obj:
+        both = {"fieldSelector": self.field_selector, "labelSelector": self.label_selector}
+        return {name: selector for name, selector in both.items() if selector}
 
     @property
     def how_to_install(self) -> str:

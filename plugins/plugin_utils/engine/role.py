@@ -11,6 +11,15 @@ from .objects import Kind, Obj, Ref, Snapshot
 
 
 @dataclass(frozen=True)
+class Grant:
+    """A permission that the role uses. A server-side apply needs `patch`, and `create` for a new object."""
+
+    kind: Kind
+    verbs: tuple[str, ...]
+    subresource: str = ""
+
+
+@dataclass(frozen=True)
 class Role:
     name: str
     # The kinds that people write.
@@ -18,9 +27,11 @@ class Role:
     # Every kind that the planner reads, in the order of listing.
     reads: tuple[Kind, ...]
     # Other kinds of the role's API group: in a manifest they are skipped, not taken for a misspelling.
-    other_kinds: tuple[str, ...]
+    other_kinds: tuple[str, ...] = ()
     # Rewrites a document before its schema is checked. None means that it is not intent.
-    normalize: Callable[[Obj], Obj | None]
+    normalize: Callable[[Obj], Obj | None] = lambda document: document
+    # Beyond listing `reads`, applying and pruning `intent`, and the CRDs and the Lease.
+    grants: tuple[Grant, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -39,6 +50,11 @@ class View:
     hold_removals: bool = False
     # Other projects' kinds whose CRDs are not installed.
     missing: tuple[Kind, ...] = ()
+    # Optional kinds that this cluster does not have.
+    unserved: tuple[Kind, ...] = ()
+
+    def serves(self, kind: Kind) -> bool:
+        return kind not in self.missing and kind not in self.unserved
 
     def located(self, ref: Ref, message: str) -> str:
         return f"In {self.origins[ref]}: {message}" if ref in self.origins else message

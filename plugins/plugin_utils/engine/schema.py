@@ -14,6 +14,15 @@ COUNT: Obj = {"type": "integer", "minimum": 0}
 FLAG: Obj = {"type": "boolean"}
 TEXTS: Obj = {"type": "object", "additionalProperties": TEXT}
 ANY_MAPPING: Obj = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+_WORDS = {
+    "object": "a mapping",
+    "array": "a list",
+    "string": "text",
+    "integer": "a whole number",
+    "number": "a number",
+    "boolean": "true or false",
+    "int-or-string": "a whole number or text",
+}
 
 
 def conform(value: Any, schema: Obj, path: str) -> Any:
@@ -25,6 +34,17 @@ def conform(value: Any, schema: Obj, path: str) -> Any:
     return result
 
 
+def with_defaults(value: Any, schema: Obj) -> Any:
+    """As the API server fills them in. Intent from a manifest has not been through it."""
+    if isinstance(value, list):
+        return [with_defaults(item, schema.get("items", {})) for item in value]
+    if not isinstance(value, dict):
+        return value
+    properties, others = schema.get("properties", {}), schema.get("additionalProperties", {})
+    defaults = {name: inner["default"] for name, inner in properties.items() if "default" in inner}
+    return {name: with_defaults(item, properties.get(name, others)) for name, item in (defaults | value).items()}
+
+
 def as_text(value: Any) -> str | None:
     """A scalar as it was written. None for a list or a mapping."""
     if isinstance(value, dict | list):
@@ -34,7 +54,9 @@ def as_text(value: Any) -> str | None:
 
 
 def _conform(value: Any, schema: Obj, path: str, mistakes: list[str]) -> Any:
-    wanted = schema.get("type")
+    wanted = "int-or-string" if schema.get("x-kubernetes-int-or-string") else schema.get("type")
+    if wanted is None:
+        return plain(value)
     if wanted == "object" and isinstance(value, dict):
         return _conform_object(value, schema, path, mistakes)
     if wanted == "array" and isinstance(value, list):
@@ -45,15 +67,18 @@ def _conform(value: Any, schema: Obj, path: str, mistakes: list[str]) -> Any:
         ]
     result = _scalar(value, wanted)
     if result is None:
-        words = {"object": "a mapping", "array": "a list", "string": "text", "integer": "a whole number"}
         shown = (
             "a list" if isinstance(value, list) else "a mapping" if isinstance(value, dict) else repr(as_text(value))
         )
-        mistakes.append(f"{path} is {shown[:80]}, but must be {words.get(str(wanted), 'true or false')}.")
+        mistakes.append(f"{path} is {shown[:80]}, but must be {_WORDS[wanted]}.")
     elif result not in schema.get("enum", [result]):
         mistakes.append(f"{path} cannot be {result!r}. {suggest(str(result), schema['enum'])}")
     elif "minimum" in schema and result < schema["minimum"]:
         mistakes.append(f"{path} is {result}, but must be at least {schema['minimum']}.")
+    elif "maximum" in schema and result > schema["maximum"]:
+        mistakes.append(f"{path} is {result}, but must be at most {schema['maximum']}.")
+    elif isinstance(result, str) and "pattern" in schema and not re.search(schema["pattern"], result):
+        mistakes.append(f"{path} is {result[:80]!r}, but must match {schema['pattern']}.")
     return result
 
 
@@ -75,6 +100,10 @@ def _scalar(value: Any, wanted: str | None) -> Any:
         return text
     if wanted == "integer" and re.fullmatch(r"[-+]?[0-9]{1,18}(\.0*)?", text.strip()):
         return int(text.partition(".")[0])
+    if wanted == "int-or-string":
+        return plain(value) if type(plain(value)) is int else text
+    if wanted == "number" and re.fullmatch(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})?", text.strip()):
+        return float(text)
     if wanted == "boolean":
         return plain(value) if isinstance(plain(value), bool) else {"true": True, "false": False}.get(text.lower())
     return None

@@ -1,6 +1,6 @@
 ---
 - name: Read the manifests and take the Lease
-  multinic.gitops.multinic_begin:
+  multinic.gitops.run_begin:
     kubeconfig: "{{ multinic_kubeconfig or omit }}"
     context: "{{ multinic_context or omit }}"
     manifests: "{{ multinic_manifests }}"

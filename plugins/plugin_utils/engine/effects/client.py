@@ -6,9 +6,10 @@ import json
 import random
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
 from email.utils import parsedate_to_datetime
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
 
 from ..findings import RunError
@@ -25,6 +26,7 @@ except ImportError:
 ATTEMPTS = 6
 FIRST_BACKOFF, LONGEST_WAIT = 0.25, 30.0
 PAGE_SIZE = 1000
+Decoded = TypeVar("Decoded")
 
 
 class ApiError(Exception):
@@ -41,6 +43,8 @@ class Client:
         self._timeout = timeout
         self._clock_offset = 0.0
         self.sleep = sleep
+        # The method and the seconds of each request that was answered.
+        self.latencies: list[tuple[str, float]] = []
 
     def now(self) -> int:
         """The API server's time, which every runner shares whatever its own clock says."""
@@ -56,6 +60,33 @@ class Client:
         guard: Callable[[], None] | None = None,
     ) -> Obj:
         """`guard` runs before every attempt, and raises to call the request off."""
+        return self._request(lambda data: dict(json.loads(data)), method, path, body, query, content_type, guard)
+
+    def text(self, path: str, query: dict[str, Any] | None = None) -> str:
+        """An answer that is not JSON, such as a pod's log."""
+        return self._request(lambda data: data.decode(errors="replace"), "GET", path, query=query)
+
+    def events(self, kind: Kind, version: str, seconds: int) -> Iterator[Obj]:
+        """What happens to the kind after that resourceVersion. Ends early, and quietly, on any fault."""
+        query = kind.selectors | {"watch": "true", "resourceVersion": version, "timeoutSeconds": seconds}
+        url = f"{self._endpoint.url}{kind.path()}?{urlencode(query)}"
+        with suppress(urllib3.exceptions.HTTPError, OSError, ValueError):
+            reply = self._endpoint.pool.request(
+                "GET", url, headers=self._headers(), timeout=seconds + 10, retries=False, preload_content=False
+            )
+            with closing(reply):
+                yield from map(json.loads, reply if reply.status == 200 else ())
+
+    def _request(
+        self,
+        decode: Callable[[bytes], Decoded],
+        method: str,
+        path: str,
+        body: Any = None,
+        query: dict[str, Any] | None = None,
+        content_type: str = "application/json",
+        guard: Callable[[], None] | None = None,
+    ) -> Decoded:
         url = self._endpoint.url + quote(path) + (f"?{urlencode(query)}" if query else "")
         payload = None if body is None else json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode()
         attempt = 0
@@ -67,7 +98,7 @@ class Client:
             try:
                 reply = self._send(method, url, payload, content_type)
                 if 200 <= reply.status < 300:
-                    return dict(json.loads(reply.data))
+                    return decode(reply.data)
             except (urllib3.exceptions.HTTPError, OSError, ValueError) as error:
                 if attempt == ATTEMPTS or "CERTIFICATE_VERIFY_FAILED" in str(error):
                     problem = f"No usable answer from {self._endpoint.url} to {method} {path}: {error}"
@@ -100,10 +131,7 @@ class Client:
 
     def _list(self, kind: Kind) -> list[Obj]:
         objects: list[Obj] = []
-        query: dict[str, Any] = {
-            "limit": PAGE_SIZE,
-            **({"fieldSelector": kind.field_selector} if kind.field_selector else {}),
-        }
+        query: dict[str, Any] = {"limit": PAGE_SIZE, **kind.selectors}
         while True:
             page = self.request("GET", kind.path(), query=query)
             if page.get("kind") != f"{kind.name}List" or "items" not in page:
@@ -113,13 +141,18 @@ class Client:
             if not query["continue"]:
                 return objects
 
-    def _send(self, method: str, url: str, payload: bytes | None, content_type: str) -> Any:
+    def _headers(self, content_type: str = "application/json") -> Any:
         headers = HTTPHeaderDict(self._endpoint.headers())
         headers.update({"Accept": "application/json", "Content-Type": content_type, "User-Agent": "multinic.gitops"})
+        return headers
+
+    def _send(self, method: str, url: str, payload: bytes | None, content_type: str) -> Any:
+        headers, started = self._headers(content_type), time.monotonic()
         timeout = urllib3.Timeout(connect=min(10, self._timeout), read=self._timeout)
         reply = self._endpoint.pool.request(
             method, url, body=payload, headers=headers, timeout=timeout, retries=False, redirect=False
         )
+        self.latencies.append((method, time.monotonic() - started))
         if "Date" in reply.headers:
             self._clock_offset = parsedate_to_datetime(reply.headers["Date"]).timestamp() - time.time()
         return reply

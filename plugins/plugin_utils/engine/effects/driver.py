@@ -9,12 +9,13 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from ..brakes import prune_brake, refuse_newer_state
-from ..changes import Change
+from ..changes import Change, set_status
 from ..crds import plan_crds
-from ..findings import RunError, failure, warning
+from ..findings import Finding, RunError, failure, warning
 from ..intent import Overlay, empty_manifests, overlay
 from ..manifests import Manifests, schemas_of
-from ..objects import CRD, Kind, Ref, Snapshot
+from ..objects import CRD, Kind, Obj, Ref, Snapshot
+from ..report import Report
 from ..role import Outcome, Plan, Role, View
 from .apply import Writer
 from .client import ApiError, Client
@@ -28,6 +29,7 @@ RolePlan = TypeVar("RolePlan", bound=Plan)
 
 @dataclass(frozen=True)
 class Run:
+    role: str
     manifests: Manifests
     source: str
     revision: str
@@ -36,10 +38,14 @@ class Run:
 
 
 class Driver:
+    # What the planner was last given, in this step.
+    view: View
+
     def __init__(self, role: Role, client: Client, workspace: Workspace) -> None:
         self.run: Run = workspace.require("start")
         self.client = client
         self._role = role
+        self._workspace = workspace
         self._lease = Lease(client, self.run.claim)
         self._writer = Writer(client, self._lease.guard, self.run.check_mode)
 
@@ -58,7 +64,7 @@ class Driver:
         ref = Ref(LEASE, f"multinic-gitops-{role.name.replace('_', '-')}", options["lease_namespace"])
         claim = Claim(ref, f"{socket.gethostname()}/{workspace.run}", parent)
         revision = options["revision"] or git_revision(options["manifests"])
-        workspace.put("start", Run(manifests, options["source"], revision, claim, check_mode))
+        workspace.put("start", Run(role.name, manifests, options["source"], revision, claim, check_mode))
         driver = cls(role, client, workspace)
         if not check_mode:
             with driver._released_on_error():
@@ -105,6 +111,30 @@ class Driver:
     def write(self, stages: list[list[Change]], outcome: Outcome) -> None:
         self._writer.write(stages, outcome)
 
+    def write_statuses(self, statuses: dict[Ref, Obj], outcome: Outcome) -> None:
+        """For those of the resources that exist after the run's writes."""
+        deleted, due = outcome.deleted(), []
+        for ref, status in statuses.items():
+            live = outcome.written.get(ref) or self.view.live[ref.kind].get(ref)
+            due += set_status(ref.kind, status, live) if live and ref not in deleted else []
+        self.write([due], outcome)
+
+    def guard(self) -> None:
+        """Raises unless this run may still write. For effects outside the cluster."""
+        self._lease.guard()
+
+    def report(
+        self, findings: list[Finding], outcome: Outcome, lines: list[str] | None = None, data: Obj | None = None
+    ) -> Report:
+        """Left in the workspace for the last step. Call `keep` after changing it."""
+        report = Report(lines or [], data or {}, findings=findings + outcome.findings())
+        report.count(outcome.done)
+        self.keep(report)
+        return report
+
+    def keep(self, report: Report) -> None:
+        self._workspace.put("report", report)
+
     def _plan(
         self, planner: Callable[[View], RolePlan], live: Snapshot, missing: list[Kind], prune: bool, hold_removals: bool
     ) -> tuple[RolePlan, list[list[Change]]]:
@@ -117,8 +147,10 @@ class Driver:
             frozenset(found.paused),
             self.client.now(),
             hold_removals,
-            tuple(missing),
+            missing=tuple(kind for kind in missing if kind.provider),
+            unserved=tuple(kind for kind in missing if not kind.provider),
         )
+        self.view = view
         plan = planner(view)
         plan.findings += found.findings
         for ref, reason in found.invalid.items():

@@ -8,7 +8,7 @@ from .client import ApiError, Client
 
 
 def read_cluster(client: Client, kinds: tuple[Kind, ...], shipped_crds: list[Obj]) -> tuple[Snapshot, list[Kind]]:
-    """Also returns the kinds that someone else should have installed."""
+    """Also returns the optional kinds, and those of other projects, that the cluster lacks."""
     live: Snapshot = {CRD: {}}
     for shipped in shipped_crds:
         installed = client.get(CRD.ref(shipped).path)
@@ -26,7 +26,7 @@ def read_cluster(client: Client, kinds: tuple[Kind, ...], shipped_crds: list[Obj
             if error.status != 404 or not (kind.optional or (may_lack_crd and not _is_served(client, crd))):
                 raise RunError(f"Cannot list {kind.plural}: {error}. Nothing was changed.") from None
             objects = []
-            missing += [kind] if kind.provider else []
+            missing += [kind] if kind.provider or kind.optional else []
         live[kind] = {kind.ref(obj): {"apiVersion": kind.api_version, "kind": kind.name} | obj for obj in objects}
     return live, missing
 

@@ -41,10 +41,6 @@ from .verify import gate_results, node_results
 EXPORTED = "export file(s)"
 
 
-def begin(client: Client, workspace: Workspace, options: Obj, check_mode: bool, parent: int | None) -> None:
-    Driver.begin(ROLE, client, workspace, options, check_mode, parent)
-
-
 def record_visit(workspace: Workspace, visit: Visit) -> None:
     workspace.put(f"visit {visit.host}", visit)
 

@@ -5,8 +5,8 @@
 from __future__ import annotations
 
 DOCUMENTATION = r"""
-module: multinic_begin
-short_description: Begin a run of the multinic role
+module: run_begin
+short_description: Begin a run of one of the collection's roles
 version_added: 0.1.0
 author:
   - The multinic.gitops maintainers (!UNKNOWN)
@@ -17,12 +17,17 @@ extends_documentation_fragment:
   - multinic.gitops.common
   - multinic.gitops.cluster
   - multinic.gitops.cluster.begin
-options: {}
+options:
+  role:
+    description: The role whose run this is. Each role has a Lease of its own.
+    type: str
+    choices: [multinic, device_plugins, numa, eni, benchmark]
+    default: multinic
 """
 
 EXAMPLES = r"""
 - name: Begin a run
-  multinic.gitops.multinic_begin:
+  multinic.gitops.run_begin:
   run_once: true
   register: started
 

@@ -1,0 +1,73 @@
+"""Stay for a while, and plan again whenever something happens."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+from ..findings import RunError
+from ..objects import Kind, Obj
+from .client import ApiError, Client
+from .driver import Driver
+
+WATCH_SECONDS, WATCH_RETRY = 30, 1.0
+# Events come in bursts, and one round can serve a whole burst.
+SETTLE = 0.05
+
+
+def rounds(
+    driver: Driver,
+    seconds: float,
+    wake_on: tuple[Kind, ...] = (),
+    interval: Callable[[], float] = lambda: 10.0,
+    matters: Callable[[Obj], bool] = lambda obj: True,
+) -> Iterator[int]:
+    """Yields once, then after each event that matters or `interval()` seconds without one, until the time is up.
+
+    Watches only wake us. Every round lists afresh, so a lost event costs time and never a wrong plan.
+    """
+    if driver.run.check_mode or seconds <= 0:
+        yield 0
+        return
+    deadline, woken, done = time.monotonic() + seconds, threading.Event(), threading.Event()
+    try:
+        for kind in wake_on:
+            arguments = (driver.client, kind, _version(driver.client, kind), matters, woken, done)
+            threading.Thread(target=_watch, args=arguments, daemon=True).start()
+        number = 0
+        while number == 0 or time.monotonic() < deadline:
+            woken.clear()
+            driver.guard()
+            yield number
+            number += 1
+            if woken.wait(max(0, min(interval(), deadline - time.monotonic()))):
+                time.sleep(SETTLE)
+    finally:
+        done.set()
+
+
+def _version(client: Client, kind: Kind) -> str:
+    with suppress(ApiError, RunError):
+        return str(client.request("GET", kind.path(), query={"limit": 1})["metadata"]["resourceVersion"])
+    return ""
+
+
+def _watch(
+    client: Client,
+    kind: Kind,
+    version: str,
+    matters: Callable[[Obj], bool],
+    woken: threading.Event,
+    done: threading.Event,
+) -> None:
+    while not done.is_set():
+        for event in client.events(kind, version, WATCH_SECONDS):
+            if done.is_set():
+                return
+            # With no version, the next watch starts with every object, which wakes us for what was missed.
+            version = event["object"].get("metadata", {}).get("resourceVersion", "")
+            if event["type"] != "ERROR" and matters(event["object"]):
+                woken.set()
+        done.wait(WATCH_RETRY)
