@@ -1,4 +1,4 @@
-"""What sysfs knows of a NIC's hardware, and of RDMA devices."""
+"""Reading sysfs, and what it knows of a NIC's hardware and of RDMA devices."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any
 
 from .common import known, natural
 
-_PCI_ADDRESS = re.compile(r"[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]")
+PCI_ADDRESS = re.compile(r"[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]")
 
 
 def hardware(root: Path, name: str) -> dict[str, Any]:
@@ -17,74 +17,80 @@ def hardware(root: Path, name: str) -> dict[str, Any]:
     device = root / "class/net" / name / "device"
     if not device.exists():
         return {}
-    facts = {"driver": _link_name(device / "driver"), **_pci(device)}
+    facts = {"driver": link_name(device / "driver"), **pci_identity(device)}
     if (device / "physfn").exists():
-        facts.update(sriovRole="vf", physicalFunction=_link_name(device / "physfn"))
-    elif _integer(device / "sriov_totalvfs"):
-        facts.update(sriovRole="pf", numVfs=_integer(device / "sriov_numvfs"))
+        facts.update(sriovRole="vf", physicalFunction=link_name(device / "physfn"))
+    elif integer(device / "sriov_totalvfs"):
+        facts.update(sriovRole="pf", numVfs=integer(device / "sriov_numvfs"))
     return known(facts)
 
 
 def speed(root: Path, name: str) -> int | None:
-    return _integer(root / "class/net" / name / "speed")
+    return integer(root / "class/net" / name / "speed")
 
 
 def port_number(root: Path, name: str) -> int:
     """The RDMA port of a NIC whose PCI function has several."""
-    return (_integer(root / "class/net" / name / "dev_port") or 0) + 1
+    return (integer(root / "class/net" / name / "dev_port") or 0) + 1
 
 
 def rdma(root: Path) -> dict[str, Any]:
     """Every RDMA device, with or without a NIC: EFA has none."""
     devices = [
-        known({"name": device.name, **_pci(device / "device"), "ports": list(map(_port, _children(device / "ports")))})
-        for device in _children(root / "class/infiniband")
+        known(
+            {
+                "name": device.name,
+                **pci_identity(device / "device"),
+                "ports": list(map(_port, children(device / "ports"))),
+            }
+        )
+        for device in children(root / "class/infiniband")
     ]
-    mode = {"Y": "shared", "N": "exclusive"}.get(_read(root / "module/ib_core/parameters/netns_mode"))
+    mode = {"Y": "shared", "N": "exclusive"}.get(read(root / "module/ib_core/parameters/netns_mode"))
     return known({"namespaceMode": mode, "devices": devices})
 
 
 def _port(port: Path) -> dict[str, Any]:
     gids = []
-    for entry in _children(port / "gids"):
+    for entry in children(port / "gids"):
         # The kernel refuses to read the type of an unused entry.
-        if _read(port / "gid_attrs/types" / entry.name) == "RoCE v2" and _read(entry):
-            gid = ipaddress.IPv6Address(_read(entry))
-            interface = _read(port / "gid_attrs/ndevs" / entry.name)
+        if read(port / "gid_attrs/types" / entry.name) == "RoCE v2" and read(entry):
+            gid = ipaddress.IPv6Address(read(entry))
+            interface = read(port / "gid_attrs/ndevs" / entry.name)
             gids.append({"index": int(entry.name), "address": str(gid.ipv4_mapped or gid), "interfaceName": interface})
-    state = _read(port / "state").rpartition(" ")[2]
-    return known({"port": int(port.name), "state": state, "linkLayer": _read(port / "link_layer"), "roceV2Gids": gids})
+    state = read(port / "state").rpartition(" ")[2]
+    return known({"port": int(port.name), "state": state, "linkLayer": read(port / "link_layer"), "roceV2Gids": gids})
 
 
-def _pci(link: Path) -> dict[str, Any]:
+def pci_identity(link: Path) -> dict[str, Any]:
     device = link.resolve()
     if device.name.startswith("virtio"):
         device = device.parent
-    if not _PCI_ADDRESS.fullmatch(device.name):
+    if not PCI_ADDRESS.fullmatch(device.name):
         return {}
     return {
         "pciAddress": device.name,
-        "vendor": _read(device / "vendor").removeprefix("0x"),
-        "product": _read(device / "device").removeprefix("0x"),
-        "numaNode": _integer(device / "numa_node"),
+        "vendor": read(device / "vendor").removeprefix("0x"),
+        "product": read(device / "device").removeprefix("0x"),
+        "numaNode": integer(device / "numa_node"),
     }
 
 
-def _children(directory: Path) -> list[Path]:
-    return sorted(directory.glob("*"), key=lambda path: natural(path.name))
+def children(directory: Path, pattern: str = "*") -> list[Path]:
+    return sorted(directory.glob(pattern), key=lambda path: natural(path.name))
 
 
-def _link_name(link: Path) -> str:
+def link_name(link: Path) -> str:
     return link.resolve().name if link.exists() else ""
 
 
-def _integer(path: Path) -> int | None:
+def integer(path: Path) -> int | None:
     """None where the kernel says -1 or nothing."""
-    text = _read(path)
+    text = read(path)
     return int(text) if text.isdigit() else None
 
 
-def _read(path: Path) -> str:
+def read(path: Path) -> str:
     try:
         return path.read_text(errors="replace").strip()
     except OSError:
