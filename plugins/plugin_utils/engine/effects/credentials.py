@@ -3,15 +3,22 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+import signal
+import subprocess
+import threading
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from types import SimpleNamespace
 from typing import Any
 
 from ..findings import RunError, missing_library
 
 try:
     from kubernetes.client.rest import RESTClientObject
-    from kubernetes.config import ConfigException, kube_config
+    from kubernetes.config import ConfigException, exec_provider, kube_config
+    from urllib3.exceptions import InsecureRequestWarning
 except ImportError:
     HAS_KUBERNETES = False
 else:
@@ -30,6 +37,13 @@ else:
     HAS_KUBERNETES_CORE = True
 
 CONNECTIONS = 8
+DEFAULT_TIMEOUT = 60
+UNVERIFIED = (
+    "TLS verification is off, so whoever intercepts the connection gets the credentials, and can dictate what the "
+    "nodes are told. Give the API server's CA: in AWX, in the credential's Certificate Authority data; elsewhere in "
+    "the kubeconfig or K8S_AUTH_SSL_CA_CERT, without insecure-skip-tls-verify or K8S_AUTH_VERIFY_SSL=false."
+)
+_PLUGIN_LOCK = threading.Lock()
 
 
 @dataclass
@@ -38,6 +52,7 @@ class Endpoint:
     pool: Any = field(repr=False)
     # Asked for each request, because tokens from exec plugins expire.
     headers: Callable[[], list[tuple[str, str]]] = field(repr=False)
+    warnings: list[str] = field(default_factory=list)
 
 
 def connect(options: dict[str, Any]) -> Endpoint:
@@ -49,11 +64,15 @@ def connect(options: dict[str, Any]) -> Endpoint:
         )
     # The client read this variable on import, before the task's `environment` was in force.
     kube_config.KUBE_CONFIG_DEFAULT_LOCATION = os.environ.get("KUBECONFIG") or "~/.kube/config"
+    timeout = options.get("request_timeout") or DEFAULT_TIMEOUT
     try:
         auth = _create_auth_spec(**options)
-        configuration = _create_configuration(auth)
+        with _bounded_exec_plugin(timeout):
+            configuration = _create_configuration(auth)
         configuration.connection_pool_maxsize = CONNECTIONS + 1
         pool = RESTClientObject(configuration).pool_manager
+    except RunError:
+        raise
     except Exception as error:
         # Other errors may quote the kubeconfig, and with it a credential.
         detail = str(error) if isinstance(error, ConfigException | OSError) else type(error).__name__
@@ -68,9 +87,63 @@ def connect(options: dict[str, Any]) -> Endpoint:
     ]
 
     def headers() -> list[tuple[str, str]]:
-        return [*impersonation, *(("Authorization", value) for value in _authorization(auth, configuration)[:1])]
+        with _bounded_exec_plugin(timeout):
+            return [*impersonation, *(("Authorization", value) for value in _authorization(auth, configuration)[:1])]
 
-    return Endpoint(configuration.host, pool, headers)
+    if configuration.verify_ssl or not configuration.host.startswith("https:"):
+        return Endpoint(configuration.host, pool, headers)
+    # The report says it once, with the fix. urllib3 would say it in every step.
+    warnings.simplefilter("ignore", InsecureRequestWarning)
+    return Endpoint(configuration.host, pool, headers, [UNVERIFIED])
+
+
+class _PluginFailed(BaseException):
+    """Not an Exception, which the client would log before going on as the anonymous user."""
+
+
+@contextmanager
+def _bounded_exec_plugin(timeout: float) -> Iterator[None]:
+    """The client has no setting for how long a kubeconfig's `exec` plugin may take, so two of its parts are swapped."""
+
+    class Process(subprocess.Popen[str]):
+        def __init__(self, arguments: list[str], **settings: Any) -> None:
+            super().__init__(arguments, **settings, start_new_session=True)
+
+        def communicate(self, *_arguments: Any, **_settings: Any) -> tuple[str, str]:
+            with self:
+                try:
+                    return super().communicate(timeout=timeout)
+                except subprocess.TimeoutExpired:
+                    # With its children: a plugin is often a script around the program that hangs.
+                    with suppress(ProcessLookupError):
+                        os.killpg(self.pid, signal.SIGKILL)
+                    raise ConfigException(
+                        f"it gave no answer in {timeout:g} s, and may be waiting for a login"
+                    ) from None
+
+    class Provider(exec_provider.ExecProvider):  # type: ignore[misc]
+        def run(self) -> Any:
+            try:
+                return super().run()
+            except (ConfigException, OSError) as error:
+                # Only the program's name: its arguments may hold a secret.
+                raise _PluginFailed(
+                    f"The kubeconfig's credential plugin {self.args[0]} failed: "
+                    f"{str(error).removeprefix('exec: ').rstrip('.')}. Check that `kubectl get nodes` works here "
+                    "without a prompt, or set K8S_AUTH_HOST and K8S_AUTH_API_KEY."
+                ) from None
+
+    # The lock also keeps eight connections from each renewing one expired token.
+    with _PLUGIN_LOCK:
+        originals = kube_config.ExecProvider, exec_provider.subprocess
+        kube_config.ExecProvider = Provider
+        exec_provider.subprocess = SimpleNamespace(PIPE=subprocess.PIPE, Popen=Process)
+        try:
+            yield
+        except _PluginFailed as failure:
+            raise RunError(str(failure)) from None
+        finally:
+            kube_config.ExecProvider, exec_provider.subprocess = originals
 
 
 def _authorization(auth: dict[str, Any], configuration: Any) -> list[str]:
