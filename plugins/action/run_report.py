@@ -1,24 +1,44 @@
 from __future__ import annotations
 
+from importlib import import_module
 from typing import Any
 
 from ..modules import run_report
-from ..plugin_utils.engine.actions import Step
-from ..plugin_utils.engine.report import Report, grouped
+from ..plugin_utils.engine.actions import ClusterStep
+from ..plugin_utils.engine.effects.driver import Run
+from ..plugin_utils.engine.effects.journal import take_steps
+from ..plugin_utils.engine.effects.lease import LEASE
+from ..plugin_utils.engine.effects.outputs import deliver, whole_run
+from ..plugin_utils.engine.objects import Ref
+from ..plugin_utils.engine.plan_files import Heading
+from ..plugin_utils.engine.report import grouped
+from ..plugin_utils.engine.stats import workflow_summary
+
+# AWX drops a task's result past 700 kB. The text has them all.
+MAX_LISTED = 100
 
 
-class ActionModule(Step):
+class ActionModule(ClusterStep):
     DOCUMENTATION = run_report.DOCUMENTATION
+    is_journaled = False
 
     def perform(self, options: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
-        report: Report = self.workspace(options).require("report")
-        self._display.display(report.text(bool(self._task.check_mode)))
-        failures = grouped(report.findings, fails=True)
+        workspace = self.workspace(options) if options["run"] else None
+        run: Run | None = workspace.require("start") if workspace else None
+        role = import_module(f"..plugin_utils.{run.role if run else options['role']}.kinds", __package__).ROLE
+        heading = Heading(role.name, bool(self._task.check_mode), run.revision if run else "")
+        lease = Ref(LEASE, f"multinic-gitops-{role.name.replace('_', '-')}", options["lease_namespace"])
+        report = whole_run(workspace.get("report") if workspace else None, take_steps(self.workspace_root))
+        deliver(role, report, heading, options, run.claim.ref if run else lease, lambda: self.client(options))
+
+        self._display.display(report.text(heading.check_mode))
+        failures = grouped(report.findings, fails=True, limit=MAX_LISTED)
         result = {
             "changed": False,
             "changes": dict(+report.counts),
-            "failures": failures,
-            "notices": grouped(report.findings, fails=False, limit=10),
+            "failures": failures[:MAX_LISTED],
+            "notices": grouped(report.findings, fails=False, limit=10)[:MAX_LISTED],
+            "summary": workflow_summary(report, heading),
         }
         verdict = {"failed": True, "msg": f"The run has {len(failures)} failure(s), listed above."} if failures else {}
         return report.data | result | verdict

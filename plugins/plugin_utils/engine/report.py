@@ -5,16 +5,47 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
 from .changes import Change, Write
 from .findings import Finding, some
+from .metrics import Sample
 from .objects import APPLIED, CRD, Obj, annotations_of, labels_of
 
 MAX_DIFFS = 200
-_Dumper: Any = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+_Fastest: Any = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+
+
+class _Dumper(_Fastest):  # type: ignore[misc]
+    def ignore_aliases(self, data: Any) -> bool:
+        """Whether two equal values are one object in memory must not show in the text."""
+        return True
+
+
+class Effect(NamedTuple):
+    """A change outside the cluster, as on a node, in a file or at a cloud provider."""
+
+    # Such as "Node node-1".
+    subject: str
+    # What it is counted as, such as "node(s) configured".
+    counted_as: str
+    details: tuple[str, ...] = ()
+
+
+class Entry(NamedTuple):
+    """A change to an object, cut down to what a reviewer reads."""
+
+    verb: str
+    kind: str
+    namespace: str
+    name: str
+    before: Obj | None
+    after: Obj | None
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.namespace}/{self.name}" if self.namespace else f"{self.kind} {self.name}"
 
 
 @dataclass
@@ -24,13 +55,48 @@ class Report:
     data: Obj = field(default_factory=dict)
     counts: Counter[str] = field(default_factory=Counter)
     findings: list[Finding] = field(default_factory=list)
+    # What was changed, or in check mode would be. `count` and `note` fill these.
+    entries: list[Entry] = field(default_factory=list)
+    effects: list[Effect] = field(default_factory=list)
+    # The role's own metrics.
+    samples: list[Sample] = field(default_factory=list)
+    # Of the whole run, in seconds. The last step fills these in.
+    latencies: list[float] = field(default_factory=list)
+    duration: float = 0.0
+    # False for a run that an error ended, of which nothing else is known.
+    is_complete: bool = True
 
     def count(self, done: Iterable[Change]) -> None:
-        self.counts.update(f"{change.ref.kind.name} {change.verb}" for change in done)
+        for change in done:
+            ref = change.ref
+            self.counts[f"{ref.kind.name} {change.verb}"] += 1
+            if change.write is not Write.STATUS:
+                before, after = _shown(change, change.live), _shown(change, change.desired)
+                self.entries.append(Entry(change.verb, ref.kind.name, ref.namespace, ref.name, before, after))
+
+    def note(self, effects: Iterable[Effect]) -> None:
+        for effect in effects:
+            self.counts[effect.counted_as] += 1
+            self.effects.append(effect)
+
+    @property
+    def drift(self) -> int:
+        """How many things differed from the intent. A status is no drift: it changes with every revision."""
+        return sum(count for what, count in self.counts.items() if not what.endswith(" status updated"))
+
+    @property
+    def has_failed(self) -> bool:
+        return any(finding.fails for finding in self.findings)
+
+    @property
+    def failing_nodes(self) -> set[str]:
+        troubled = (finding.subject for finding in self.findings if finding.fails or finding.is_tolerated_failure)
+        return {subject.partition(" ")[2] for subject in troubled if subject.startswith(("Node ", "Host "))}
 
     def text(self, check_mode: bool) -> str:
         counted = ", ".join(f"{count} {what}" for what, count in sorted(self.counts.items()) if count) or "nothing"
-        lines = [*self.lines, f"{'Would change' if check_mode else 'Changed'}: {counted}"]
+        changed = f"{'Would change' if check_mode else 'Changed'}: {counted}"
+        lines = [*self.lines, changed if self.is_complete else "The run ended early."]
         lines += [f"Warning: {line}" for line in grouped(self.findings, fails=False, limit=10)]
         lines += [f"FAILED: {line}" for line in grouped(self.findings, fails=True)]
         return "\n".join(map(printable, lines))
@@ -61,8 +127,8 @@ def diffs(done: Sequence[Change]) -> list[dict[str, str]]:
         {
             "before_header": str(change.ref),
             "after_header": str(change.ref),
-            "before": _as_yaml(change, change.live),
-            "after": _as_yaml(change, change.desired),
+            "before": as_yaml(_shown(change, change.live)),
+            "after": as_yaml(_shown(change, change.desired)),
         }
         for change in done[:MAX_DIFFS]
     ]
@@ -70,9 +136,18 @@ def diffs(done: Sequence[Change]) -> list[dict[str, str]]:
     return [*shown, {"prepared": "".join(rest)}] if rest else shown
 
 
-def _as_yaml(change: Change, obj: Obj | None) -> str:
+def as_yaml(obj: Obj | None) -> str:
+    return "" if obj is None else str(yaml.dump(obj, Dumper=_Dumper, allow_unicode=True))
+
+
+def without_secrets(kind: str, obj: Obj) -> Obj:
+    hidden = ("data", "stringData") if kind == "Secret" else ()
+    return obj | {key: dict.fromkeys(obj[key], "(hidden)") for key in hidden if obj.get(key)}
+
+
+def _shown(change: Change, obj: Obj | None) -> Obj | None:
     if obj is None:
-        return ""
+        return None
     if change.write is Write.STATUS:
         shown = {"status": obj.get("status", {})}
     else:
@@ -92,4 +167,4 @@ def _as_yaml(change: Change, obj: Obj | None) -> str:
             shown |= {
                 key: value for key, value in obj.items() if key not in ("apiVersion", "kind", "metadata", "status")
             }
-    return str(yaml.dump(shown, Dumper=_Dumper, allow_unicode=True))
+    return without_secrets(change.ref.kind.name, shown)
