@@ -33,51 +33,79 @@ class Pod:
         return [entry["address"].partition("/")[0] for entry in self.results[interface]["ips"]]
 
 
+@dataclass
+class Attachment:
+    # As "namespace/name".
+    network: str
+    interface: str
+    config: dict[str, Any]
+
+
 def start_pod(fabric: Fabric, node: Node, annotation: str, find_nad: NadLookup, namespace: str = "default") -> Pod:
     pod = Pod(node, fabric.namespace("pod"))
-    for position, item in enumerate(annotation.split(","), start=1):
-        selection = _SELECTION.fullmatch(item.strip())
-        if not selection:
-            raise LabError(f"cannot parse {item!r} in the networks annotation")
-        name, owner = selection["name"], selection["namespace"] or namespace
+    for attachment in resolve(annotation, namespace, find_nad, node.conf_dir):
+        with node.netns.entered():
+            pod.results[attachment.interface] = run_plugins("ADD", attachment, pod.netns.name, str(pod.netns.path))
+    return pod
+
+
+def resolve(annotation: str, namespace: str, find_nad: NadLookup, conf_dir: Path) -> list[Attachment]:
+    attachments = []
+    for position, selection in enumerate(_selections(annotation), start=1):
+        name, owner = selection["name"], selection.get("namespace") or namespace
         if owner not in (namespace, *GLOBAL_NAMESPACES):
             raise LabError(f"namespace isolation: a pod in {namespace} may not use {owner}/{name}")
         nad = find_nad(owner, name)
         if nad is None:
             raise LabError(f"no NetworkAttachmentDefinition {owner}/{name}")
         inline = nad.get("spec", {}).get("config")
-        _add(pod, selection["interface"] or f"net{position}", json.loads(inline) if inline else _load(node, name))
-    return pod
+        config = {"name": name} | json.loads(inline) if inline else _load(conf_dir, name)
+        attachments.append(Attachment(f"{owner}/{name}", selection.get("interface") or f"net{position}", config))
+    return attachments
 
 
-def _load(node: Node, name: str) -> dict[str, Any]:
+def run_plugins(command: str, attachment: Attachment, container: str, netns: str) -> dict[str, Any]:
+    """ADD or DEL, from the node's network namespace. Returns the last plugin's result."""
+    environment = {
+        "CNI_COMMAND": command,
+        "CNI_CONTAINERID": container,
+        "CNI_NETNS": netns,
+        "CNI_IFNAME": attachment.interface,
+        "CNI_PATH": str(CNI_PLUGINS),
+        "PATH": os.environ["PATH"],
+    }
+    config, result = attachment.config, {}
+    for plugin in config.get("plugins", [config])[:: 1 if command == "ADD" else -1]:
+        request = plugin | {"name": config["name"], "cniVersion": config["cniVersion"]}
+        if result:
+            request["prevResult"] = result
+        program = Path(CNI_PLUGINS, plugin["type"])
+        done = subprocess.run(
+            [program], input=json.dumps(request), env=environment, capture_output=True, text=True, timeout=60
+        )
+        if done.returncode:
+            raise LabError(f"{plugin['type']} failed for {attachment.network}: {done.stdout}{done.stderr}")
+        result = json.loads(done.stdout or "{}")
+    return result
+
+
+def _selections(annotation: str) -> list[dict[str, Any]]:
+    if any(character in annotation for character in '[{"'):
+        return list(json.loads(annotation))
+    selections = []
+    for item in annotation.split(","):
+        selection = _SELECTION.fullmatch(item.strip())
+        if not selection:
+            raise LabError(f"cannot parse {item!r} in the networks annotation")
+        selections.append(selection.groupdict())
+    return selections
+
+
+def _load(conf_dir: Path, name: str) -> dict[str, Any]:
     # Like Multus, fail on any broken file in the directory, whichever network it is for.
-    files = [path for path in sorted(node.conf_dir.glob("*")) if path.suffix in (".conf", ".json", ".conflist")]
+    files = [path for path in sorted(conf_dir.glob("*")) if path.suffix in (".conf", ".json", ".conflist")]
     configs: list[dict[str, Any]] = [json.loads(path.read_text()) for path in files]
     for config in configs:
         if config["name"] == name:
             return config
-    raise LabError(f"no CNI file for {name} on {node.name}")
-
-
-def _add(pod: Pod, interface: str, config: dict[str, Any]) -> None:
-    environment = {
-        "CNI_COMMAND": "ADD",
-        "CNI_CONTAINERID": pod.netns.name,
-        "CNI_NETNS": str(pod.netns.path),
-        "CNI_IFNAME": interface,
-        "CNI_PATH": str(CNI_PLUGINS),
-        "PATH": os.environ["PATH"],
-    }
-    for plugin in config.get("plugins", [config]):
-        request = plugin | {"name": config["name"], "cniVersion": config["cniVersion"]}
-        if interface in pod.results:
-            request["prevResult"] = pod.results[interface]
-        program = Path(CNI_PLUGINS, plugin["type"])
-        with pod.node.netns.entered():
-            done = subprocess.run(
-                [program], input=json.dumps(request), env=environment, capture_output=True, text=True, timeout=60
-            )
-        if done.returncode:
-            raise LabError(f"{plugin['type']} failed on {pod.node.name}: {done.stdout}{done.stderr}")
-        pod.results[interface] = json.loads(done.stdout)
+    raise LabError(f"no CNI file for {name} in {conf_dir}")
