@@ -7,7 +7,7 @@ INSTALL := $(VENV)/bin/python -m pip install --quiet --constraint lab/requiremen
 
 export PATH := $(VENV)/bin:$(PATH)
 
-.PHONY: demo lab test test-unit bench lint clean
+.PHONY: demo lab test test-unit bench deploy lint clean
 
 demo: $(CACHE)/run.stamp
 	@$(LAB) demo
@@ -17,6 +17,7 @@ lab: $(CACHE)/run.stamp
 
 test: $(CACHE)/dev.stamp
 	$(LAB) install --for-tests
+	$(VENV)/bin/python -m lab.environments
 	$(LAB) sandbox -- pytest --numprocesses 2 --dist worksteal $(PYTEST_ARGS)
 	$(LAB) shell -- molecule test --all
 
@@ -25,6 +26,9 @@ test-unit: $(CACHE)/dev.stamp
 
 bench: $(CACHE)/dev.stamp
 	@$(LAB) bench $(BENCH)
+
+deploy: $(CACHE)/dev.stamp
+	$(LAB) sandbox -- python -m lab.deploy
 
 lint: $(CACHE)/dev.stamp
 	ruff check

@@ -24,7 +24,7 @@ PURE_LIBRARIES = frozenset(
         "difflib",
         "enum",
     }
-    | {"base64", "csv", "io", "ipaddress", "math", "operator", "shlex", "statistics", "string", "textwrap"}
+    | {"base64", "csv", "fractions", "io", "ipaddress", "math", "operator", "shlex", "statistics", "string", "textwrap"}
     | {"fnmatch", "functools", "hashlib", "html", "itertools", "json", "re", "typing", "jmespath", "netaddr", "yaml"}
 )
 PURE_NODE_CODE = ("module_utils.contract", "module_utils.common")

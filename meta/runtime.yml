@@ -3,6 +3,7 @@ requires_ansible: ">=2.19.0"
 action_groups:
   cluster:
     - run_begin
+    - run_report
     - multinic_plan
     - multinic_publish
     - multinic_daemon_credentials

@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.hosts import Visit
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.steps.run import record_visit
-from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.world import Visit
 from lab.traffic import probe_all
 from tests.support import hosts, shapes
 from tests.support.builders import network, plugin

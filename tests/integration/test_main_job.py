@@ -5,8 +5,8 @@ import pytest
 import yaml
 
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.findings import RunError
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.hosts import Visit
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.steps.run import record_visit
-from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.world import Visit
 from lab.apiserver import CRDS, NAD_CRD
 from lab.paths import LabError
 from lab.traffic import probe_all

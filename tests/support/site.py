@@ -22,10 +22,10 @@ from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.cli
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.credentials import connect
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.driver import Driver
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.workspace import Workspace
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.hosts import Visit
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.kinds import ROLE
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.steps import run as steps
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.steps import verify
-from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.world import Visit
 from lab.apiserver import CRDS
 from lab.fabric import Fabric
 from lab.light import nads_of

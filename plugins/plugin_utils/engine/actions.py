@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import multiprocessing
 import os
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -18,8 +19,11 @@ from .changes import Change
 from .documents import parse, plain
 from .effects.client import Client
 from .effects.credentials import connect
+from .effects.journal import StepRecord, record_step
+from .effects.progress import Progress
 from .effects.workspace import Workspace
 from .findings import Refusal, RunError
+from .hosts import Visit
 from .report import diffs, printable
 
 _SPEC_KEYS = ("type", "elements", "default", "required", "choices", "aliases")
@@ -68,6 +72,18 @@ class Step(ActionBase):  # type: ignore[misc]
 class ClusterStep(Step):
     """Runs on the controller, whichever host the task is for."""
 
+    # The report reads the journal, and must leave nothing in it for the next role's.
+    is_journaled = True
+
+    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        self._clients: list[Client] = []
+        started, result = time.time(), super().run(tmp, task_vars)
+        if self.is_journaled:
+            latencies = [seconds for client in self._clients for _method, seconds in client.latencies]
+            error = result.get("msg", "") if result.get("failed") else ""
+            record_step(self.workspace_root, StepRecord(started, latencies, error))
+        return result
+
     @property
     def parent(self) -> int | None:
         process = multiprocessing.parent_process()
@@ -76,7 +92,10 @@ class ClusterStep(Step):
     def client(self, options: dict[str, Any]) -> Client:
         # Ansible applies `environment:` only to modules. This worker ends with the task, and the change with it.
         os.environ.update(self.task_environment())
-        return Client(connect(options), options["request_timeout"])
+        self._clients.append(
+            Client(connect(options), options["request_timeout"], progress=Progress(self._display.display))
+        )
+        return self._clients[-1]
 
     def hosts_in_play(self, group: str, task_vars: dict[str, Any]) -> list[str]:
         members = set(task_vars["groups"].get(group, ()))
@@ -105,6 +124,17 @@ class NodeStep(Step):
             return {"failed": True, "msg": error.message.strip()}
         result.pop("invocation", None)
         return result
+
+    def visit(self, result: dict[str, Any], key: str, options: dict[str, Any], task_vars: dict[str, Any]) -> Visit:
+        """Takes the facts out of the result. Among Ansible's variables, a thousand nodes' would be slow."""
+        return Visit(
+            host=untagged(task_vars["inventory_hostname"]),
+            address=untagged(self._templar.template(task_vars.get("ansible_host", "")) or ""),
+            node_name=options["node_name"] or "",
+            facts=untagged(result.get("ansible_facts", {}).pop(key, None)),
+            error=untagged(result.get("msg", "")),
+            unreachable=bool(result.get("unreachable")),
+        )
 
 
 def untagged(value: Any) -> Any:

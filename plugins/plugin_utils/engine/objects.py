@@ -18,6 +18,12 @@ PAUSED = "multinic.fms.io/paused"
 ARGO_TRACKING = "argocd.argoproj.io/tracking-id"
 
 
+class Sharding(NamedTuple):
+    # A spec as its head and its shards, which are all valid specs of the kind. A small spec has no shards.
+    split: Callable[[Obj], tuple[Obj, list[Obj]]]
+    join: Callable[[Obj, list[Obj]], Obj]
+
+
 @dataclass(frozen=True)
 class Kind:
     api_version: str
@@ -36,6 +42,10 @@ class Kind:
     label_selector: str = ""
     # Other API versions that a manifest may have. The role's `normalize` converts them.
     older_versions: tuple[str, ...] = ()
+    # Counts as absent, unasked, unless this kind, which is read earlier, has objects.
+    only_with: Kind | None = field(default=None, compare=False)
+    # For state that can outgrow one object.
+    sharding: Sharding | None = field(default=None, compare=False)
     # Cuts each listed object down to what the planner reads.
     slim: Callable[[Obj], Obj] | None = field(default=None, compare=False)
 

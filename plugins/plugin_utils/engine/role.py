@@ -17,6 +17,11 @@ class Grant:
     kind: Kind
     verbs: tuple[str, ...]
     subresource: str = ""
+    names: tuple[str, ...] = ()
+    # Needed only there, with the role's defaults.
+    namespace: str = ""
+    # Needed only by a feature that people opt in to.
+    feature: str = ""
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ...module_utils.common import known
 from ..engine.conditions import seconds_of, timestamp
-from ..engine.findings import Refusal
+from ..engine.findings import Refusal, some
 from ..engine.objects import Obj
 from .addresses import Range, network_of
 
@@ -189,6 +189,8 @@ def pool_name(network: str, block: Range) -> str:
 
 def parse_ledger(name: str, spec: Obj) -> Ledger:
     try:
+        if "damagedShards" in spec:
+            raise ValueError(f"its shard {some(spec['damagedShards'])} is missing or was edited")
         ledger = Ledger(
             name=name,
             config=dict(spec["config"]),

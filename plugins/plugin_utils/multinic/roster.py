@@ -9,13 +9,13 @@ from ..engine import changes
 from ..engine.brakes import unreachable_nodes
 from ..engine.changes import Change
 from ..engine.findings import Finding, failure, some, warning
+from ..engine.hosts import Visit, host_subject, match_hosts
 from ..engine.objects import Obj, Ref, is_paused, labels_of, pause_notice
 from ..engine.role import View
 from .host_interfaces import host_interface, remember, stored_nics
 from .kinds import HOST_INTERFACE, LEDGER, NODE, ROLE, is_unmanaged
-from .matching import host_subject, match_hosts
 from .usage import count_pods
-from .world import Host, Visit, World, nic_mistake, node_subject
+from .world import Host, World, nic_mistake, node_subject
 
 # Marks a decommissioning that came after the Node was deleted.
 NO_NODE = "deleted"

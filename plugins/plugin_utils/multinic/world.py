@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from ..engine.hosts import Visit as Visit
 from ..engine.objects import Obj
 from .addresses import Range, RangeSet, address_of, is_address, network_of
 from .usage import Usage
@@ -33,18 +34,6 @@ class Policy:
     allow_route_flush: Sequence[str] = ()
     repair_allocations: bool = False
     verify_batches: bool = False
-
-
-@dataclass(frozen=True)
-class Visit:
-    """One inventory host's discovery."""
-
-    host: str
-    address: str = ""
-    node_name: str = ""
-    facts: Obj | None = None
-    error: str = ""
-    unreachable: bool = False
 
 
 @dataclass

@@ -35,3 +35,8 @@ multinic_rt_tables: /etc/iproute2/rt_tables
 multinic_verify_batches: false
 multinic_verify_dir: .
 multinic_cni_bin_dir: /opt/cni/bin
+multinic_plan_dir: ""
+multinic_fail_on_drift: false
+multinic_metrics_dir: ""
+multinic_pushgateway: ""
+multinic_events: true

@@ -156,3 +156,23 @@ argument_specs:
         description: Per host. Where probes find the CNI plugins.
         type: str
         default: /opt/cni/bin
+      multinic_plan_dir:
+        description: A directory on the controller for the run's changes, as Markdown and as JSON.
+        type: str
+        default: ""
+      multinic_fail_on_drift:
+        description: In check mode, fail if anything but a status would change.
+        type: bool
+        default: false
+      multinic_metrics_dir:
+        description: A directory on the controller for Prometheus text.
+        type: str
+        default: ""
+      multinic_pushgateway:
+        description: The URL of a Pushgateway for the same metrics.
+        type: str
+        default: ""
+      multinic_events:
+        description: Create a Kubernetes Event for each failure.
+        type: bool
+        default: true

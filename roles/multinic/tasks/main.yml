@@ -1,26 +1,24 @@
 ---
-- name: Discover and plan
-  ansible.builtin.import_tasks: plan.yml
+- name: Converge, and report however that ends
+  block:
+    - name: Discover and plan
+      ansible.builtin.import_tasks: plan.yml
 
-- name: Roll out to the nodes that differ
-  ansible.builtin.include_tasks: batch.yml
-  loop: "{{ range(__multinic_planned.batches | length) | list }}"
-  loop_control:
-    loop_var: __multinic_batch
-    label: batch {{ __multinic_batch + 1 }}
+    - name: Roll out to the nodes that differ
+      ansible.builtin.include_tasks: batch.yml
+      loop: "{{ range(__multinic_planned.batches | length) | list }}"
+      loop_control:
+        loop_var: __multinic_batch
+        label: batch {{ __multinic_batch + 1 }}
 
-- name: Publish the NADs and the status, and prune
-  multinic.gitops.multinic_publish:
-    kubeconfig: "{{ multinic_kubeconfig or omit }}"
-    context: "{{ multinic_context or omit }}"
-    run: "{{ __multinic_begun.run }}"
-    export_dir: "{{ multinic_export_dir or omit }}"
-  run_once: true # noqa: run-once[task]
-  delegate_to: localhost
-
-- name: Report
-  multinic.gitops.run_report:
-    run: "{{ __multinic_begun.run }}"
-  run_once: true # noqa: run-once[task]
-  delegate_to: localhost
-  register: multinic_result
+    - name: Publish the NADs and the status, and prune
+      multinic.gitops.multinic_publish:
+        kubeconfig: "{{ multinic_kubeconfig or omit }}"
+        context: "{{ multinic_context or omit }}"
+        run: "{{ __multinic_begun.run }}"
+        export_dir: "{{ multinic_export_dir or omit }}"
+      run_once: true # noqa: run-once[task]
+      delegate_to: localhost
+  always:
+    - name: Report
+      ansible.builtin.import_tasks: report.yml

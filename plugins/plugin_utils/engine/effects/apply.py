@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import secrets
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from .. import shards
 from ..changes import Change, Write, is_recorded, surplus
 from ..findings import RunError
-from ..objects import CRD, FIELD_MANAGER, SOURCE, Obj, annotations_of
+from ..objects import CRD, FIELD_MANAGER, SOURCE, Obj, Ref, annotations_of
 from ..role import Outcome
 from .client import ApiError, Client
 from .credentials import CONNECTIONS
@@ -31,8 +34,11 @@ class Writer:
                 if not {change.subject, change.scope} & outcome.blocked or change.write is Write.STATUS
             ]
             due = [_after_own_write(change, outcome) for change in due]
+            results = []
             with ThreadPoolExecutor(CONNECTIONS) as pool:
-                results = list(pool.map(self._attempt, due))
+                for result in pool.map(self._attempt, due):
+                    results.append(result)
+                    self._client.progress(f"Wrote {len(results)} of {len(due)} objects")
             for change, result in zip(due, results, strict=True):
                 if isinstance(result, ApiError):
                     outcome.failed.append((change, str(result)))
@@ -69,8 +75,25 @@ class Writer:
         return self._send("PATCH", change.ref.path, patch, None, "application/merge-patch+json") if patch else result
 
     def _record(self, change: Change, desired: Obj, live: Obj) -> Obj:
-        ref = change.ref
-        method, path = ("PUT", ref.path) if live else ("POST", ref.kind.path(ref.namespace))
+        kind = change.ref.kind
+        if not kind.sharding:
+            return self._store(change.ref, desired, exists=bool(live))
+        head, new = shards.split(kind, kind.sharding, desired, live, lambda: secrets.token_hex(5))
+        with ThreadPoolExecutor(CONNECTIONS) as pool:
+            list(pool.map(lambda shard: self._store(kind.ref(shard), shard, exists=False), new))
+        stored = self._store(change.ref, head, exists=bool(live))
+        self._drop_shards(change, keep=head["spec"].get("shards", []))
+        return shards.as_whole(stored, desired["spec"]) if "shards" in head["spec"] else stored
+
+    def _drop_shards(self, change: Change, keep: list[Obj]) -> None:
+        for entry in shards.shards_in(change.live or {}):
+            if entry not in keep:
+                # A later run sweeps up what stays.
+                with suppress(ApiError):
+                    self._send("DELETE", change.ref.kind.path(change.ref.namespace, entry["name"]), None)
+
+    def _store(self, ref: Ref, desired: Obj, exists: bool) -> Obj:
+        method, path = ("PUT", ref.path) if exists else ("POST", ref.kind.path(ref.namespace))
         try:
             # Strict, or an outdated CRD would drop fields of the state without a word.
             return self._send(method, path, desired, {"fieldManager": FIELD_MANAGER, "fieldValidation": "Strict"})
@@ -96,7 +119,7 @@ class Writer:
             return stored
 
     def _status(self, change: Change, desired: Obj, live: Obj) -> Obj:
-        patch = [
+        patch = list(change.operations) or [
             {"op": "test", "path": "/metadata/uid", "value": live["metadata"]["uid"]},
             {"op": "add", "path": "/status", "value": desired["status"]},
         ]
@@ -106,11 +129,12 @@ class Writer:
     def _delete(self, change: Change, _desired: Obj, live: Obj) -> Obj:
         preconditions = {key: live["metadata"][key] for key in ("uid", "resourceVersion")}
         try:
-            return self._send("DELETE", change.ref.path, {"preconditions": preconditions})
+            self._send("DELETE", change.ref.path, {"preconditions": preconditions})
         except ApiError as error:
             if error.status != 404:
                 raise
-            return {}
+        self._drop_shards(change, keep=[])
+        return {}
 
     def _send(
         self, method: str, path: str, body: Any, query: Obj | None = None, content_type: str = "application/json"

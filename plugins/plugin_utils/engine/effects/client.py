@@ -15,6 +15,7 @@ from urllib.parse import quote, urlencode
 from ..findings import RunError
 from ..objects import Kind, Obj
 from .credentials import Endpoint
+from .progress import Progress
 
 try:
     import urllib3
@@ -38,11 +39,19 @@ class ApiError(Exception):
 
 
 class Client:
-    def __init__(self, endpoint: Endpoint, timeout: float, sleep: Callable[[float], None] = time.sleep) -> None:
+    def __init__(
+        self,
+        endpoint: Endpoint,
+        timeout: float,
+        sleep: Callable[[float], None] = time.sleep,
+        progress: Progress | None = None,
+    ) -> None:
         self._endpoint = endpoint
         self._timeout = timeout
         self._clock_offset = 0.0
         self.sleep = sleep
+        self.progress = progress or Progress()
+        self.warnings = endpoint.warnings
         # The method and the seconds of each request that was answered.
         self.latencies: list[tuple[str, float]] = []
 
@@ -137,6 +146,7 @@ class Client:
             if page.get("kind") != f"{kind.name}List" or "items" not in page:
                 raise ApiError(200, f"the answer is not a {kind.name}List")
             objects += map(kind.slim, page["items"] or ()) if kind.slim else page["items"] or ()
+            self.progress(f"Read {len(objects)} {kind.plural}")
             query["continue"] = page["metadata"].get("continue")
             if not query["continue"]:
                 return objects

@@ -17,6 +17,7 @@ from ..manifests import Manifests, schemas_of
 from ..objects import CRD, Kind, Obj, Ref, Snapshot
 from ..report import Report
 from ..role import Outcome, Plan, Role, View
+from ..shards import sweep
 from .apply import Writer
 from .client import ApiError, Client
 from .lease import LEASE, Claim, Lease
@@ -84,7 +85,7 @@ class Driver:
         live, missing = read_cluster(self.client, role.reads, crds)
         refuse_newer_state(live)
         crd_changes = plan_crds(role.name, crds, live[CRD], collection_version())
-        findings = list(manifests.findings)
+        findings = manifests.findings + [warning("Cluster", text) for text in self.client.warnings]
 
         prune = manifests.given
         if (manifests.empty or manifests.empty_files) and not options["allow_empty_manifests"]:
@@ -156,7 +157,7 @@ class Driver:
         for ref, reason in found.invalid.items():
             plan.findings.append(failure(str(ref), view.located(ref, reason)))
         intent = [change for change in found.applies + found.prunes if change.ref not in plan.untouched]
-        return plan, [intent, *plan.stages]
+        return plan, [intent, *plan.stages, sweep(self._role.name, live, view.now)]
 
     def _overlay(self, live: Snapshot, prune: bool) -> Overlay:
         schemas = schemas_of(shipped_crds(self._role.name))

@@ -41,6 +41,7 @@ class Lease:
             holder = _holder(live)
             if holder == self._claim.holder or ((not holder or self._has_lapsed(live)) and self._write(live, True)):
                 return
+            self._client.progress(f"Waiting for another run ({holder}) to end")
             self._client.sleep(1)
         raise RunError(
             f"Another run ({holder or 'unknown'}) still holds {self._claim.ref} after {patience} s. Try again later: "

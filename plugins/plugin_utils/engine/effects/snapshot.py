@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..findings import RunError
 from ..objects import CRD, Kind, Obj, Snapshot
+from ..shards import join_all
 from .client import ApiError, Client
 
 
@@ -18,6 +19,10 @@ def read_cluster(client: Client, kinds: tuple[Kind, ...], shipped_crds: list[Obj
     missing = []
     for kind in kinds:
         crd = f"{kind.plural}.{kind.group}"
+        if kind.only_with and not live[kind.only_with]:
+            live[kind] = {}
+            missing += [kind] if kind.provider or kind.optional else []
+            continue
         try:
             objects = client.list_all(kind)
         except ApiError as error:
@@ -28,6 +33,8 @@ def read_cluster(client: Client, kinds: tuple[Kind, ...], shipped_crds: list[Obj
             objects = []
             missing += [kind] if kind.provider or kind.optional else []
         live[kind] = {kind.ref(obj): {"apiVersion": kind.api_version, "kind": kind.name} | obj for obj in objects}
+        if kind.sharding:
+            live |= join_all(kind, kind.sharding, live[kind])
     return live, missing
 
 

@@ -23,7 +23,7 @@ SUFFIXES = (".yaml", ".yml", ".json")
 @cache
 def shipped_crds(role: str) -> list[Obj]:
     files = sorted((COLLECTION / "roles" / role / "files" / "crds").glob("*.yml"))
-    return [plain(document) for path in files for document in parse(path.read_bytes(), str(path))]
+    return [plain(document) for path in files for document in flatten(parse(path.read_bytes(), str(path)))]
 
 
 @cache

@@ -8,13 +8,14 @@ from http.client import HTTPConnection, HTTPException
 from typing import Any
 
 from ....module_utils.common import known
+from ...engine.hosts import Visit
 from ...engine.objects import Obj
 from ...engine.role import View
 from ..addresses import is_address
 from ..daemon.routes import l3_request, read_reply
 from ..daemon.workload import config_spec
 from ..kinds import DAEMON, HOST_INTERFACE, NODE, POD, is_unmanaged
-from ..world import Visit, nic_mistake
+from ..world import nic_mistake
 
 CONCURRENCY, TIMEOUT, MAX_REPLY = 32, 30, 16 << 20
 _NIC_FIELDS = ("interfaceName", "netAddress", "hostIP", "vendor", "product", "pciAddress")

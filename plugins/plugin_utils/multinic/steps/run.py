@@ -19,6 +19,7 @@ from ...engine.effects.snapshot import read_cluster
 from ...engine.effects.sources import collection_version
 from ...engine.effects.workspace import Workspace
 from ...engine.findings import Refusal, RunError, failure
+from ...engine.hosts import Visit
 from ...engine.objects import Obj
 from ...engine.report import Report
 from ...engine.role import Outcome, View
@@ -34,7 +35,7 @@ from ..planner import MultinicPlan
 from ..settlement import NodeResults, settle
 from ..status import members, network_status, unready_nodes
 from ..summary import describe_network, summary_lines
-from ..world import Policy, Visit
+from ..world import Policy
 from . import daemon_api
 from .verify import gate_results, node_results
 
