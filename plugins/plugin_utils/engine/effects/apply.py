@@ -129,7 +129,7 @@ class Writer:
     def _delete(self, change: Change, _desired: Obj, live: Obj) -> Obj:
         preconditions = {key: live["metadata"][key] for key in ("uid", "resourceVersion")}
         try:
-            self._send("DELETE", change.ref.path, {"preconditions": preconditions})
+            self._send("DELETE", change.ref.path, {"preconditions": preconditions, "propagationPolicy": "Background"})
         except ApiError as error:
             if error.status != 404:
                 raise

@@ -1,0 +1,54 @@
+"""How a run grows from 4 nodes to 5,000, with 8 rails each. The cluster side alone."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from lab.bench.fleet import OURS, add_nodes, fresh_server, main_job
+from lab.bench.measure import Figures, at_most, measure, median
+
+ETCD_LIMIT_KIB = 1536
+
+
+class Size(NamedTuple):
+    first: Figures
+    again: Figures
+    join: Figures
+    largest_kib: int
+
+
+def run() -> Iterator[str]:
+    for data_plane, counts in (("node", (4, 500, 1000, 5000)), ("daemon", (500, 5000))):
+        sizes = {}
+        for count in counts:
+            size = sizes[count] = _at(count, data_plane)
+            for case, figures in zip(("first run", "nothing to change", "one node joins"), size[:3], strict=True):
+                yield figures.row(f"{data_plane}, {count} nodes, {case}")
+        if 1000 in sizes:
+            yield at_most("first run, 1,000 nodes over 4", sizes[1000].first.seconds / sizes[4].first.seconds, 3)
+            yield at_most("no change, 1,000 nodes over 4", sizes[1000].again.seconds / sizes[4].again.seconds, 3)
+            yield at_most(
+                "writes for a join, 5,000 nodes over 1,000", sizes[5000].join.writes / sizes[1000].join.writes, 1
+            )
+        small, large = sizes[500], sizes[5000]
+        peak = max(figures.mebibytes for figures in large[:3])
+        yield at_most("first run, 5,000 nodes over 500", large.first.seconds / small.first.seconds, 10)
+        yield at_most("no change, 5,000 nodes over 500", large.again.seconds / small.again.seconds, 10)
+        yield at_most("memory, 5,000 nodes over 500", peak / max(figures.mebibytes for figures in small[:3]), 10)
+        yield at_most("MiB at 5,000 nodes", peak, 1023)
+        yield at_most("largest object, KiB", max(size.largest_kib for size in sizes.values()), ETCD_LIMIT_KIB * 0.6)
+
+
+def _at(count: int, data_plane: str) -> Size:
+    with fresh_server() as api:
+        add_nodes(api, range(count))
+        command = main_job(api, data_plane)
+        first, again = measure(api, command), median(api, command)
+        add_nodes(api, range(count, count + 1))
+        join = measure(api, command)
+        stored = [
+            obj for plural in ("cidrs", "multinicnetworks") for obj in api.call("GET", f"{OURS}/{plural}")["items"]
+        ]
+    return Size(first, again, join, max(len(json.dumps(obj, separators=(",", ":"))) for obj in stored) >> 10)
