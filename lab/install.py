@@ -16,8 +16,9 @@ from pathlib import Path
 from lab.paths import CACHE, CHECKOUT, COLLECTIONS, CONDA, CONDA_FOR_TESTS, DEBIAN, LabError, tool_environment
 
 CONDA_PACKAGES = ("kubernetes-server 1.34.*", "kubernetes-client 1.34.*", "etcd", "cni-plugins")
-# This distribution bundles kubernetes.core, so the lab needs no access to Galaxy.
+# This distribution bundles the collections that we use, so the lab needs no access to Galaxy.
 ANSIBLE_DISTRIBUTION = "ansible==12.3.0"
+BUNDLED = ("ansible_collections/kubernetes/core/", "ansible_collections/awx/awx/")
 COLLECTION_PARTS = ("galaxy.yml", "meta", "playbooks", "plugins", "roles")
 # Each package, and the program of it that goes on the lab's PATH.
 CONDA_TEST_PACKAGES = {
@@ -36,7 +37,7 @@ DEBIAN_TEST_PROGRAMS = ("iperf3", "sysbench", "fio", "promtool", "prometheus-pus
 
 def install(for_tests: bool = False) -> None:
     _once("Kubernetes, etcd and the CNI plugins", CONDA_PACKAGES, _install_conda_packages)
-    _once("kubernetes.core", (ANSIBLE_DISTRIBUTION,), _install_kubernetes_core)
+    _once("Ansible collections", (ANSIBLE_DISTRIBUTION, *BUNDLED), _install_bundled_collections)
     _link_collection()
     if not shutil.which("ip", path=tool_environment()["PATH"]):
         _install_iproute2()
@@ -105,12 +106,12 @@ def solve_and_link(prefix: str, packages: list[str]) -> None:
     asyncio.run(run())
 
 
-def _install_kubernetes_core() -> None:
+def _install_bundled_collections() -> None:
     with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
         download = ["download", "--quiet", "--no-deps", "--dest", scratch, ANSIBLE_DISTRIBUTION]
         subprocess.run([sys.executable, "-m", "pip", *download], check=True)
         with zipfile.ZipFile(next(Path(scratch).glob("*.whl"))) as wheel:
-            wanted = [name for name in wheel.namelist() if name.startswith("ansible_collections/kubernetes/core/")]
+            wanted = [name for name in wheel.namelist() if name.startswith(BUNDLED)]
             wheel.extractall(COLLECTIONS, wanted)
     compileall.compile_dir(COLLECTIONS / "ansible_collections" / "kubernetes", quiet=2)
 
