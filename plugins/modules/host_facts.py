@@ -11,7 +11,7 @@ version_added: 0.1.0
 author:
   - The multinic.gitops maintainers (!UNKNOWN)
 description:
-  - Reads sysfs and netlink in one round trip, with the standard library alone. It writes nothing and needs no root.
+  - Reads sysfs and netlink in one round trip, with the standard library alone. It writes nothing.
   - A fact that the node does not have is left out.
 extends_documentation_fragment:
   - multinic.gitops.common
@@ -58,6 +58,11 @@ ansible_facts:
         sgx:
           description: Present where enclaves can run. C(epcBytes) is their memory, from Linux 5.17.
           type: dict
+        kubelet:
+          description:
+            - The running kubelet's C(topologyManagerPolicy), C(topologyManagerScope) and C(cpuManagerPolicy).
+            - Empty where they cannot be read, which may take root.
+          type: dict
         kernelModules:
           description: The loaded modules, and the built-in ones that sysfs lists.
           type: list
@@ -72,6 +77,7 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.discovery import describe
 from ..module_utils.hardware import describe_hardware
+from ..module_utils.kubelet import describe_kubelet
 from ..module_utils.netlink import Netlink
 from ..module_utils.routing import read_kernel
 
@@ -89,7 +95,7 @@ def main() -> None:
         hardware = describe_hardware(root, network["interfaces"], network["rdma"])
     except OSError as error:
         module.fail_json(msg=str(error))
-    facts = {"hostname": socket.gethostname(), **network, **hardware}
+    facts = {"hostname": socket.gethostname(), **network, **hardware, "kubelet": describe_kubelet(root.parent / "proc")}
     module.exit_json(changed=False, ansible_facts={"multinic_host": facts})
 
 
