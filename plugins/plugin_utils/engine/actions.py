@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import multiprocessing
 import os
@@ -26,6 +27,7 @@ from .findings import Refusal, RunError
 from .hosts import Visit
 from .report import diffs, printable
 
+GC_THRESHOLD = 200_000
 _SPEC_KEYS = ("type", "elements", "default", "required", "choices", "aliases")
 
 
@@ -76,6 +78,8 @@ class ClusterStep(Step):
     is_journaled = True
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        # A large plan is millions of small objects that all stay alive. Looking for cycles among them is a third of it.
+        gc.set_threshold(GC_THRESHOLD)
         self._clients: list[Client] = []
         started, result = time.time(), super().run(tmp, task_vars)
         if self.is_journaled:

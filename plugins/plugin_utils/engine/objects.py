@@ -131,3 +131,8 @@ def applied_fields(obj: Obj) -> Obj:
         if (entry.get("manager"), entry.get("operation")) == (FIELD_MANAGER, "Apply"):
             return dict(entry.get("fieldsV1", {}))
     return {}
+
+
+def without_managers(obj: Obj) -> Obj:
+    """For state, where nobody asks who wrote which field. The answer is half of a small object."""
+    return obj | {"metadata": {key: value for key, value in obj["metadata"].items() if key != "managedFields"}}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
 from . import changes
@@ -21,7 +21,12 @@ class Wanted(NamedTuple):
 
 
 def sync(
-    role: str, view: View, kinds: Iterable[Kind], wanted: Iterable[Wanted], held: Collection[str] = ()
+    role: str,
+    view: View,
+    kinds: Iterable[Kind],
+    wanted: Iterable[Wanted],
+    held: Collection[str] = (),
+    apply: Callable[[str, Kind, Obj, Obj | None, str], list[Change]] = changes.apply,
 ) -> tuple[list[Change], list[Change]]:
     """What to apply, and what to prune. Nothing of a held, invalid or paused subject is touched."""
     spared = {*held, *map(str, view.invalid), *map(str, view.paused)}
@@ -31,7 +36,7 @@ def sync(
         kept.add(ref)
         if subject not in spared:
             desired = marked(obj, None, {SUBJECT: subject})
-            applies += changes.apply(role, kind, desired, view.live[kind].get(ref), subject)
+            applies += apply(role, kind, desired, view.live[kind].get(ref), subject)
     prunes = []
     for kind in () if view.hold_removals else kinds:
         for ref, live in view.live[kind].items():

@@ -39,7 +39,7 @@ class Range(NamedTuple):
     @property
     def cidr(self) -> str:
         """Only for a range that is a prefix."""
-        return f"{self.text(self.first)}/{self.length}"
+        return _cidr(self)
 
     def text(self, value: int) -> str:
         return str(netaddr.IPAddress(value, 4 if self.version == 4 else 6))
@@ -101,6 +101,11 @@ class RangeSet:
             for found in self.inside(base)
         ]
         return [(low, high) for low, high in spans if low <= high]
+
+
+@lru_cache(maxsize=1 << 17)
+def _cidr(prefix: Range) -> str:
+    return f"{prefix.text(prefix.first)}/{prefix.length}"
 
 
 @lru_cache(maxsize=1 << 17)

@@ -12,7 +12,7 @@ from typing import Any
 from .. import shards
 from ..changes import Change, Write, is_recorded, surplus
 from ..findings import RunError
-from ..objects import CRD, FIELD_MANAGER, SOURCE, Obj, Ref, annotations_of
+from ..objects import CRD, FIELD_MANAGER, SOURCE, Obj, Ref, annotations_of, without_managers
 from ..role import Outcome
 from .client import ApiError, Client
 from .credentials import CONNECTIONS
@@ -96,7 +96,8 @@ class Writer:
         method, path = ("PUT", ref.path) if exists else ("POST", ref.kind.path(ref.namespace))
         try:
             # Strict, or an outdated CRD would drop fields of the state without a word.
-            return self._send(method, path, desired, {"fieldManager": FIELD_MANAGER, "fieldValidation": "Strict"})
+            query = {"fieldManager": FIELD_MANAGER, "fieldValidation": "Strict"}
+            return without_managers(self._send(method, path, desired, query))
         except ApiError as error:
             # A retry conflicts with our own first attempt when only the answer to that was lost.
             stored = self._client.get(ref.path) if error.status == 409 else None

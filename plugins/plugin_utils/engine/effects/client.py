@@ -27,6 +27,7 @@ except ImportError:
 ATTEMPTS = 6
 FIRST_BACKOFF, LONGEST_WAIT = 0.25, 30.0
 PAGE_SIZE = 1000
+CREDENTIALS_SECONDS = 1.0
 Decoded = TypeVar("Decoded")
 
 
@@ -49,6 +50,8 @@ class Client:
         self._endpoint = endpoint
         self._timeout = timeout
         self._clock_offset = 0.0
+        self._credentials: list[tuple[str, str]] = []
+        self._credentials_at = float("-inf")
         self.sleep = sleep
         self.progress = progress or Progress()
         self.warnings = endpoint.warnings
@@ -152,7 +155,11 @@ class Client:
                 return objects
 
     def _headers(self, content_type: str = "application/json") -> Any:
-        headers = HTTPHeaderDict(self._endpoint.headers())
+        # Asking for the credentials takes as long as the rest of a request.
+        if time.monotonic() - self._credentials_at > CREDENTIALS_SECONDS:
+            self._credentials = self._endpoint.headers()
+            self._credentials_at = time.monotonic()
+        headers = HTTPHeaderDict(self._credentials)
         headers.update({"Accept": "application/json", "Content-Type": content_type, "User-Agent": "multinic.gitops"})
         return headers
 

@@ -29,12 +29,14 @@ class Workspace:
 
     def put(self, key: str, value: Any) -> None:
         partial = self._path(key).with_suffix(f".{secrets.token_hex(4)}")
-        partial.write_bytes(pickle.dumps(value))
+        with partial.open("wb") as stream:
+            pickle.dump(value, stream)
         partial.replace(self._path(key))
 
     def get(self, key: str) -> Any:
         try:
-            return pickle.loads(self._path(key).read_bytes())
+            with self._path(key).open("rb") as stream:
+                return pickle.load(stream)
         except FileNotFoundError:
             return None
 
