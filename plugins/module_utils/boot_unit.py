@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import sys
 from pathlib import Path
 
 from . import common, contract, netlink, records, restore, routing
@@ -33,7 +32,8 @@ def default_unit_dir() -> Path | None:
 
 
 class BootUnit:
-    def __init__(self, conf_dir: Path, unit_dir: Path) -> None:
+    def __init__(self, conf_dir: Path, unit_dir: Path, python: str) -> None:
+        self._python = python
         self._conf_dir = conf_dir
         self._program = conf_dir / DIRECTORY / "boot"
         self._unit = unit_dir / UNIT
@@ -69,5 +69,5 @@ class BootUnit:
             },
             package / "__init__.py": "",
             self._program / "__main__.py": _LAUNCHER,
-            self._unit: _TEMPLATE.format(python=sys.executable, program=self._program, conf_dir=self._conf_dir),
+            self._unit: _TEMPLATE.format(python=self._python, program=self._program, conf_dir=self._conf_dir),
         }

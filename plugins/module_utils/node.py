@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import socket
+import sys
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
@@ -26,13 +27,15 @@ _NOTHING: dict[str, Any] = {"claim": {}, "files": {}, "routing": None, "peers": 
 
 
 class Node:
-    def __init__(self, conf_dir: str, data_dir: str, unit_dir: str | None, rt_tables: str) -> None:
+    def __init__(
+        self, conf_dir: str, data_dir: str, unit_dir: str | None, rt_tables: str, python: str = sys.executable
+    ) -> None:
         self._conf_dir = validation.directory("conf_dir", conf_dir)
         self._data_dir = validation.directory("data_dir", data_dir)
         self._records = Records(self._conf_dir)
         self._names = table_names.TableNames(validation.directory("rt_tables", rt_tables))
         units = validation.directory("unit_dir", unit_dir) if unit_dir else default_unit_dir()
-        self._boot = BootUnit(self._conf_dir, units) if units else None
+        self._boot = BootUnit(self._conf_dir, units, python) if units else None
 
     def inspect(self, sys_root: Path = Path("/sys")) -> dict[str, Any]:
         """The NICs, and what the node holds of ours. Writes nothing."""
@@ -53,6 +56,7 @@ class Node:
             "foreignNames": cni_files.foreign_names(files),
             "brokenFiles": [name for name, found in files.items() if not found.network and not found.cni_name],
             "restoresRoutes": self._boot is not None,
+            "hasRoutes": routing.has_ours(kernel),
             "confDir": str(self._conf_dir),
             "dataDir": str(self._data_dir),
         }

@@ -40,6 +40,10 @@ def read_kernel(netlink: Netlink) -> Kernel:
     return Kernel(netlink.links(), netlink.routes(), netlink.rules())
 
 
+def has_ours(kernel: Kernel) -> bool:
+    return PROTOCOL in {route.protocol for route in kernel.routes} | {rule.protocol for rule in kernel.rules}
+
+
 def choose_table(network: str, kernel: Kernel, taken: set[int]) -> int:
     """The same number on every node, unless something else there uses it."""
     used = taken | {route.table for route in kernel.routes if route.protocol != PROTOCOL}

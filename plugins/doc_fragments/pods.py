@@ -1,0 +1,47 @@
+from __future__ import annotations
+
+
+class ModuleDocFragment:
+    DOCUMENTATION = r"""
+options:
+  pod_image:
+    description: The image of the nodes' pods. It needs only C(python3), 3.9 or later.
+    type: str
+    default: ""
+  pod_namespace:
+    description: Where the pods run. Whoever can write there has root on the nodes. It is created if it is missing.
+    type: str
+    default: multinic-gitops-nodes
+  pod_timeout:
+    description: Seconds that a pod has to start and to answer.
+    type: int
+    default: 180
+  pod_concurrency:
+    description: How many pods exist at once.
+    type: int
+    default: 500
+  pod_node_selector:
+    description: A label selector, such as V(gpu=true), for the Nodes that get a pod. By default, all that run Linux.
+    type: str
+    default: ""
+  pod_spec:
+    description: Further fields for each pod, such as C(imagePullSecrets) and C(serviceAccountName).
+    type: dict
+    default: {}
+  cni_conf_dir:
+    description: For the pods, Multus's C(confDir) on every node.
+    type: str
+    default: /etc/cni/multus/net.d
+  cni_data_dir:
+    description: For the pods, host-local's C(dataDir) on every node.
+    type: str
+    default: /run/cni/networks
+  unit_dir:
+    description: For the pods, where the unit that restores routes at boot goes. Without it, they install none.
+    type: str
+    default: ""
+  rt_tables:
+    description: For the pods, the list of routing table names that upstream's daemon uses.
+    type: str
+    default: /etc/iproute2/rt_tables
+"""

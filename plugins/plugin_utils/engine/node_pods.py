@@ -1,0 +1,204 @@
+"""One short-lived pod per node, for nodes that Ansible cannot reach: the objects, and what their status means."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from ...module_utils.contract import DNS_LABEL
+from .findings import RunError, some
+from .kinds import CONFIG_MAP, JOB, NAMESPACE, POD
+from .objects import Kind, Obj, labels_of
+from .role import Grant
+
+DEFAULT_NAMESPACE = "multinic-gitops-nodes"
+OWNER_LABEL, ROUND_LABEL = "multinic.fms.io/node-pods", "multinic.fms.io/round"
+CONTAINER = "node"
+KINDS = (POD, CONFIG_MAP, JOB)
+GRANTS = (
+    *(Grant(kind, ("create", "list", "delete"), namespace=DEFAULT_NAMESPACE, feature="pod") for kind in KINDS),
+    Grant(POD, ("get",), "log", namespace=DEFAULT_NAMESPACE, feature="pod"),
+)
+PRIVILEGED = {f"pod-security.kubernetes.io/{mode}": "privileged" for mode in ("enforce", "audit", "warn")}
+
+_HOME, _PACKAGE = "/multinic-gitops", "node_code"
+# Linux takes 128 KiB in one argument.
+_ARGUMENT_SIZE = 100_000
+_HOPELESS = ("InvalidImageName", "ErrImageNeverPull")
+_EXTRA_FIELDS = (
+    *("imagePullSecrets", "priorityClassName", "resources", "runtimeClassName"),
+    *("schedulerName", "securityContext", "serviceAccountName"),
+)
+# Without this type, SELinux keeps a container from the node's files.
+_SECURITY = {"seLinuxOptions": {"type": "spc_t"}, "seccompProfile": {"type": "RuntimeDefault"}}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The role's variables `<role>_pod_*`."""
+
+    role: str
+    image: str
+    namespace: str = DEFAULT_NAMESPACE
+    timeout: int = 180
+    concurrency: int = 500
+    node_selector: str = ""
+    spec: Obj = field(default_factory=dict)
+
+    def variable(self, name: str) -> str:
+        return f"{self.role}_pod_{name}"
+
+    def check(self) -> None:
+        if not self.image or self.image.split() != [self.image]:
+            raise RunError(
+                f"{self.variable('image')} is {self.image!r}. Name an image that has python3, 3.9 or later, "
+                "such as the one that the Containerfile builds."
+            )
+        if not DNS_LABEL.fullmatch(self.namespace):
+            raise RunError(f"{self.variable('namespace')} is {self.namespace!r}. Give the name of a namespace.")
+        for name, number in (("timeout", self.timeout), ("concurrency", self.concurrency)):
+            if number < 1:
+                raise RunError(f"{self.variable(name)} is {number}. Give 1 or more.")
+        if unknown := self.spec.keys() - set(_EXTRA_FIELDS):
+            raise RunError(f"{self.variable('spec')} has {some(unknown)}. It may set only: {some(_EXTRA_FIELDS)}.")
+
+
+@dataclass(frozen=True)
+class Errand:
+    """What one node's pod is given. It has the node's network and these directories, and nothing else of the node."""
+
+    value: Obj = field(default_factory=dict)
+    reads: Sequence[str] = ()
+    writes: Sequence[str] = ()
+    capabilities: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Answer:
+    value: Obj | None = None
+    error: str = ""
+    # The code was not seen to run, so nothing is known of the node.
+    unreachable: bool = False
+
+
+@dataclass(frozen=True)
+class Round:
+    """The objects of one visit to many nodes."""
+
+    settings: Settings
+    name: str
+    # The `module.function` of module_utils that each pod calls.
+    entry: str
+
+    def keeper(self, seconds: int) -> Obj:
+        """A Job that starts no pod and owns all the rest. Kubernetes deletes it in time, should the run be killed."""
+        never_started = {"restartPolicy": "Never", "containers": [{"name": CONTAINER, "image": self.settings.image}]}
+        spec = {"parallelism": 0, "activeDeadlineSeconds": seconds, "ttlSecondsAfterFinished": 0}
+        return self._new(JOB, self.name, None, spec=spec | {"template": {"spec": never_started}})
+
+    def files(self, number: int, data: dict[str, str], keeper: Obj) -> Obj:
+        return self._new(CONFIG_MAP, f"{self.name}-{number}", keeper, data=data, immutable=True)
+
+    def pod(self, number: int, node: str, errand: Errand, packed: str, file_count: int, keeper: Obj) -> Obj:
+        directories = {path: path not in errand.writes for path in sorted({*errand.reads, *errand.writes})}
+        mounts = [
+            {"name": f"node-{index}", "mountPath": path, "readOnly": read_only}
+            for index, (path, read_only) in enumerate(directories.items())
+        ]
+        volumes: list[Obj] = [
+            {"name": mount["name"], "hostPath": {"path": mount["mountPath"], "type": "DirectoryOrCreate"}}
+            for mount in mounts
+        ]
+        sources = [{"configMap": {"name": f"{self.name}-{index}"}} for index in range(file_count)]
+        extra = dict(self.settings.spec)
+        container = {
+            "name": CONTAINER,
+            "image": self.settings.image,
+            "workingDir": _HOME,
+            "command": ["python3", "-BES", "-m", f"{_PACKAGE}.pod_entry", self.entry],
+            "args": pieces(packed, _ARGUMENT_SIZE),
+            "resources": extra.pop("resources", {}),
+            "volumeMounts": [*mounts, {"name": "code", "mountPath": f"{_HOME}/{_PACKAGE}", "readOnly": True}],
+            "terminationMessagePolicy": "FallbackToLogsOnError",
+            "securityContext": {
+                # Root owns the files. Without capabilities it is no more than their owner.
+                "runAsUser": 0,
+                "allowPrivilegeEscalation": False,
+                "readOnlyRootFilesystem": True,
+                "capabilities": {"drop": ["ALL"], "add": list(errand.capabilities)},
+            },
+        }
+        spec = {
+            # Past the scheduler, so that a cordoned or full node is served too.
+            "nodeName": node,
+            "hostNetwork": True,
+            "dnsPolicy": "Default",
+            "automountServiceAccountToken": False,
+            "enableServiceLinks": False,
+            "restartPolicy": "Never",
+            "activeDeadlineSeconds": self.settings.timeout,
+            "terminationGracePeriodSeconds": 1,
+            "tolerations": [{"operator": "Exists"}],
+            "securityContext": _SECURITY | extra.pop("securityContext", {}),
+            "containers": [container],
+            "volumes": [*volumes, {"name": "code", "projected": {"sources": sources}}],
+        }
+        return self._new(POD, self.pod_name(number), keeper, spec=extra | spec)
+
+    def pod_name(self, number: int) -> str:
+        return f"{self.name}-{number}"
+
+    def _new(self, kind: Kind, name: str, keeper: Obj | None, **body: object) -> Obj:
+        obj = kind.new(name, self.settings.namespace, **body)
+        obj["metadata"]["labels"] = {OWNER_LABEL: self.settings.role, ROUND_LABEL: self.name}
+        if keeper:
+            owner = {"apiVersion": JOB.api_version, "kind": JOB.name, "name": self.name}
+            obj["metadata"]["ownerReferences"] = [owner | {"uid": keeper["metadata"]["uid"]}]
+        return obj
+
+
+def namespace(settings: Settings) -> Obj:
+    obj = NAMESPACE.new(settings.namespace)
+    obj["metadata"]["labels"] = PRIVILEGED | {OWNER_LABEL: settings.role}
+    return obj
+
+
+def pieces(text: str, size: int) -> list[str]:
+    return [text[start : start + size] for start in range(0, len(text), size)]
+
+
+def runs_linux(node: Obj) -> bool:
+    labels = labels_of(node)
+    return labels.get("kubernetes.io/os", "linux") == "linux" and labels.get("type") != "virtual-kubelet"
+
+
+def is_silent(node: Obj) -> bool:
+    """Its kubelet has stopped reporting, so a pod would only wait for its deadline."""
+    conditions = node.get("status", {}).get("conditions") or ()
+    return any((found["type"], found["status"]) == ("Ready", "Unknown") for found in conditions)
+
+
+def container_state(pod: Obj) -> Obj:
+    statuses = pod.get("status", {}).get("containerStatuses") or ()
+    return next((dict(found.get("state", {})) for found in statuses if found["name"] == CONTAINER), {})
+
+
+def has_ended(pod: Obj) -> bool:
+    state = container_state(pod)
+    is_over = pod.get("status", {}).get("phase") in ("Succeeded", "Failed")
+    return is_over or "terminated" in state or state.get("waiting", {}).get("reason") in _HOPELESS
+
+
+def without_answer(pod: Obj, timeout: int) -> Answer:
+    """Why a pod that has ended, or whose time is up, gave none."""
+    state, status = container_state(pod), pod.get("status", {})
+    ended = state.get("terminated")
+    if ended and ended.get("reason") not in ("StartError", "ContainerCannotRun", "ContainerStatusUnknown"):
+        last_line = (ended.get("message", "").strip().splitlines() or [ended.get("reason", "")])[-1]
+        return Answer(error=f"its pod ended with status {ended['exitCode']}: {status.get('reason') or last_line}")
+    if "running" in state:
+        return Answer(error=f"its pod did not finish within {timeout} s", unreachable=True)
+    cause = status if status.get("reason") else ended or state.get("waiting") or {"reason": "no word from the kubelet"}
+    why = ": ".join(filter(None, (cause.get("reason"), cause.get("message"))))
+    when = "" if has_ended(pod) else f" within {timeout} s"
+    return Answer(error=f"its pod did not start{when} ({why})", unreachable=True)

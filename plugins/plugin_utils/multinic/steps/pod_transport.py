@@ -1,0 +1,108 @@
+"""Pods as a transport, for nodes that Ansible cannot reach. They run what nic_facts and node_config run."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, fields
+from pathlib import PurePosixPath
+
+from ....module_utils import validation
+from ....module_utils.records import NodeError
+from ...engine.effects.driver import Driver
+from ...engine.effects.node_pods import NodePods
+from ...engine.effects.workspace import Workspace
+from ...engine.findings import Finding, RunError, warning
+from ...engine.hosts import Visit
+from ...engine.node_pods import Errand, Settings
+from ...engine.objects import Obj
+from ...engine.rollout import batch_limit
+from ..kinds import DAEMON_SET, ROLE
+from ..orders import Orders
+from ..planner import MultinicPlan
+
+# The node code's name for each place, and the role's.
+_PLACES = {"conf_dir": "cni_conf_dir", "data_dir": "cni_data_dir", "unit_dir": "unit_dir", "rt_tables": "rt_tables"}
+_FACTS = ("interfaces", "rdma", "held", "leases", "fences")
+
+
+@dataclass(frozen=True)
+class PodTransport:
+    settings: Settings
+    places: Obj
+    # Where upstream's daemon is not, the directory of rt_tables may be absent and impossible to make.
+    has_daemon: bool
+    stops_at_failure: bool
+
+    @classmethod
+    def prepare(cls, driver: Driver, options: Obj) -> PodTransport:
+        given = {field.name: options[f"pod_{field.name}"] for field in fields(Settings) if field.name != "role"}
+        settings = Settings(ROLE.name, **given)
+        settings.check()
+        places = {place: options[option] or None for place, option in _PLACES.items()}
+        for place, option in _PLACES.items():
+            try:
+                if places[place] or place != "unit_dir":
+                    places[place] = str(validation.directory(place, options[option] or ""))
+            except NodeError as error:
+                raise RunError(f"{ROLE.name}_{option}{str(error).removeprefix(place)}") from None
+        in_batches = bool(batch_limit(ROLE.name, options["batch_size"], 1))
+        return cls(settings, places, bool(driver.client.list_all(DAEMON_SET)), in_batches)
+
+    def discover(self, driver: Driver, skip: Collection[str] = ()) -> list[Visit]:
+        """A visit for every Node but those to skip. Check mode makes none, because a pod is a write."""
+        pods = self._pods(driver, "Discovered")
+        nodes = {name: is_there for name, is_there in pods.nodes().items() if name not in skip}
+        if driver.run.check_mode:
+            return []
+        pods.sweep()
+        errand = Errand(reads=[self.places["data_dir"], *self._own_directories(self.has_daemon)])
+        errands = {name: errand for name, is_there in nodes.items() if is_there}
+        answers = pods.run("pod_work.discover", errands, {"places": self.places})
+        visits = []
+        for name in nodes:
+            answer = answers.get(name)
+            if answer is None:
+                visits.append(Visit(name, node_name=name, error="its kubelet has stopped reporting", unreachable=True))
+            elif answer.value is not None and not answer.value.keys() >= set(_FACTS):
+                visits.append(Visit(name, node_name=name, error="its pod's answer lacks the facts"))
+            else:
+                visits.append(
+                    Visit(name, node_name=name, facts=answer.value, error=answer.error, unreachable=answer.unreachable)
+                )
+        return visits
+
+    def configure(self, driver: Driver, workspace: Workspace, planned: MultinicPlan, orders: Orders) -> list[Finding]:
+        """Batch by batch. Replies are left where an Ansible task's would be."""
+        if driver.run.check_mode:
+            message = "Check mode starts no pod. The plan rests on the stored facts, and shows no change on the nodes."
+            return [warning("Cluster", message)]
+        pods = self._pods(driver, "Configured")
+        for batch in workspace.require("rollout"):
+            errands = {node: self._errand(orders.by_node[node], planned.world.hosts[node].facts) for node in batch}
+            answers = pods.run("pod_work.configure", errands, {"places": self.places, "peers": orders.peers})
+            replies = {node: answer.value or {"msg": answer.error} for node, answer in answers.items()}
+            for node, reply in replies.items():
+                workspace.put(f"reply {node}", reply)
+            if self.stops_at_failure and any(reply.get("errors", True) for reply in replies.values()):
+                break
+        return []
+
+    def _errand(self, orders: list[Obj], facts: Obj) -> Errand:
+        for_daemon = any(order.get("daemon_port") for order in orders)
+        routes = facts["hasRoutes"] or self.has_daemon or for_daemon or any(order.get("routing") for order in orders)
+        return Errand(
+            {"orders": orders},
+            reads=[self.places["data_dir"]],
+            writes=self._own_directories(self.has_daemon or for_daemon),
+            capabilities=["NET_ADMIN"] if routes else [],
+        )
+
+    def _own_directories(self, table_names: bool) -> list[str]:
+        names = str(PurePosixPath(self.places["rt_tables"]).parent) if table_names else None
+        return [path for path in (self.places["conf_dir"], self.places["unit_dir"], names) if path]
+
+    def _pods(self, driver: Driver, verb: str) -> NodePods:
+        def progress(done: int, total: int) -> None:
+            driver.client.progress(f"{verb} {done} of {total} nodes through pods")
+
+        return NodePods(driver.client, self.settings, driver.guard, progress)
