@@ -5,6 +5,7 @@ from __future__ import annotations
 import fcntl
 import json
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +17,7 @@ from .contract import FORMAT
 # Inside Multus's confDir, so that the record and the files it describes are kept or lost together.
 # Multus does not look into directories.
 DIRECTORY = ".multinic-gitops"
+LOCK_SECONDS = 60
 _SHAPE: dict[str, Any] = {
     "ledger_uid": str,
     "routing": (dict, type(None)),
@@ -63,10 +65,23 @@ class Records:
         self.directory.mkdir(mode=0o755, parents=True, exist_ok=True)
         descriptor = os.open(self.directory, os.O_RDONLY)
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            self._lock(descriptor)
             yield
         finally:
             os.close(descriptor)
+
+    def _lock(self, descriptor: int) -> None:
+        deadline = time.monotonic() + LOCK_SECONDS
+        while True:
+            try:
+                return fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                if time.monotonic() >= deadline:
+                    raise NodeError(
+                        f"Another process has held the lock on {self.directory} for {LOCK_SECONDS} s. "
+                        "Find it with lslocks, end it, and run again."
+                    ) from None
+            time.sleep(0.05)
 
     def _path(self, name: str) -> Path:
         return self.directory / f"{name}.record"

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from . import routing
 from .netlink import Netlink
-from .records import Records
+from .records import NodeError, Records
 
 POLL_SECONDS = 0.5
 
@@ -20,18 +20,26 @@ def restore(records: Records, timeout: float) -> list[str]:
     deadline = time.monotonic() + timeout
     with closing(Netlink()) as netlink:
         while True:
-            amiss = []
-            with records.locked():
-                kernel = routing.read_kernel(netlink)
-                for name, record in records.load().items():
-                    amiss += [f"{name}: {nic} is not ready" for nic in routing.waiting_for(record, kernel.links)]
-                    try:
-                        routing.apply(netlink, routing.difference(record, record["table"], kernel))
-                    except OSError as error:
-                        amiss.append(f"{name}: {error}")
+            try:
+                amiss = _attempt(records, netlink)
+            except NodeError as error:
+                amiss = [str(error)]
             if not amiss or time.monotonic() >= deadline:
                 return amiss
             time.sleep(POLL_SECONDS)
+
+
+def _attempt(records: Records, netlink: Netlink) -> list[str]:
+    amiss = []
+    with records.locked():
+        kernel = routing.read_kernel(netlink)
+        for name, record in records.load().items():
+            amiss += [f"{name}: {nic} is not ready" for nic in routing.waiting_for(record, kernel.links)]
+            try:
+                routing.apply(netlink, routing.difference(record, record["table"], kernel))
+            except OSError as error:
+                amiss.append(f"{name}: {error}")
+    return amiss
 
 
 def main() -> int:
