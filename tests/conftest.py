@@ -44,7 +44,8 @@ def in_sandbox():
 
 @pytest.fixture(scope="session")
 def api(in_sandbox):
-    with closing(ApiServer(RUNTIME / f"api-{os.getpid()}")) as server:
+    # A deleted policy lives on for a second, and would change the next test's pods. `cluster` has such policies.
+    with closing(ApiServer(RUNTIME / f"api-{os.getpid()}", mutating_policies=False)) as server:
         server.install_nad_crd()
         yield server
 

@@ -39,6 +39,11 @@ OURS = "/apis/multinic.fms.io/v1"
 PLURALS = ("multinicnetworks", "cidrs", "hostinterfaces", "deviceclasses", "ippools", "configs")
 NADS = "/apis/k8s.cni.cncf.io/v1/namespaces/{}/network-attachment-definitions"
 LEASE = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/multinic-gitops-multinic"
+POLICIES = [
+    f"/apis/admissionregistration.k8s.io/{group}admission{plural}"
+    for group in ("v1/validating", "v1beta1/mutating")
+    for plural in ("policybindings", "policies")
+]
 DAEMON_HOME = "multi-nic-cni-operator"
 DAEMON_SET = f"/apis/apps/v1/namespaces/{DAEMON_HOME}/daemonsets/multi-nicd"
 DAEMON_OBJECTS = (
@@ -343,7 +348,7 @@ class Site:
         for form in DAEMON_OBJECTS:
             self.api.call("DELETE", form)
         namespaces = {"default", *self._namespaces, *(nad.partition("/")[0] for nad in self.nads())}
-        paths = [LEASE, "/api/v1/nodes", *(f"{OURS}/{plural}" for plural in PLURALS)]
+        paths = [LEASE, "/api/v1/nodes", *(f"{OURS}/{plural}" for plural in PLURALS), *POLICIES]
         for path in paths + [form.format(name) for name in namespaces for form in (NADS, "/api/v1/namespaces/{}/pods")]:
             self.api.call("DELETE", path)
         for name in self._namespaces:

@@ -82,6 +82,9 @@ class _Issuer:
 
     def issue(self) -> None:
         for host in self._world.hosts.values():
+            if host.name in self._plan.with_daemon:
+                # Its pools still issue addresses, so it must not get files that would issue them too.
+                continue
             is_involved = host.name in self._involved and self._ledger.data_plane != "inline"
             if host.takes_orders and (is_involved or self._plan.name in host.facts["held"]):
                 self._consider(host)
@@ -125,7 +128,7 @@ class _Issuer:
         blocks = [(rail, block) for rail, block in self._ledger.blocks_of(host.name) if block.is_active]
         order = self._header(host)
         if blocks and plan.network and plan.network.data_plane != "inline":
-            order |= self._body(plan.network, host, blocks)
+            order |= self._body(plan.network, host, blocks) | plan.handover_of(host.name)
             is_same = held and held.get("digest") == order_digest(order, self._peers_digest) and not held["drift"]
             if is_same and host.name not in self._to_confirm:
                 self._orders.current.add((plan.name, host.name))

@@ -36,7 +36,7 @@ from ..settlement import NodeResults, settle
 from ..status import members, network_status, unready_nodes
 from ..summary import describe_network, summary_lines
 from ..world import Policy
-from . import daemon_api
+from . import admission, daemon_api
 from .verify import gate_results, node_results
 
 EXPORTED = "export file(s)"
@@ -59,9 +59,10 @@ def plan(client: Client, workspace: Workspace, options: Obj) -> tuple[list[Chang
             # The cluster says where the daemons are. A tripped brake plans again, with the same facts.
             if policy.transport == "daemon" and not view.hold_removals:
                 visits[:] = daemon_api.discover(view)
-            return planner.plan(view, visits, policy)
+            return planner.plan(admission.with_workloads(client, view), visits, policy)
 
         planned, outcome = driver.plan(with_visits, options)
+        admission.stop_daemons(driver, planned, outcome)
         orders = issue_orders(planned, outcome)
 
         names = {node: planned.world.hosts[node].inventory_name for node in sorted(orders.by_node)}
@@ -114,6 +115,7 @@ def publish(client: Client, workspace: Workspace, options: Obj) -> tuple[list[Ch
         _add_gate_results(workspace, planned, results)
         stages, reservations = settle(planned, outcome, results)
         driver.write([[change for network in planned.networks for change in network.nads.publish], *stages], outcome)
+        report.findings += admission.admit(driver, planned, outcome, results)
         if options["export_dir"]:
             _export(planned, outcome, Path(options["export_dir"]), driver.run.check_mode, report)
         report.findings += planned.findings + orders.findings + results.findings + reservations
@@ -122,7 +124,8 @@ def publish(client: Client, workspace: Workspace, options: Obj) -> tuple[list[Ch
     report.findings += outcome.findings()
     report.count(outcome.done)
     report.counts["node(s) configured"] = len(results.changed)
-    report.lines, report.data = summary_lines(networks, planned.networks, world), {"networks": networks}
+    report.lines = summary_lines(networks, planned.networks, world, planned.admission.has_policies)
+    report.data = {"networks": networks}
     workspace.put("report", report)
     return outcome.done[earlier:], report
 
