@@ -10,6 +10,8 @@ An order tells one node what to hold for one network:
     routing                 null, or {"sources": [...], "rails": [{index, device, addresses, blocks, ranges, gateways}]}
     daemon_port             set in the daemon data plane, whose table is named in rt_tables and whose daemon caches NICs
     had_routes              with daemon_port: the operator may have made that table, though the node has no record
+    replaces_daemon         the network is leaving the daemon, whose table becomes ours; had_routes comes with it
+    seeds                   meanwhile, CNI name -> address -> the daemon's pod that holds it
     peers                   rail index -> [[block, next hop], ...], the same for every node
 """
 
@@ -37,4 +39,5 @@ def digest(value: Any) -> str:
 
 def order_digest(order: dict[str, Any], peers_digest: str) -> str:
     """Leaves out the serial, so that a change which does not concern a node does not rewrite it."""
-    return digest([order["ledger_uid"], order["claim"], order["files"], order["routing"], peers_digest])
+    seeds = [order["seeds"]] if order.get("seeds") else []
+    return digest([order["ledger_uid"], order["claim"], order["files"], order["routing"], peers_digest, *seeds])

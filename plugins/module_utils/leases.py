@@ -1,4 +1,4 @@
-"""host-local's leases, which we read and never write."""
+"""host-local's leases, of which we write only the seeds."""
 
 from __future__ import annotations
 

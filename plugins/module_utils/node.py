@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
-from . import cni_files, routing, table_names, validation
+from . import cni_files, routing, seeds, table_names, validation
 from .boot_unit import UNIT, BootUnit, default_unit_dir
 from .discovery import describe
 from .leases import read_leases
@@ -57,6 +57,7 @@ class Node:
             "brokenFiles": [name for name, found in files.items() if not found.network and not found.cni_name],
             "restoresRoutes": self._boot is not None,
             "hasRoutes": routing.has_ours(kernel),
+            "hasSeeds": any(record.get("replaces_daemon") for record in records.values()),
             "confDir": str(self._conf_dir),
             "dataDir": str(self._data_dir),
         }
@@ -90,6 +91,8 @@ class Node:
         self, record: dict[str, Any], files: dict[str, cni_files.CniFile], kernel: routing.Kernel
     ) -> dict[str, Any]:
         drift = [*cni_files.difference(record, files), *routing.difference(record, record["table"], kernel).summary()]
+        if seeds.difference(record):
+            drift.append("the leases of the daemon's pods")
         if record["routing"] and self._boot and self._boot.differs(wanted=True):
             drift.append(UNIT)
         if record["routing"] and record.get("daemon_port") and self._names.find(record["name"]) != record["table"]:

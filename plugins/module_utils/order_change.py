@@ -7,7 +7,7 @@ from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from . import cni_files, routing
+from . import cni_files, routing, seeds
 from .boot_unit import UNIT, BootUnit
 from .contract import digest, order_digest
 from .leases import data_dir_of, read_leases
@@ -40,6 +40,7 @@ class OrderChange:
         self._kernel = routing.read_kernel(netlink)
         self._table, self._naming = self._choose_table({other["table"] for other in others.values()})
         self._file_changes = cni_files.difference(order, self._files)
+        self._seed_changes = seeds.difference(order, self._record)
         self._route_changes = routing.difference(self._order, self._table, self._kernel)
         self._needs_boot = any(entry["routing"] for entry in (order, *others.values()))
         self._boot = places.boot if places.boot and places.boot.differs(self._needs_boot) else None
@@ -48,6 +49,7 @@ class OrderChange:
         before = record_digest(self._record) if self._record else None
         return [
             *(f"{'delete' if text is None else 'write'} {name}" for name, text in self._file_changes.items()),
+            *(f"{'free' if text is None else 'seed'} {path.name}" for path, text in self._seed_changes.items()),
             *self._route_changes.summary(),
             *([f"{self._naming} the table's name"] if self._naming else ()),
             *([f"{'install' if self._needs_boot else 'remove'} {UNIT}"] if self._boot else ()),
@@ -65,6 +67,8 @@ class OrderChange:
 
     def carry_out(self) -> None:
         places = self._places
+        # Before the files, from which host-local would issue the same addresses.
+        seeds.apply(self._seed_changes)
         # The record is written first and removed last, so that whatever a crash leaves is known to be ours.
         if self._is_present:
             places.records.save(self._order, self._table)
@@ -104,9 +108,10 @@ class OrderChange:
         is_daemons, is_routed = bool(self._order.get("daemon_port")), bool(self._order["routing"])
         # An unrouted network never had a table, so one of its name is someone else's.
         has_table = is_routed or self._order.get("had_routes") or (record and record["routing"])
-        named = names.find(self._name) if is_daemons and has_table else None
+        named = names.find(self._name) if (is_daemons or self._order.get("replaces_daemon")) and has_table else None
         if named:
-            return named, "" if is_routed else "remove"
+            # Without its name, the daemon can no longer flush a table that has become ours.
+            return named, "" if is_routed and is_daemons else "remove"
         if record and (record["routing"] or not is_daemons):
             return record["table"], "add" if is_daemons and is_routed else ""
         if is_daemons and is_routed:

@@ -60,10 +60,14 @@ def difference(order: dict[str, Any], table: int, kernel: Kernel) -> Difference:
     sources = order["routing"]["sources"] if order.get("routing") else ()
     # The daemon's table bears the network's name, so what the daemon put there is the network's too.
     is_daemons = bool(order.get("daemon_port"))
-    protocols = (PROTOCOL, DAEMONS_PROTOCOL) if is_daemons else (PROTOCOL,)
-    rules = [rule for rule in kernel.rules if rule.table == table and (is_daemons or rule.protocol == PROTOCOL)]
+    was_daemons = is_daemons or bool(order.get("replaces_daemon"))
+    protocols = (PROTOCOL, DAEMONS_PROTOCOL) if was_daemons else (PROTOCOL,)
+    rules = [rule for rule in kernel.rules if rule.table == table and (was_daemons or rule.protocol == PROTOCOL)]
     right = [rule for rule in rules if rule.source in sources and (is_daemons or rule.priority == RULE_PRIORITY)]
     ours = {key: route._replace(protocol=PROTOCOL) for key, route in present.items() if route.protocol in protocols}
+    if was_daemons and not is_daemons:
+        # Each of the daemon's routes is replaced in place, by one that is marked as ours.
+        ours = {key: present[key] for key in ours}
     return Difference(
         put_routes=[entry for key, entry in wanted.items() if ours.get(key) != entry[0]],
         delete_routes=[present[key] for key in ours if key not in wanted],

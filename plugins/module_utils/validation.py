@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from .contract import DNS_LABEL, FILE_MARKER, PLUGIN_NAME
+from .leases import data_dir_of
 from .records import NodeError
 
 # No character that a systemd unit or a shell would interpret.
@@ -39,6 +40,12 @@ def check_order(order: dict[str, Any]) -> None:
             for plugin in config["plugins"]:
                 for program in (plugin["type"], plugin.get("ipam", plugin)["type"]):
                     _require(PLUGIN_NAME.fullmatch(program), f"{program!r} is not a plugin's name")
+        for cni_name, pods in order.get("seeds", {}).items():
+            _require(cni_name in order["files"], f"seeds names {cni_name!r}, which is none of its files")
+            for address in pods:
+                ipaddress.IPv4Address(address)
+        if order.get("seeds") or order.get("replaces_daemon"):
+            directory("dataDir", str(data_dir_of(order) or "/run"))
         if order["routing"]:
             _check_routing(order["routing"], order["peers"])
     except KeyError as error:

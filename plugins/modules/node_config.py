@@ -51,6 +51,12 @@ options:
       had_routes:
         description: Whether the daemon may have made a routing table for the network.
         type: bool
+      replaces_daemon:
+        description: The network is moving off upstream's daemon, whose routing table is taken over.
+        type: bool
+      seeds:
+        description: By CNI name and address, the daemon's pods. host-local gets a lease for each.
+        type: dict
       claim:
         description: The node's blocks, kept to rebuild a lost ledger. Its form is private to the collection.
         type: dict
@@ -106,11 +112,11 @@ from ..module_utils.records import NodeError
 def main() -> None:
     order = {
         "name": {"type": "str", "required": True},
-        "had_routes": {"type": "bool"},
+        **{name: {"type": "bool"} for name in ("had_routes", "replaces_daemon")},
         "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
         **{name: {"type": "int"} for name in ("serial", "daemon_port")},
         **{name: {"type": "str"} for name in ("ledger_uid", "replaces")},
-        **{name: {"type": "dict"} for name in ("files", "claim", "routing", "peers")},
+        **{name: {"type": "dict"} for name in ("files", "claim", "routing", "peers", "seeds")},
     }
     module = AnsibleModule(
         argument_spec={

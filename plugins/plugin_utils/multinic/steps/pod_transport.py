@@ -22,7 +22,7 @@ from ..planner import MultinicPlan
 
 # The node code's name for each place, and the role's.
 _PLACES = {"conf_dir": "cni_conf_dir", "data_dir": "cni_data_dir", "unit_dir": "unit_dir", "rt_tables": "rt_tables"}
-_FACTS = ("interfaces", "rdma", "held", "leases", "fences")
+_FACTS = ("interfaces", "rdma", "held", "leases", "fences", "hasRoutes", "hasSeeds")
 
 
 @dataclass(frozen=True)
@@ -88,12 +88,13 @@ class PodTransport:
         return []
 
     def _errand(self, orders: list[Obj], facts: Obj) -> Errand:
-        for_daemon = any(order.get("daemon_port") for order in orders)
-        routes = facts["hasRoutes"] or self.has_daemon or for_daemon or any(order.get("routing") for order in orders)
+        seeds = facts["hasSeeds"] or any(order.get("replaces_daemon") for order in orders)
+        for_daemon = self.has_daemon or seeds or any(order.get("daemon_port") for order in orders)
+        routes = facts["hasRoutes"] or for_daemon or any(order.get("routing") for order in orders)
         return Errand(
             {"orders": orders},
             reads=[self.places["data_dir"]],
-            writes=self._own_directories(self.has_daemon or for_daemon),
+            writes=self._own_directories(for_daemon) + ([self.places["data_dir"]] if seeds else []),
             capabilities=["NET_ADMIN"] if routes else [],
         )
 
