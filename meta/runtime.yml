@@ -4,6 +4,7 @@ action_groups:
   cluster:
     - run_begin
     - run_report
+    - multinic_choose
     - multinic_plan
     - multinic_publish
     - multinic_daemon_credentials

@@ -12,6 +12,7 @@ from lab.paths import RUNTIME
 
 pytest.register_assert_rewrite("tests.support")
 from tests.support.cluster import Cluster  # noqa: E402
+from tests.support.full_lab import full_lab  # noqa: E402, F401
 from tests.support.site import Site  # noqa: E402
 
 settings.register_profile(

@@ -6,6 +6,7 @@ from ..module_utils.node import ARGUMENT_SPEC
 from ..modules import multinic_discover
 from ..plugin_utils.engine.actions import NodeStep
 from ..plugin_utils.multinic.steps import run as steps
+from ..plugin_utils.multinic.steps.choose import unvisited
 
 
 class ActionModule(NodeStep):
@@ -13,6 +14,8 @@ class ActionModule(NodeStep):
 
     def perform(self, options: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
         workspace = self.workspace(options)
+        if task_vars["inventory_hostname"] in unvisited(workspace):
+            return {"changed": False, "skipped": True, "msg": "It is up to date, and the run is quick."}
         result = self.execute("nic_facts", {name: options[name] for name in ARGUMENT_SPEC}, task_vars)
         visit = self.visit(result, "multinic_node", options, task_vars)
         facts = visit.facts

@@ -4,6 +4,7 @@ from typing import Any
 
 from ..modules import multinic_probe
 from ..plugin_utils.engine.actions import NodeStep, untagged
+from ..plugin_utils.multinic.platforms import cni_bin_dir
 from ..plugin_utils.multinic.steps import verify
 
 
@@ -13,6 +14,7 @@ class ActionModule(NodeStep):
 
     def perform(self, options: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
         places = {name: options[name] for name in ("conf_dir", "data_dir", "bin_dir", "rt_tables")}
+        places["bin_dir"] = places["bin_dir"] or cni_bin_dir(self.workspace(options).require("platform"))
 
         def execute(arguments: dict[str, Any]) -> dict[str, Any]:
             return dict(untagged(self.execute("node_probe", arguments | places, task_vars)))

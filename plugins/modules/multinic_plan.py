@@ -20,6 +20,7 @@ extends_documentation_fragment:
   - multinic.gitops.common.step
   - multinic.gitops.cluster
   - multinic.gitops.cluster.plan
+  - multinic.gitops.pods
 options:
   group:
     description: The inventory group whose hosts in this play were to be discovered.
@@ -76,9 +77,9 @@ options:
     elements: str
     default: []
   transport:
-    description: How nodes are reached. V(daemon) uses upstream's daemon instead of the inventory.
+    description: How nodes are reached. V(pod) runs a pod on each, and V(daemon) uses upstream's daemon.
     type: str
-    choices: [ansible, daemon]
+    choices: [ansible, pod, daemon]
     default: ansible
   daemon_namespace:
     description: Where upstream's daemon goes, unless it runs already.
@@ -88,6 +89,14 @@ options:
     description: The SR-IOV Network Operator's namespace.
     type: str
     default: openshift-sriov-network-operator
+  platform:
+    description: V(Kubernetes), V(OpenShift) or V(HyperShift), where detection is wrong.
+    type: str
+    default: auto
+  platform_version:
+    description: Its version, where detection is wrong.
+    type: str
+    default: ""
   allow_route_flush:
     description: Networks whose routes the daemon transport may flush to correct one.
     type: list

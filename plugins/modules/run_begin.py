@@ -23,6 +23,12 @@ options:
     type: str
     choices: [multinic, device_plugins, numa, eni, benchmark]
     default: multinic
+  leaving:
+    description:
+      - For an uninstall. The run reads no manifests, and takes the resources of these kinds, or of V(all), for gone.
+    type: list
+    elements: str
+    default: []
 """
 
 EXAMPLES = r"""
@@ -30,6 +36,11 @@ EXAMPLES = r"""
   multinic.gitops.run_begin:
   run_once: true
   register: started
+
+- name: Choose the nodes that need a visit
+  multinic.gitops.multinic_choose:
+    run: "{{ started.run }}"
+  run_once: true
 
 - name: Discover each node
   multinic.gitops.multinic_discover:

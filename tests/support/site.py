@@ -26,6 +26,7 @@ from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.hosts impor
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.kinds import ROLE
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.steps import run as steps
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.steps import verify
+from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.steps.choose import choose, unvisited
 from lab.apiserver import CRDS
 from lab.fabric import Fabric
 from lab.light import nads_of
@@ -76,7 +77,10 @@ class Run:
 
     def begin(self):
         Driver.begin(ROLE, self.client, self.workspace, self.options, self.check, parent=None)
-        for name in self.options["hosts"]:
+        if self.options["quick"]:
+            choose(self.client, self.workspace, self.options, lambda: [Visit(name) for name in self.options["hosts"]])
+        self.visited = [name for name in self.options["hosts"] if name not in unvisited(self.workspace)]
+        for name in self.visited:
             steps.record_visit(self.workspace, self._visit(name))
         return self
 

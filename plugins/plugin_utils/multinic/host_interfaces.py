@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from ...module_utils.common import known, natural
-from ..engine.objects import Obj
+from ..engine.objects import Obj, marked
 from .kinds import HOST_INTERFACE
+
+# The Node's boot at the last visit.
+BOOT_ID = "multinic.fms.io/boot-id"
 
 
 def stored_nics(spec: Obj) -> list[Obj]:
@@ -21,7 +24,7 @@ def remember(stored: list[Obj], seen: list[Obj]) -> list[Obj]:
     return seen + [old | {"missing": True} for old in stored if "leftOut" not in old and not is_replaced(old)]
 
 
-def host_interface(name: str, nics: list[Obj], rdma: Obj, decommissioned: str) -> Obj:
+def host_interface(name: str, nics: list[Obj], rdma: Obj, decommissioned: str, boot_id: str = "") -> Obj:
     # Pods' own devices would rewrite the object at every run.
     lasting = sorted((nic for nic in nics if not nic.get("transient")), key=lambda nic: natural(nic["interfaceName"]))
     devices = [
@@ -40,7 +43,7 @@ def host_interface(name: str, nics: list[Obj], rdma: Obj, decommissioned: str) -
         "rdma": known(rdma | {"devices": devices}),
         "decommissioned": decommissioned,
     }
-    return HOST_INTERFACE.new(name, spec=upstream | known(ours))
+    return marked(HOST_INTERFACE.new(name, spec=upstream | known(ours)), None, known({BOOT_ID: boot_id}))
 
 
 def _steady(nic: Obj) -> Obj:

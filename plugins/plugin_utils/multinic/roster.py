@@ -40,7 +40,7 @@ def fill_roster(world: World, view: View, visits: list[Visit], in_ledgers: set[s
     )
     roster.findings += mismatches + _discovery_failures(world, visits, matched) + _unknown_names(world, names)
     released = {visit.host for node, visit in matched.items() if node in world.policy.release_nodes}
-    world.heard_whole_inventory = not world.policy.hosts_left_out and all(
+    world.heard_whole_inventory = not (world.policy.hosts_left_out or world.policy.hosts_unvisited) and all(
         visit.facts or visit.host in released for visit in visits
     )
 
@@ -64,7 +64,7 @@ def fill_roster(world: World, view: View, visits: list[Visit], in_ledgers: set[s
         if host.paused and node:
             roster.findings.append(warning(host.subject, pause_notice(node)))
         elif is_ours and name not in written and node and (host.facts or mark != spec.get("decommissioned", "")):
-            desired = host_interface(name, host.nics, host.rdma, mark)
+            desired = host_interface(name, host.nics, host.rdma, mark, node["bootID"] if host.facts else "")
             roster.changes += changes.apply(ROLE.name, HOST_INTERFACE, desired, live, host.subject)
         elif is_ours and live and mark == NO_NODE:
             desired = host_interface(name, stored_nics(spec), spec.get("rdma", {}), mark)
@@ -104,7 +104,8 @@ def _discovery_failures(world: World, visits: list[Visit], matched: dict[str, Vi
         host_subject(visit): visit.error for visit in visits if visit.unreachable and visit.host not in released
     }
     failed = [visit for visit in visits if not visit.facts and not visit.unreachable]
-    return unreachable_nodes(ROLE.name, unreachable, len(visits), world.policy.max_unreachable_percent) + [
+    total = len(visits) + world.policy.hosts_unvisited
+    return unreachable_nodes(ROLE.name, unreachable, total, world.policy.max_unreachable_percent) + [
         failure(host_subject(visit), f"Discovery failed: {visit.error}") for visit in failed
     ]
 

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from ..engine.hosts import Visit as Visit
 from ..engine.objects import Obj
 from .addresses import Range, RangeSet, address_of, is_address, network_of
 from .usage import Usage
@@ -28,12 +27,16 @@ class Policy:
     max_unreachable_percent: int = 10
     # How many hosts of the group --limit has left out.
     hosts_left_out: int = 0
+    # How many that quick mode found up to date.
+    hosts_unvisited: int = 0
     transport: str = "ansible"
     daemon_namespace: str = "multi-nic-cni-operator"
     sriov_namespace: str = "openshift-sriov-network-operator"
     allow_route_flush: Sequence[str] = ()
     repair_allocations: bool = False
     verify_batches: bool = False
+    platform: str = "auto"
+    platform_version: str = ""
 
 
 @dataclass

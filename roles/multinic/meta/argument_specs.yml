@@ -121,8 +121,32 @@ argument_specs:
       multinic_transport:
         description: How nodes are reached. V(daemon) uses upstream's daemon instead of the inventory.
         type: str
-        choices: [ansible, daemon]
+        choices: [ansible, pod, daemon]
         default: ansible
+      multinic_pod_image:
+        description: The image of the nodes' pods. It needs only C(python3), 3.9 or later.
+        type: str
+        default: ""
+      multinic_pod_namespace:
+        description: Where the nodes' pods run. Whoever can write there has root on the nodes.
+        type: str
+        default: multinic-gitops-nodes
+      multinic_pod_timeout:
+        description: Seconds that a node's pod has to start and to answer.
+        type: int
+        default: 180
+      multinic_pod_concurrency:
+        description: How many of the nodes' pods exist at once.
+        type: int
+        default: 500
+      multinic_pod_node_selector:
+        description: A label selector for the Nodes that get a pod. By default, all that run Linux.
+        type: str
+        default: ""
+      multinic_pod_spec:
+        description: Further fields for each pod, such as C(imagePullSecrets).
+        type: dict
+        default: {}
       multinic_daemon_namespace:
         description: Where upstream's daemon goes, unless it runs already.
         type: str
@@ -153,9 +177,17 @@ argument_specs:
         type: str
         default: .
       multinic_cni_bin_dir:
-        description: Per host. Where probes find the CNI plugins.
+        description: Per host. Where probes and the preflight find the CNI plugins. By default, the platform's place.
         type: str
-        default: /opt/cni/bin
+        default: ""
+      multinic_platform:
+        description: V(Kubernetes), V(OpenShift) or V(HyperShift), where detection is wrong.
+        type: str
+        default: auto
+      multinic_platform_version:
+        description: Its version, where detection is wrong.
+        type: str
+        default: ""
       multinic_plan_dir:
         description: A directory on the controller for the run's changes, as Markdown and as JSON.
         type: str
@@ -176,3 +208,15 @@ argument_specs:
         description: Create a Kubernetes Event for each failure.
         type: bool
         default: true
+      multinic_quick:
+        description: Visit only the nodes that are new, have rebooted, or are out of date with a ledger.
+        type: bool
+        default: false
+      multinic_full_visit_after:
+        description: In quick mode, the seconds after which a run visits every node.
+        type: int
+        default: 3600
+      multinic_node_timeout:
+        description: Seconds after which a task on one node is given up, and the node counts as failed.
+        type: int
+        default: 300

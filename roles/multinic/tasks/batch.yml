@@ -7,6 +7,7 @@
     rt_tables: "{{ multinic_rt_tables }}"
     unit_dir: "{{ multinic_unit_dir or omit }}"
   when: inventory_hostname in __multinic_planned.batches[__multinic_batch]
+  timeout: "{{ multinic_node_timeout }}"
   ignore_unreachable: true
   ignore_errors: true # noqa: ignore-errors
 

@@ -12,6 +12,21 @@
   delegate_to: localhost
   register: __multinic_begun
 
+# What moves or takes away blocks at a person's word must reach its nodes in the same run.
+- name: Choose the nodes that need a visit
+  multinic.gitops.multinic_choose:
+    kubeconfig: "{{ multinic_kubeconfig or omit }}"
+    context: "{{ multinic_context or omit }}"
+    run: "{{ __multinic_begun.run }}"
+    group: "{{ multinic_group }}"
+    transport: "{{ multinic_transport }}"
+    full_visit_after: "{{ multinic_full_visit_after }}"
+  when:
+    - multinic_quick | bool
+    - not (multinic_decommission_nodes or multinic_replace_nodes or multinic_allow_renumber)
+  run_once: true # noqa: run-once[task]
+  delegate_to: localhost
+
 # A node's failure is recorded for the report, so that it cannot end the run for the others.
 - name: Discover the NICs
   multinic.gitops.multinic_discover:
@@ -22,6 +37,7 @@
     rt_tables: "{{ multinic_rt_tables }}"
     unit_dir: "{{ multinic_unit_dir or omit }}"
   when: multinic_group in group_names and multinic_transport == 'ansible'
+  timeout: "{{ multinic_node_timeout }}"
   ignore_unreachable: true
   ignore_errors: true # noqa: ignore-errors
 
@@ -32,8 +48,20 @@
     run: "{{ __multinic_begun.run }}"
     group: "{{ multinic_group }}"
     transport: "{{ multinic_transport }}"
+    pod_image: "{{ multinic_pod_image }}"
+    pod_namespace: "{{ multinic_pod_namespace }}"
+    pod_timeout: "{{ multinic_pod_timeout }}"
+    pod_concurrency: "{{ multinic_pod_concurrency }}"
+    pod_node_selector: "{{ multinic_pod_node_selector }}"
+    pod_spec: "{{ multinic_pod_spec }}"
+    cni_conf_dir: "{{ multinic_cni_conf_dir }}"
+    cni_data_dir: "{{ multinic_cni_data_dir }}"
+    unit_dir: "{{ multinic_unit_dir }}"
+    rt_tables: "{{ multinic_rt_tables }}"
     daemon_namespace: "{{ multinic_daemon_namespace }}"
     sriov_namespace: "{{ multinic_sriov_namespace }}"
+    platform: "{{ multinic_platform }}"
+    platform_version: "{{ multinic_platform_version }}"
     allow_route_flush: "{{ multinic_allow_route_flush }}"
     repair_allocations: "{{ multinic_repair_allocations }}"
     verify_batches: "{{ multinic_verify_batches }}"

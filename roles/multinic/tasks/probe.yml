@@ -21,6 +21,7 @@
       multinic.gitops.multinic_probe:
         phase: attach
       when: inventory_hostname in __multinic_survey.hosts
+      timeout: "{{ multinic_node_timeout }}"
       ignore_unreachable: true
       ignore_errors: true # noqa: ignore-errors
 
@@ -35,6 +36,7 @@
       multinic.gitops.multinic_probe:
         phase: send
       when: inventory_hostname in __multinic_survey.hosts
+      timeout: "{{ multinic_node_timeout }}"
       ignore_unreachable: true
       ignore_errors: true # noqa: ignore-errors
   always:
@@ -42,6 +44,7 @@
       multinic.gitops.multinic_probe:
         phase: detach
       when: inventory_hostname in __multinic_survey.hosts
+      timeout: "{{ multinic_node_timeout }}"
       ignore_unreachable: true
       ignore_errors: true # noqa: ignore-errors
 

@@ -130,22 +130,22 @@ class Client:
                 return None
             raise
 
-    def list_all(self, kind: Kind) -> list[Obj]:
+    def list_all(self, kind: Kind, namespace: str = "") -> list[Obj]:
         """Every object of the kind, or an error. Never a part."""
         for _attempt in range(ATTEMPTS - 1):
             try:
-                return self._list(kind)
+                return self._list(kind, namespace)
             except ApiError as error:
                 # The token for the next page has expired. Pages of two lists cannot be joined.
                 if error.status != 410:
                     raise
-        return self._list(kind)
+        return self._list(kind, namespace)
 
-    def _list(self, kind: Kind) -> list[Obj]:
+    def _list(self, kind: Kind, namespace: str) -> list[Obj]:
         objects: list[Obj] = []
         query: dict[str, Any] = {"limit": PAGE_SIZE, **kind.selectors}
         while True:
-            page = self.request("GET", kind.path(), query=query)
+            page = self.request("GET", kind.path(namespace), query=query)
             if page.get("kind") != f"{kind.name}List" or "items" not in page:
                 raise ApiError(200, f"the answer is not a {kind.name}List")
             objects += map(kind.slim, page["items"] or ()) if kind.slim else page["items"] or ()

@@ -13,6 +13,7 @@ from ..changes import Change, set_status
 from ..crds import plan_crds
 from ..findings import Finding, RunError, failure, warning
 from ..intent import Overlay, empty_manifests, overlay
+from ..leaving import without_intent
 from ..manifests import Manifests, schemas_of
 from ..objects import CRD, Kind, Obj, Ref, Snapshot
 from ..report import Report
@@ -36,6 +37,8 @@ class Run:
     revision: str
     claim: Claim
     check_mode: bool
+    # For an uninstall: the kinds of intent to take for gone.
+    leaving: tuple[str, ...] = ()
 
 
 class Driver:
@@ -47,8 +50,8 @@ class Driver:
         self.client = client
         self._role = role
         self._workspace = workspace
-        self._lease = Lease(client, self.run.claim)
-        self._writer = Writer(client, self._lease.guard, self.run.check_mode)
+        self.lease = Lease(client, self.run.claim)
+        self._writer = Writer(client, self.lease.guard, self.run.check_mode)
 
     @classmethod
     def begin(
@@ -61,20 +64,21 @@ class Driver:
         parent: int | None,
     ) -> Driver:
         """Read the manifests, then wait for our turn. Check mode takes no Lease, because that is a write."""
-        manifests = load_manifests(role, options["manifests"])
+        leaving = tuple(options.get("leaving", ()))
+        manifests = load_manifests(role, [] if leaving else options["manifests"])
         ref = Ref(LEASE, f"multinic-gitops-{role.name.replace('_', '-')}", options["lease_namespace"])
         claim = Claim(ref, f"{socket.gethostname()}/{workspace.run}", parent)
         revision = options["revision"] or git_revision(options["manifests"])
-        workspace.put("start", Run(role.name, manifests, options["source"], revision, claim, check_mode))
+        workspace.put("start", Run(role.name, manifests, options["source"], revision, claim, check_mode, leaving))
         driver = cls(role, client, workspace)
         if not check_mode:
             with driver._released_on_error():
-                driver._lease.acquire(options["lease_wait"])
+                driver.lease.acquire(options["lease_wait"])
         return driver
 
     @contextmanager
     def step(self, last: bool = False) -> Iterator[None]:
-        with self._released_on_error(), nullcontext() if self.run.check_mode else self._lease.renewing():
+        with self._released_on_error(), nullcontext() if self.run.check_mode else self.lease.renewing():
             yield
         if last:
             self._release()
@@ -109,6 +113,12 @@ class Driver:
             self.write(stages, outcome)
         return plan, outcome
 
+    def preview(self, planner: Callable[[View], RolePlan]) -> RolePlan:
+        """The plan alone: no brake is checked, and nothing is written."""
+        live, missing = read_cluster(self.client, self._role.reads, shipped_crds(self._role.name))
+        refuse_newer_state(live)
+        return self._plan(planner, live, missing, self.run.manifests.given, hold_removals=False)[0]
+
     def write(self, stages: list[list[Change]], outcome: Outcome) -> None:
         self._writer.write(stages, outcome)
 
@@ -122,7 +132,7 @@ class Driver:
 
     def guard(self) -> None:
         """Raises unless this run may still write. For effects outside the cluster."""
-        self._lease.guard()
+        self.lease.guard()
 
     def report(
         self, findings: list[Finding], outcome: Outcome, lines: list[str] | None = None, data: Obj | None = None
@@ -161,7 +171,8 @@ class Driver:
 
     def _overlay(self, live: Snapshot, prune: bool) -> Overlay:
         schemas = schemas_of(shipped_crds(self._role.name))
-        return overlay(self._role, schemas, self.run.manifests, live, self.run.source, prune)
+        found = overlay(self._role, schemas, self.run.manifests, live, self.run.source, prune)
+        return without_intent(found, self.run.leaving)
 
     @contextmanager
     def _released_on_error(self) -> Iterator[None]:
@@ -175,4 +186,4 @@ class Driver:
 
     def _release(self) -> None:
         if not self.run.check_mode:
-            self._lease.release()
+            self.lease.release()

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from ..conditions import seconds_of, timestamp
 from ..findings import RunError
-from ..objects import Kind, Obj, Ref
+from ..objects import Kind, Obj, Ref, annotations_of, marked
 from .client import ApiError, Client
 
 LEASE = Kind("coordination.k8s.io/v1", "Lease", "leases", namespaced=True)
@@ -33,6 +33,12 @@ class Lease:
         self._claim = claim
         self._renewed = time.monotonic()
         self._lost: RunError | None = None
+        # Annotations for the next write: a note from run to run that costs no write of its own.
+        self.marks: dict[str, str] = {}
+
+    def mark(self, key: str) -> str:
+        live = self._client.get(self._claim.ref.path)
+        return annotations_of(live).get(key, "") if live else ""
 
     def acquire(self, patience: int) -> None:
         for _second in range(patience + 1):
@@ -97,7 +103,7 @@ class Lease:
         now = timestamp(self._client.now()).replace("Z", ".000000Z")
         holder = self._claim.holder if hold else ""
         spec = {"holderIdentity": holder, "leaseDurationSeconds": DURATION, "renewTime": now}
-        body = (live or LEASE.new(ref.name, ref.namespace)) | {"spec": spec}
+        body = marked(live or LEASE.new(ref.name, ref.namespace), None, self.marks) | {"spec": spec}
         method, path = ("PUT", ref.path) if live else ("POST", LEASE.path(ref.namespace))
         try:
             self._client.request(method, path, body, guard=self._check_parent)

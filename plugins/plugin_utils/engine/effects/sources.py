@@ -39,7 +39,7 @@ def load_manifests(role: Role, entries: list[Any]) -> Manifests:
     for position, entry in enumerate(entries):
         inline = f"{role.name}_manifests[{position}]"
         found_any = False
-        for origin, data in _files(entry, inline) if isinstance(entry, str) else [(inline, json.dumps(entry).encode())]:
+        for origin, data in contents(entry, inline):
             documents = parse(data, origin)
             manifests.empty_files += [] if any(documents) else [origin]
             manifests.add(role, schemas, documents, origin)
@@ -63,6 +63,11 @@ def git_revision(entries: list[Any]) -> str:
         return subprocess.run(command, capture_output=True, text=True, timeout=10, check=False).stdout.strip()
     except (OSError, subprocess.TimeoutExpired):
         return ""
+
+
+def contents(entry: Any, inline: str) -> Iterator[tuple[str, bytes]]:
+    """Each file of a path, or else the inline object, with the name to report it by."""
+    return _files(entry, inline) if isinstance(entry, str) else iter([(inline, json.dumps(entry).encode())])
 
 
 def _files(entry: str, inline: str) -> Iterator[tuple[str, bytes]]:

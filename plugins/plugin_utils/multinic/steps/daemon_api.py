@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPConnection, HTTPException
 from typing import Any
@@ -22,7 +23,7 @@ _NIC_FIELDS = ("interfaceName", "netAddress", "hostIP", "vendor", "product", "pc
 _ERRORS = (OSError, HTTPException, ValueError, TypeError, KeyError, AttributeError)
 
 
-def discover(view: View) -> list[Visit]:
+def discover(view: View, skip: Collection[str] = ()) -> list[Visit]:
     """Asking also refreshes the daemon's NIC cache."""
     config, nodes = config_spec(view), {ref.name: node for ref, node in view.live[NODE].items()}
     expected = {ref.name for ref, stored in view.live[HOST_INTERFACE].items() if not is_unmanaged(stored)}
@@ -45,7 +46,7 @@ def discover(view: View) -> list[Visit]:
         return Visit(name, node_name=name, facts={"daemonAddress": address, "interfaces": nics, **nothing})
 
     with ThreadPoolExecutor(CONCURRENCY) as pool:
-        return list(pool.map(visit, sorted(expected & nodes.keys())))
+        return list(pool.map(visit, sorted((expected & nodes.keys()) - set(skip))))
 
 
 def send(address: str, config: Obj, orders: list[Obj], check_mode: bool) -> Obj:

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
-from ....module_utils.records import read_text, write_atomically
 from ...engine import changes
 from ...engine.changes import Change
 from ...engine.effects.apply import Writer
@@ -18,28 +17,30 @@ from ...engine.effects.lease import check_parent
 from ...engine.effects.snapshot import read_cluster
 from ...engine.effects.sources import collection_version
 from ...engine.effects.workspace import Workspace
-from ...engine.findings import Refusal, RunError, failure
+from ...engine.findings import Refusal, RunError
 from ...engine.hosts import Visit
 from ...engine.objects import Obj
-from ...engine.report import Report
+from ...engine.platform import detect
+from ...engine.report import Effect, Report
 from ...engine.role import Outcome, View
 from ...engine.rollout import batch_limit, batches
 from .. import planner
 from ..addresses import parse_exclusion
 from ..daemon.workload import own_credentials
-from ..exports import export_files
 from ..kinds import DAEMON_KINDS, NETWORK, ROLE
+from ..measures import network_samples
 from ..network_plan import Fate, NetworkPlan
 from ..orders import Orders, issue_orders
 from ..planner import MultinicPlan
 from ..settlement import NodeResults, settle
 from ..status import members, network_status, unready_nodes
 from ..summary import describe_network, summary_lines
-from ..world import Policy
+from ..world import Host, Policy
 from . import admission, daemon_api
+from .choose import note_full_visit, unvisited
+from .export import export
+from .pod_transport import PodTransport
 from .verify import gate_results, node_results
-
-EXPORTED = "export file(s)"
 
 
 def record_visit(workspace: Workspace, visit: Visit) -> None:
@@ -50,34 +51,34 @@ def plan(client: Client, workspace: Workspace, options: Obj) -> tuple[list[Chang
     """Returns what was written, and the inventory hosts that differ, in batches."""
     driver = Driver(ROLE, client, workspace)
     with driver.step():
-        hosts = options["hosts"]
-        policy = _policy(options)
+        current = unvisited(workspace)
+        hosts = [host for host in options["hosts"] if host not in current]
+        policy = _policy(options | {"hosts_unvisited": len(current)})
         batch_limit(ROLE.name, options["batch_size"], len(hosts))
-        visits = [workspace.get(f"visit {host}") or Visit(host, error="the task did not run") for host in hosts]
+        silence = "the task did not run, or did not end within multinic_node_timeout"
+        visits = [workspace.get(f"visit {host}") or Visit(host, error=silence) for host in hosts]
+        if policy.transport == "pod":
+            pods = PodTransport.prepare(driver, options)
+            visits = pods.discover(driver, skip=current.keys())
+            # Check mode hears no node, and --limit means nothing here.
+            policy = replace(policy, hosts_left_out=int(driver.run.check_mode))
+            workspace.put("pods", pods)
 
         def with_visits(view: View) -> MultinicPlan:
             # The cluster says where the daemons are. A tripped brake plans again, with the same facts.
             if policy.transport == "daemon" and not view.hold_removals:
-                visits[:] = daemon_api.discover(view)
+                visits[:] = daemon_api.discover(view, skip=current)
             return planner.plan(admission.with_workloads(client, view), visits, policy)
 
         planned, outcome = driver.plan(with_visits, options)
         admission.stop_daemons(driver, planned, outcome)
         orders = issue_orders(planned, outcome)
 
-        names = {node: planned.world.hosts[node].inventory_name for node in sorted(orders.by_node)}
-        # A node that failed the gate holds up the rollout again, or each run would let one more batch through.
-        unverified = _unverified(planned) if policy.verify_batches else set()
-        urgent = [planned.world.hosts[node].inventory_name for node in sorted(orders.stale | unverified)]
-        limit = batch_limit(ROLE.name, options["batch_size"], len(visits))
-        rollout = batches(urgent, [host for host in names.values() if host not in urgent], limit)
-        numbers = {host: number for number, batch in enumerate(rollout) for host in batch}
-        for node, host in names.items():
-            workspace.put(f"orders {host}", (orders.by_node[node], numbers[host], bool(limit)))
-        for name, peers in orders.peers.items():
-            workspace.put(f"peers {name}", peers)
+        limit = batch_limit(ROLE.name, options["batch_size"], len(visits) + len(current))
+        rollout = _hand_out(workspace, planned, orders, limit)
         workspace.put("plan", (planned, outcome, orders))
         workspace.put("rollout", rollout)
+        workspace.put("platform", detect(ROLE.name, driver.view.live, policy.platform, policy.platform_version))
     return list(outcome.done), rollout if policy.transport == "ansible" else []
 
 
@@ -93,9 +94,8 @@ def configure(workspace: Workspace, host: str, send: Callable[[list[Obj]], Obj])
     try:
         reply = send([order | {"peers": workspace.get(f"peers {order['name']}")} for order in orders])
     finally:
-        workspace.put(
-            f"reply {host}", {key: reply[key] for key in ("changed", "errors", "msg", "leases") if key in reply}
-        )
+        kept = ("changed", "changes", "errors", "msg", "leases")
+        workspace.put(f"reply {host}", {key: reply[key] for key in kept if key in reply})
         if stops and reply.get("errors", True):
             workspace.put("failed batch", batch)
     return reply
@@ -111,23 +111,48 @@ def publish(client: Client, workspace: Workspace, options: Obj) -> tuple[list[Ch
         earlier, world = len(outcome.done), planned.world
         if world.policy.transport == "daemon":
             _configure_through_daemons(workspace, planned, orders, driver.run.check_mode)
+        if world.policy.transport == "pod":
+            report.findings += workspace.require("pods").configure(driver, workspace, planned, orders)
         results = node_results(workspace, planned, orders)
         _add_gate_results(workspace, planned, results)
         stages, reservations = settle(planned, outcome, results)
         driver.write([[change for network in planned.networks for change in network.nads.publish], *stages], outcome)
         report.findings += admission.admit(driver, planned, outcome, results)
         if options["export_dir"]:
-            _export(planned, outcome, Path(options["export_dir"]), driver.run.check_mode, report)
+            export(planned, outcome, Path(options["export_dir"]), driver.run.check_mode, report)
         report.findings += planned.findings + orders.findings + results.findings + reservations
         networks = _write_statuses(driver, planned, outcome, results, report)
+        note_full_visit(driver, world.policy)
 
     report.findings += outcome.findings()
     report.count(outcome.done)
-    report.counts["node(s) configured"] = len(results.changed)
+    report.note(_node_effect(workspace, world.hosts[node]) for node in results.changed)
+    report.samples += network_samples(planned.networks, networks, world)
     report.lines = summary_lines(networks, planned.networks, world, planned.admission.has_policies)
     report.data = {"networks": networks}
     workspace.put("report", report)
     return outcome.done[earlier:], report
+
+
+def _hand_out(workspace: Workspace, planned: MultinicPlan, orders: Orders, limit: int) -> list[list[str]]:
+    """Leave each host its orders, and return the hosts in batches."""
+    names = {node: planned.world.hosts[node].inventory_name for node in sorted(orders.by_node)}
+    # A node that failed the gate holds up the rollout again, or each run would let one more batch through.
+    unverified = _unverified(planned) if planned.world.policy.verify_batches else set()
+    urgent = [planned.world.hosts[node].inventory_name for node in sorted(orders.stale | unverified)]
+    rollout = batches(urgent, [host for host in names.values() if host not in urgent], limit)
+    numbers = {host: number for number, batch in enumerate(rollout) for host in batch}
+    for node, host in names.items():
+        workspace.put(f"orders {host}", (orders.by_node[node], numbers[host], bool(limit)))
+    for name, peers in orders.peers.items():
+        workspace.put(f"peers {name}", peers)
+    return rollout
+
+
+def _node_effect(workspace: Workspace, host: Host) -> Effect:
+    by_network = workspace.require(f"reply {host.inventory_name}").get("changes", {})
+    done = tuple(f"{name}: {line}" for name, lines in sorted(by_network.items()) for line in lines)
+    return Effect(host.subject, "node(s) configured", done)
 
 
 def _failed_earlier_gate(planned: MultinicPlan, network: NetworkPlan) -> set[str]:
@@ -189,23 +214,6 @@ def _write_statuses(
             statuses += changes.set_status(NETWORK, status, live)
     driver.write([statuses], outcome)
     return described
-
-
-def _export(planned: MultinicPlan, outcome: Outcome, directory: Path, check_mode: bool, report: Report) -> None:
-    for network in planned.networks:
-        if str(network.ref) in outcome.blocked or network.fate not in (Fate.SERVED, Fate.REMOVED):
-            continue
-        files, findings = export_files(network.network, network.published) if network.network else ({}, [])
-        report.findings += findings
-        try:
-            for path in {directory / f"{network.name}.{kind}.json" for kind in ("routes", "rdma-devices")}:
-                text = files.get(path.name)
-                if read_text(path) != text and (text or not findings):
-                    report.counts[EXPORTED] += 1
-                    if not check_mode:
-                        write_atomically(path, text) if text else path.unlink()
-        except OSError as error:
-            report.findings.append(failure("multinic_export_dir", f"Cannot write there: {error}."))
 
 
 def _policy(options: Obj) -> Policy:

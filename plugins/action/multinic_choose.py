@@ -1,0 +1,23 @@
+from __future__ import annotations
+
+from typing import Any
+
+from ..modules import multinic_choose
+from ..plugin_utils.engine.actions import ClusterStep, untagged
+from ..plugin_utils.engine.hosts import Visit
+from ..plugin_utils.multinic.steps.choose import choose
+
+
+class ActionModule(ClusterStep):
+    DOCUMENTATION = multinic_choose.DOCUMENTATION
+
+    def perform(self, options: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
+        def candidate(host: str) -> Visit:
+            variables = task_vars["hostvars"][host]
+            address, node = (untagged(variables.get(name) or "") for name in ("ansible_host", "multinic_node_name"))
+            return Visit(host, str(address), str(node))
+
+        def inventory() -> list[Visit]:
+            return [candidate(host) for host in self.hosts_in_play(options["group"], task_vars)]
+
+        return {"changed": False} | choose(self.client(options), self.workspace(options), options, inventory)

@@ -1,0 +1,57 @@
+"""Quick mode: which nodes a run can leave unvisited, judged from the cluster alone."""
+
+from __future__ import annotations
+
+from ..engine.hosts import Visit, match_hosts
+from ..engine.objects import Ref, annotations_of
+from ..engine.role import View
+from .fates import asks_to_leave_daemon
+from .host_interfaces import BOOT_ID
+from .kinds import HOST_INTERFACE, NODE
+from .network_plan import Fate, NetworkPlan
+from .planner import MultinicPlan
+from .settlement import NodeResults
+from .status import unready_nodes
+
+FULL_VISIT = "multinic.fms.io/full-visit"
+
+
+def current_hosts(view: View, plan: MultinicPlan, candidates: list[Visit]) -> dict[str, str]:
+    """Inventory host -> Node, of those that need no visit. `plan` is made from the stored facts."""
+    nodes = {ref.name: node for ref, node in view.live[NODE].items()}
+    matched, _findings = match_hosts(candidates, {name: node["addresses"] for name, node in nodes.items()}, set())
+    stored = {name: view.live[HOST_INTERFACE].get(Ref(HOST_INTERFACE, name)) for name in matched}
+    has_newcomers = not all(stored.values())
+    if asks_to_leave_daemon(view) or any(_needs_everyone(network, has_newcomers) for network in plan.networks):
+        return {}
+    due = {node for network in plan.networks for node in _out_of_date(network, plan)}
+    return {
+        matched[name].host: name
+        for name, live in stored.items()
+        if live
+        and annotations_of(live).get(BOOT_ID, "") == nodes[name]["bootID"]
+        and name not in due
+        and not nodes[name]["startupTaints"]
+    }
+
+
+def _needs_everyone(network: NetworkPlan, has_newcomers: bool) -> bool:
+    # A newcomer's blocks are new routes on every other node.
+    is_routed = bool(network.ledger and network.ledger.has_routes)
+    return network.is_unaccounted or network.leaves_daemon or (has_newcomers and is_routed)
+
+
+def _out_of_date(network: NetworkPlan, plan: MultinicPlan) -> set[str]:
+    ledger = network.ledger
+    if ledger is None or network.fate not in (Fate.SERVED, Fate.REMOVED):
+        return set()
+    if network.fate is Fate.REMOVED:
+        return ledger.nodes()
+    status = plan.live.get(network.ref, {}).get("status", {})
+    blocks = (block for rail in ledger.rails for block in rail.blocks.values())
+    return (
+        unready_nodes(network, status, plan.world, NodeResults())
+        | {block.node for block in blocks if not (block.is_active or block.cleaned)}
+        | {old.node for old in ledger.former}
+        | set(status.get("unverifiedNodes", ()))
+    )

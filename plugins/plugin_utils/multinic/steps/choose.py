@@ -1,0 +1,45 @@
+"""The step that quick mode adds before discovery."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from ...engine.conditions import seconds_of, timestamp
+from ...engine.effects.client import Client
+from ...engine.effects.driver import Driver
+from ...engine.effects.workspace import Workspace
+from ...engine.hosts import Visit
+from ...engine.objects import Obj
+from .. import planner
+from ..kinds import NODE, ROLE
+from ..quick import FULL_VISIT, current_hosts
+from ..world import Policy
+
+
+def choose(client: Client, workspace: Workspace, options: Obj, inventory: Callable[[], list[Visit]]) -> Obj:
+    driver = Driver(ROLE, client, workspace)
+    with driver.step():
+        if _is_full_visit_due(driver, options["full_visit_after"]):
+            return {"full_visit": True, "unvisited": 0}
+        plan = driver.preview(lambda view: planner.plan(view, [], Policy(hosts_left_out=1)))
+        is_inventory = options["transport"] == "ansible"
+        candidates = inventory() if is_inventory else [Visit(ref.name) for ref in driver.view.live[NODE]]
+        workspace.put("current", current_hosts(driver.view, plan, candidates))
+    return {"full_visit": False, "unvisited": len(unvisited(workspace))}
+
+
+def unvisited(workspace: Workspace) -> dict[str, str]:
+    """Inventory host -> Node. Empty outside quick mode."""
+    return dict(workspace.get("current") or {})
+
+
+def note_full_visit(driver: Driver, policy: Policy) -> None:
+    if not policy.hosts_left_out and not policy.hosts_unvisited:
+        driver.lease.marks[FULL_VISIT] = timestamp(driver.client.now())
+
+
+def _is_full_visit_due(driver: Driver, interval: int) -> bool:
+    with suppress(ValueError):
+        return not 0 <= driver.client.now() - seconds_of(driver.lease.mark(FULL_VISIT)) < interval
+    return True
