@@ -5,6 +5,7 @@ from typing import Any
 from ..modules import multinic_publish
 from ..plugin_utils.engine.actions import ClusterStep
 from ..plugin_utils.multinic.steps import run as steps
+from ..plugin_utils.multinic.steps.export import EXPORTED
 
 
 class ActionModule(ClusterStep):
@@ -12,4 +13,4 @@ class ActionModule(ClusterStep):
 
     def perform(self, options: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
         done, report = steps.publish(self.client(options), self.workspace(options), options)
-        return self.changed(done) | ({"changed": True} if report.counts[steps.EXPORTED] else {})
+        return self.changed(done) | ({"changed": True} if report.counts[EXPORTED] else {})
