@@ -10,6 +10,8 @@ from ..plugin_utils.engine.effects.sources import shipped_crds
 from ..plugin_utils.engine.manifests import Schemas, schemas_of
 from ..plugin_utils.engine.objects import Obj
 from ..plugin_utils.multinic import exports, offline, rdma
+from ..plugin_utils.multinic.admission import policies, workloads
+from ..plugin_utils.multinic.admission.offline import read_expansions
 from ..plugin_utils.multinic.kinds import ROLE
 from ..plugin_utils.multinic.ledger import Ledger
 from ..plugin_utils.multinic.network import Network
@@ -51,6 +53,17 @@ def rdma_device_plugin_config(manifest: Obj, ledger: Obj, shares: int = rdma.DEF
     return rdma.device_plugin_config(network, offline.served_rails(network, parsed), int(shares))
 
 
+def expand_networks(
+    manifests: Any, networks: Any, ledgers: Any, namespace: str = "default", namespaces: list[str] | None = None
+) -> Any:
+    expansions = read_expansions(networks, ledgers, _names(namespaces), _schemas())
+    return workloads.expand_workloads(manifests, expansions, namespace)
+
+
+def kyverno_policy(networks: Any, ledgers: Any, namespaces: list[str] | None = None) -> Obj:
+    return policies.kyverno_policy(read_expansions(networks, ledgers, _names(namespaces), _schemas()))
+
+
 def _read(manifest: Obj, ledger: Obj) -> tuple[Network, Ledger]:
     network = offline.read_network(manifest, _schemas())
     return network, offline.read_ledger(network, ledger)
@@ -67,4 +80,4 @@ def _schemas() -> Schemas:
 class FilterModule:
     def filters(self) -> dict[str, Callable[..., Any]]:
         functions = (cidr_plan, render_nads, render_cni_files, switch_routes, rdma_device_plugin_config)
-        return {function.__name__: as_filter(function) for function in functions}
+        return {function.__name__: as_filter(function) for function in (*functions, expand_networks, kyverno_policy)}

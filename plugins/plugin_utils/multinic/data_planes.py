@@ -21,8 +21,8 @@ _MULTI_CONFIG = ANY_MAPPING | {
 def choose_data_plane(spec: Obj, recorded: str) -> str:
     if recorded and spec.get("dataPlane", recorded) != recorded:
         raise Refusal(
-            f"spec.dataPlane is {spec['dataPlane']}, but the network runs on {recorded}, and cannot change while it "
-            "exists. Undo the edit, or remove the network and add it again."
+            f"spec.dataPlane is {spec['dataPlane']}, but the network runs on {recorded}, and only daemon can "
+            "change, to node. Undo the edit, or remove the network and add it again."
         )
     kind = spec["plugin"]["type"]
     # Only upstream's binaries can serve these as they are written.

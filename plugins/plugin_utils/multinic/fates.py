@@ -7,18 +7,20 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ...module_utils.common import parse_object
+from ..engine.admission import mutating_kinds
 from ..engine.findings import Refusal, failure, some, warning
-from ..engine.objects import ROLE_LABEL, Obj, is_paused, labels_of, pause_notice
+from ..engine.objects import ROLE_LABEL, Obj, Ref, is_paused, labels_of, pause_notice
 from ..engine.role import View
 from .addresses import is_address
 from .assignment import Assignment, assign, release_due
 from .conflicts import check_addresses, check_names, check_other_networks, cluster_ranges
+from .daemon import handover
 from .daemon.nad import master_nets
 from .daemon.pools import claims_from_pools, pools_by_network
 from .daemon.routes import note_stale_routes
 from .daemon.takeover import has_operators_finalizer
 from .daemon.workload import settings_of
-from .kinds import LEDGER, NETWORK
+from .kinds import LEDGER, NETWORK, WORKLOAD_KINDS
 from .ledger import Ledger, Rail, parse_ledger
 from .nads import NadChanges, Nads
 from .network import Network, parse_network
@@ -26,7 +28,7 @@ from .network_plan import Fate, NetworkPlan
 from .recovery import read_claims, recover
 from .rendering import attachment_name, inline_port
 from .sriov import plan_sriov
-from .usage import count_pods
+from .usage import Usage, count_pods
 from .world import World, node_subject
 
 
@@ -39,6 +41,15 @@ def read_ledgers(view: View) -> dict[str, NetworkPlan]:
         except Refusal as refusal:
             plan.refuse(str(refusal))
     return plans
+
+
+def asks_to_leave_daemon(view: View) -> bool:
+    for ref, obj in view.intent.items():
+        if ref.kind == NETWORK and obj["spec"].get("dataPlane") == "node" and ref in view.live[NETWORK]:
+            ledger = view.live[LEDGER].get(Ref(LEDGER, ref.name), {})
+            if ledger.get("spec", {}).get("dataPlane") != "node":
+                return True
+    return False
 
 
 class NetworkPlanner:
@@ -56,7 +67,10 @@ class NetworkPlanner:
             plans.setdefault(name, NetworkPlan(name))
         due = []
         for plan in plans.values():
-            plan.pools, plan.recorded_plane = self._pools.get(plan.name, {}), self._recorded_plane(plan)
+            plan.pools, plan.name_taken_in = self._pools.get(plan.name, {}), self._nads.foreign.get(plan.name, set())
+            for ref, nad in self._nads.by_network.get(plan.name, {}).items():
+                (plan.daemon_nads if ref.name == plan.name else plan.rail_nads)[ref] = nad
+            plan.recorded_plane = self._recorded_plane(plan)
             plan.claims = read_claims(plan.name, self._world) | claims_from_pools(plan.name, plan.pools)
             live = view.live[NETWORK].get(plan.ref, {})
             published = live.get("status", {}).get("ledgerSerial", 0)
@@ -85,20 +99,23 @@ class NetworkPlanner:
 
     def _recorded_plane(self, plan: NetworkPlan) -> str:
         live = self._view.live[NETWORK].get(plan.ref)
+        if any(map(handover.is_stopped, plan.pools.values())):
+            # A move has begun, whatever a ledger from a backup says.
+            return "node"
         if plan.ledger and plan.ledger.removed_at is None:
             return plan.ledger.data_plane
-        if plan.name in self._pools or self._nads.of_the_daemon(plan.name) or (live and has_operators_finalizer(live)):
-            return "daemon"
+        if plan.pools or plan.daemon_nads or (live and has_operators_finalizer(live)):
+            return "node" if plan.daemon_nads and plan.rail_nads else "daemon"
         return str((live or {}).get("status", {}).get("dataPlane", ""))
 
-    def _parse(self, plan: NetworkPlan, spec: Obj) -> Network:
+    def _parse(self, plan: NetworkPlan, spec: Obj, data_plane: str) -> Network:
         nads = self._nads.of_the_daemon(plan.name)
         # Until it has a ledger, an adopted network's rails stand only in its NADs.
         inherited = next(
             (master_nets(nad) for nad in nads if plan.before is None or ROLE_LABEL not in labels_of(nad)), []
         )
         recorded = plan.ledger.config.get("masterNets", []) if plan.ledger else []
-        return parse_network(plan.name, spec, plan.recorded_plane, list(dict.fromkeys(recorded + inherited)))
+        return parse_network(plan.name, spec, data_plane, list(dict.fromkeys(recorded + inherited)))
 
     def _is_wanted(self, plan: NetworkPlan) -> bool:
         return plan.ref in self._view.intent or plan.ref in self._view.invalid
@@ -131,17 +148,31 @@ class NetworkPlanner:
             self._serve_accepted_spec(plan)
 
     def _accept(self, plan: NetworkPlan, spec: Obj) -> None:
-        network = self._parse(plan, spec)
+        starts_move = (plan.recorded_plane, spec.get("dataPlane")) == ("daemon", "node")
+        network = self._parse(plan, spec, "node" if starts_move else plan.recorded_plane)
+        if starts_move:
+            self._check_move(plan, spec)
         others = list(self._other_ledgers(plan))
         check_addresses(network, self._in_use)
         assignment = assign(network, plan.ledger, self._world, plan.claims)
         check_other_networks(assignment.ledger, others)
+        if network.data_plane == "node":
+            handover.check_blocks_stay(plan, assignment.ledger)
         self._check_mtu(plan, network)
         nads = self._nads.for_network(network, assignment.published)
-        if plan.ledger is None and not plan.recorded_plane:
+        if starts_move or (plan.ledger is None and not plan.recorded_plane):
             check_names(plan.name, (other.name for other in others))
             self._check_new(network, assignment, nads)
         self._adopt(plan, network, assignment, nads)
+
+    def _check_move(self, plan: NetworkPlan, spec: Obj) -> None:
+        workloads = (
+            {"metadata": obj["metadata"] | {"name": f"{ref.name} ({kind.name})"}, "nodeName": "", "phase": ""}
+            for kind in WORKLOAD_KINDS
+            for ref, obj in self._view.live.get(kind, {}).items()
+        )
+        templates = Usage(workloads).by_bare_name(plan.name)
+        handover.check_start(plan, spec, self._world, templates, bool(mutating_kinds(self._view)))
 
     def _check_mtu(self, plan: NetworkPlan, network: Network) -> None:
         """A NIC that has shrunk fails its node. An edit that the NICs cannot follow would fail every new pod."""
@@ -183,10 +214,10 @@ class NetworkPlanner:
         accepted = plan.ledger.accepted if plan.ledger else ""
         if plan.ledger and not accepted and plan.recorded_plane == "daemon" and plan.ref in self._view.live[NETWORK]:
             # The operator was serving this.
-            accepted = json.dumps(self._view.live[NETWORK][plan.ref].get("spec"))
+            accepted = json.dumps(self._view.live[NETWORK][plan.ref].get("spec", {}) | {"dataPlane": "daemon"})
         if plan.ledger and accepted and plan.ledger.removed_at is None:
             try:
-                network = self._parse(plan, json.loads(accepted))
+                network = self._parse(plan, json.loads(accepted), plan.recorded_plane)
                 assignment = assign(network, plan.ledger, self._world, plan.claims)
                 if not network.subnets:
                     # A newly discovered rail brings a new range with it.

@@ -4,17 +4,23 @@ from __future__ import annotations
 
 import json
 from contextlib import suppress
+from dataclasses import replace
 
+from ..engine import node_pods
+from ..engine.admission import MUTATING_GRANTS, MUTATING_KINDS, VALIDATING_GRANTS, VALIDATING_KINDS
 from ..engine.documents import plain
-from ..engine.objects import PAUSED, Kind, Obj, annotations_of, labels_of
-from ..engine.role import Role
+from ..engine.objects import PAUSED, Kind, Obj, annotations_of, labels_of, without_managers
+from ..engine.role import Grant, Role
 from ..engine.schema import as_text
+from .ledger_shards import SHARDING
 
 API_VERSION = "multinic.fms.io/v1"
 UNMANAGED = "multi-nic-unmanaged"
 NETWORKS_ANNOTATION = "k8s.v1.cni.cncf.io/networks"
 # Multus 3 wrote both; Multus 4 writes the first.
 STATUS_ANNOTATIONS = ("k8s.v1.cni.cncf.io/network-status", "k8s.v1.cni.cncf.io/networks-status")
+# A Node registers with one, and a run removes it. Cluster Autoscaler knows the second's prefix for a passing taint.
+STARTUP_TAINTS = ("multinic.fms.io/not-ready", "startup-taint.cluster-autoscaler.kubernetes.io/multinic")
 
 
 def _metadata(obj: Obj, *wanted: str) -> Obj:
@@ -27,6 +33,12 @@ def _slim_node(node: Obj) -> Obj:
         "metadata": _metadata(node, PAUSED) | {"labels": node["metadata"].get("labels")},
         "addresses": [entry["address"] for entry in node.get("status", {}).get("addresses") or ()],
         "podCIDRs": node.get("spec", {}).get("podCIDRs") or [],
+        "bootID": node.get("status", {}).get("nodeInfo", {}).get("bootID", ""),
+        "startupTaints": [
+            (place, taint["key"])
+            for place, taint in enumerate(node.get("spec", {}).get("taints") or ())
+            if taint["key"] in STARTUP_TAINTS
+        ],
     }
 
 
@@ -54,11 +66,21 @@ def _slim_pod(pod: Obj) -> Obj:
     }
 
 
+def _slim_workload(workload: Obj) -> Obj:
+    spec, conditions = workload["spec"], workload.get("status", {}).get("conditions") or ()
+    template = spec.get("jobTemplate", workload)["spec"]["template"]
+    has_ended = any(found["type"] in ("Complete", "Failed") and found["status"] == "True" for found in conditions)
+    # A Deployment keeps its old templates in ReplicaSets, and is listed itself.
+    is_superseded = any(owner["kind"] == "Deployment" for owner in workload["metadata"].get("ownerReferences", ()))
+    marks = {} if has_ended or is_superseded else template.get("metadata", {}).get("annotations") or {}
+    return {"metadata": _metadata({"metadata": workload["metadata"] | {"annotations": marks}}, NETWORKS_ANNOTATION)}
+
+
 NETWORK = Kind(API_VERSION, "MultiNicNetwork", "multinicnetworks")
 DEVICE_CLASS = Kind(API_VERSION, "DeviceClass", "deviceclasses")
 # These two go only once their blocks are released, which has rules of its own.
 HOST_INTERFACE = Kind(API_VERSION, "HostInterface", "hostinterfaces", braked=False)
-LEDGER = Kind(API_VERSION, "CIDR", "cidrs", braked=False)
+LEDGER = Kind(API_VERSION, "CIDR", "cidrs", braked=False, sharding=SHARDING)
 NAD = Kind(
     "k8s.cni.cncf.io/v1",
     "NetworkAttachmentDefinition",
@@ -77,6 +99,17 @@ API_SERVICE = Kind(
     "v1", "Service", "services", namespaced=True, field_selector="metadata.name=kubernetes,metadata.namespace=default"
 )
 
+POLICY_KINDS = (*MUTATING_KINDS, *VALIDATING_KINDS)
+# Listed only when a network is to leave the daemon. Each has its pod template's annotation in place of its own.
+WORKLOAD_KINDS = tuple(
+    Kind(f"{group}/v1", name, f"{name.lower()}s", namespaced=True, slim=_slim_workload)
+    for group, names in (
+        ("apps", ("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet")),
+        ("batch", ("Job", "CronJob")),
+    )
+    for name in names
+)
+
 # The daemon data plane.
 DAEMON = "multi-nicd"
 OPERATOR = "multi-nic-cni-operator-controller-manager"
@@ -91,7 +124,7 @@ def _named(api_version: str, kind: str, name: str, namespaced: bool = True) -> K
 
 
 CONFIG = Kind(API_VERSION, "Config", "configs")
-POOL = Kind(API_VERSION, "IPPool", "ippools", braked=False)
+POOL = Kind(API_VERSION, "IPPool", "ippools", braked=False, slim=without_managers)
 DAEMON_SET = _named("apps/v1", "DaemonSet", DAEMON)
 DAEMON_ACCOUNT = _named("v1", "ServiceAccount", DAEMON)
 DAEMON_ROLE = _named(_RBAC, "ClusterRole", DAEMON, namespaced=False)
@@ -135,15 +168,53 @@ def _normalize(document: Obj) -> Obj | None:
     return document
 
 
+# What the role writes. `make deploy` derives its RBAC from these, and a test finds any that is not used.
+# `get` is for telling a conflict from a write whose answer was lost.
+_APPLY = ("create", "patch", "delete")
+_POLICY = "multinic-gitops-networks"
+_GRANTS = (
+    Grant(NETWORK, ("patch",), "status"),
+    Grant(LEDGER, ("create", "update", "delete", "get")),
+    Grant(HOST_INTERFACE, _APPLY),
+    Grant(NAD, _APPLY),
+    Grant(NODE, ("patch", "get")),
+    *(replace(grant, names=(_POLICY,)) for grant in MUTATING_GRANTS),
+    *(replace(grant, names=(_POLICY, f"{_POLICY}-hint")) for grant in VALIDATING_GRANTS),
+    *node_pods.GRANTS,
+)
+_DAEMON_GRANTS = (
+    Grant(POOL, ("create", "patch", "delete", "get")),
+    Grant(CONFIG, ("create",)),
+    Grant(CONFIG, ("get",), names=(DAEMON,)),
+    Grant(NAMESPACE, ("create", "patch"), names=("multi-nic-cni-operator",)),
+    Grant(DAEMON_SET, ("create",)),
+    Grant(DAEMON_SET, ("patch", "delete", "get"), names=(DAEMON,)),
+    *(Grant(kind, _APPLY, names=(DAEMON,)) for kind in (DAEMON_ACCOUNT, DAEMON_ROLE, DAEMON_BINDING)),
+    # The daemon gets rights that the runner lacks.
+    Grant(DAEMON_ROLE, ("escalate", "bind"), names=(DAEMON,)),
+    *(Grant(kind, ("list",)) for kind in WORKLOAD_KINDS),
+)
+_TAKEOVER_GRANTS = (
+    *(Grant(kind, ("patch", "get")) for kind in (NAD, NETWORK, LEDGER, HOST_INTERFACE, CONFIG)),
+    Grant(OPERATOR_ACCOUNT, ("create", "patch"), names=(OPERATOR,)),
+)
+_SRIOV_GRANTS = tuple(
+    Grant(kind, (*_APPLY, "get"), namespace="openshift-sriov-network-operator")
+    for kind in (SRIOV_NETWORK, SRIOV_POLICY)
+)
+_FEATURES = {"daemon": _DAEMON_GRANTS, "takeover": _TAKEOVER_GRANTS, "sriov": _SRIOV_GRANTS}
+
 ROLE = Role(
     name="multinic",
     intent=(NETWORK, DEVICE_CLASS, HOST_INTERFACE, CONFIG),
     reads=(
         *(NETWORK, DEVICE_CLASS, HOST_INTERFACE, CONFIG, LEDGER, NAD, NAMESPACE, NODE, SERVICE_RANGE, API_SERVICE),
         *(*DAEMON_KINDS, OPERATOR_DEPLOYMENT, OPERATOR_LEASE, SRIOV_NETWORK, SRIOV_POLICY, SRIOV_STATE, NIC_POLICY),
+        *POLICY_KINDS,
         # Pods come last. The brakes see them as late as can be, and every pod that a pool names was made before.
         *(POOL, POD),
     ),
     other_kinds=("CIDR", "IPPool"),
     normalize=_normalize,
+    grants=(*_GRANTS, *(replace(grant, feature=name) for name, grants in _FEATURES.items() for grant in grants)),
 )

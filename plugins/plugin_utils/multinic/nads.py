@@ -23,6 +23,7 @@ from .world import World
 @dataclass
 class NadChanges:
     wanted: set[Ref] = field(default_factory=set)
+    kept: set[Ref] = field(default_factory=set)
     publish: list[Change] = field(default_factory=list)
     withdraw: list[Change] = field(default_factory=list)
     # NADs of other people's that have the names we need.
@@ -37,12 +38,16 @@ class Nads:
             ref.name: "deletionTimestamp" not in found["metadata"] for ref, found in view.live[NAMESPACE].items()
         }
         self.by_network: dict[str, dict[Ref, Obj]] = defaultdict(dict)
+        # Name -> the namespaces in which a NAD of someone else's has it.
+        self.foreign: dict[str, set[str]] = defaultdict(set)
         for ref, nad in self._live.items():
             network = ref.name if is_operators_nad(nad) else labels_of(nad).get(NETWORK_LABEL, "")
             stem, _dash, index = ref.name.rpartition("-")
             # By name as well as by label: a copy that someone made under another name is theirs.
             if network and (ref.name == network or (stem == network and is_rail_index(index))):
                 self.by_network[network][ref] = nad
+            else:
+                self.foreign[ref.name].add(ref.namespace)
 
     def of_the_daemon(self, name: str) -> list[Obj]:
         return [nad for ref, nad in self.by_network.get(name, {}).items() if ref.name == name]
@@ -71,6 +76,9 @@ class Nads:
                     result.collisions.append(f"{namespace}/{ref.name}")
                 elif self._is_active.get(namespace, namespace in everywhere):
                     result.publish += changes.apply(ROLE.name, NAD, nad, live, subject)
+        if network.data_plane == "node":
+            # The daemon's NADs go when the move off the daemon ends.
+            result.kept = {NAD.ref(nad) for nad in self.of_the_daemon(network.name)}
         self._withdraw(network.name, {rail.index for rail in rails} | {None}, result)
         return result
 
@@ -92,7 +100,7 @@ class Nads:
     def _withdraw(self, name: str, served: set[int | None], result: NadChanges) -> None:
         world, subject = self._world, str(Ref(NETWORK, name))
         for ref, nad in self.by_network.get(name, {}).items():
-            if ref in result.wanted or world.hold_removals:
+            if ref in result.wanted or ref in result.kept or world.hold_removals:
                 continue
             # A whole rail or network has passed its own brake by now.
             index = None if ref.name == name else int(ref.name.rpartition("-")[2])

@@ -101,6 +101,9 @@ def parse_network(name: str, spec: Obj, recorded_plane: str = "", recorded_nets:
     for namespace in spec.get("namespaces", ()):
         if not DNS_LABEL.fullmatch(namespace):
             raise Refusal(f"spec.namespaces lists {namespace!r}, which no namespace can be called. Correct it.")
+    shared = spec.get("admission", {}).get("globalNamespace")
+    if shared and not DNS_LABEL.fullmatch(shared):
+        raise Refusal(f"spec.admission.globalNamespace is {shared!r}, which no namespace can be called. Correct it.")
     plane, written_ipam = choose_data_plane(spec, recorded_plane), _parse_ipam(spec["ipam"])
     args, lapses = plugin_args(spec["plugin"], for_daemon=plane == "daemon")
     check_support(plane, spec, written_ipam)

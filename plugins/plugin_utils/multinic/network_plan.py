@@ -7,7 +7,7 @@ from enum import Enum
 
 from ..engine.changes import Change
 from ..engine.findings import Finding, failure
-from ..engine.objects import Ref
+from ..engine.objects import Obj, Ref
 from .daemon.pools import Pools
 from .kinds import LEDGER, NETWORK
 from .ledger import Ledger, Rail
@@ -36,6 +36,14 @@ class NetworkPlan:
     nads: NadChanges = field(default_factory=NadChanges)
     claims: dict[str, Ledger] = field(default_factory=dict)
     pools: Pools = field(default_factory=dict)
+    # Its NADs as they were read: those of the rails, and the daemon's.
+    rail_nads: dict[Ref, Obj] = field(default_factory=dict)
+    daemon_nads: dict[Ref, Obj] = field(default_factory=dict)
+    # Namespaces in which someone else's NAD has its name.
+    name_taken_in: set[str] = field(default_factory=set)
+    # While it leaves the daemon: the nodes whose pools are not stopped, and node -> CNI name -> address -> pod.
+    with_daemon: set[str] = field(default_factory=set)
+    seeds: dict[str, Obj] = field(default_factory=dict)
     # Other projects' objects.
     side_writes: list[Change] = field(default_factory=list)
     side_deletes: list[Change] = field(default_factory=list)
@@ -60,9 +68,20 @@ class NetworkPlan:
         return self.ledger.data_plane if self.ledger else self.recorded_plane
 
     @property
+    def leaves_daemon(self) -> bool:
+        return self.data_plane == "node" and bool(self.pools or self.daemon_nads)
+
+    @property
     def is_unaccounted(self) -> bool:
         """Blocks may be out that no readable ledger lists."""
         return bool(self.ledger.awaiting) if self.ledger else self.has_left_traces and self.fate is not Fate.REMOVED
+
+    def handover_of(self, node: str) -> Obj:
+        """What a node's order needs while the network leaves the daemon."""
+        if not self.leaves_daemon:
+            return {}
+        had_routes = bool(self.before and self.before.has_routes)
+        return {"replaces_daemon": True, "had_routes": had_routes, "seeds": self.seeds.get(node, {})}
 
     def refuse(self, reason: str) -> None:
         if reason not in self.refusal:

@@ -7,20 +7,22 @@ from dataclasses import dataclass, field, replace
 from ..engine import changes
 from ..engine.changes import Change
 from ..engine.findings import failure
+from ..engine.hosts import Visit
 from ..engine.objects import Obj, Ref
-from ..engine.role import Plan, View
+from ..engine.role import Outcome, Plan, View
+from .admission.planner import Admission
 from .advice import advise
 from .conflicts import reserved_ranges
-from .daemon import takeover
+from .daemon import handover, takeover
 from .daemon.allocations import audit
-from .daemon.pools import plan_pools
+from .daemon.pools import PoolChanges, plan_pools
 from .daemon.workload import CONFIG_REF, config_spec, plan_workload
 from .fates import NetworkPlanner, read_ledgers
-from .kinds import DEVICE_CLASS, HOST_INTERFACE, LEDGER, NAD, NAMESPACE, NETWORK, POD, ROLE
+from .kinds import DEVICE_CLASS, HOST_INTERFACE, LEDGER, NAD, NAMESPACE, NETWORK, NODE, POD, ROLE
 from .network_plan import Fate, NetworkPlan
 from .roster import fill_roster
 from .usage import Usage
-from .world import Policy, Visit, World, parse_device_class
+from .world import Policy, World, parse_device_class
 
 
 @dataclass
@@ -29,6 +31,8 @@ class MultinicPlan(Plan):
     networks: list[NetworkPlan] = field(default_factory=list)
     # The role's own objects as they were read, which the last step needs again.
     live: dict[Ref, Obj] = field(default_factory=dict)
+    nodes: dict[str, Obj] = field(default_factory=dict)
+    admission: Admission = field(kw_only=True)
 
 
 def plan(view: View, visits: list[Visit], policy: Policy) -> MultinicPlan:
@@ -43,7 +47,9 @@ def plan(view: View, visits: list[Visit], policy: Policy) -> MultinicPlan:
         planner.expect_namespace(policy.daemon_namespace)
 
     live = {ref: obj for kind in (NETWORK, LEDGER, HOST_INTERFACE) for ref, obj in view.live[kind].items()}
-    result = MultinicPlan(world=world, networks=networks, live=live, untouched=roster.refused)
+    admission = Admission.of(view)
+    result = MultinicPlan(world=world, networks=networks, live=live, untouched=roster.refused, admission=admission)
+    result.nodes = {ref.name: node for ref, node in view.live[NODE].items()}
     result.findings = roster.findings + workload.findings
     result.blockers = takeover.blockers(view) + ([NAD.how_to_install] if NAD in view.missing else [])
     result.untouched |= {CONFIG_REF} if workload.keeps_config else set()
@@ -54,15 +60,14 @@ def plan(view: View, visits: list[Visit], policy: Policy) -> MultinicPlan:
         if network.fate is not Fate.PAUSED:
             records += record_ledger(network, live.get(network.ledger_ref))
         if network.network:
-            network.findings += advise(network, network.network, world)
+            network.findings += [*advise(network, network.network, world), *admission.advise(network, world)]
         if network.fate in (Fate.SERVED, Fate.REMOVED):
-            pools = plan_pools(
-                network.name, network.ledger if _uses_the_daemon(network) else None, network.pools, world
-            )
+            pools = _plan_pools(network, world)
             writes += pools.writes + network.side_writes
             withdrawals += network.nads.withdraw
             deletes += pools.deletes + network.side_deletes
-            repairs += _audit_pools(network, {change.ref for change in pools.deletes}, world)
+            if not network.leaves_daemon:
+                repairs += _audit_pools(network, {change.ref for change in pools.deletes}, world)
             network.findings += pools.findings
         result.findings += network.findings
     _keep_device_classes_in_use(result, view)
@@ -75,6 +80,8 @@ def plan(view: View, visits: list[Visit], policy: Policy) -> MultinicPlan:
     result.stages = [
         nad_releases,
         records,
+        # No new pod may be sent to a NAD that is about to go.
+        admission.changes(networks, Outcome(), [change.ref for change in withdrawals]) if withdrawals else [],
         withdrawals,
         releases,
         writes + roster.changes,
@@ -116,7 +123,13 @@ def _world(view: View, policy: Policy) -> World:
 
 
 def _uses_the_daemon(network: NetworkPlan) -> bool:
-    return network.fate is not Fate.REMOVED and network.data_plane == "daemon"
+    return network.fate is not Fate.REMOVED and (network.data_plane == "daemon" or network.leaves_daemon)
+
+
+def _plan_pools(network: NetworkPlan, world: World) -> PoolChanges:
+    if network.leaves_daemon and network.fate is Fate.SERVED:
+        return PoolChanges(deletes=handover.idle_pools(network, world))
+    return plan_pools(network.name, network.ledger if _uses_the_daemon(network) else None, network.pools, world)
 
 
 def _audit_pools(network: NetworkPlan, doomed: set[Ref], world: World) -> list[Change]:

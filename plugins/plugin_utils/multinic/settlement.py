@@ -94,6 +94,8 @@ def _release_confirmed(
                 for entry in pool["spec"]["allocations"]
             ]
         else:
+            # On a node that has not moved off the daemon, the pool still issues addresses.
+            is_confirmed = is_confirmed and not (prefixes and Ref(POOL, pool_name(ledger.name, prefixes[0])) in pools)
             held = results.leases.get(node, {}).get(network.name, [])
         if not is_confirmed or (removed and not world.usage.of(network.name, node)):
             return is_confirmed

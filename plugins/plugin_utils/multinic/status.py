@@ -7,15 +7,17 @@ from ..engine.conditions import condition, timestamp
 from ..engine.findings import Finding, some
 from ..engine.objects import Obj
 from ..engine.report import grouped
+from .admission.expansion import READY, READY_PREFIX
 from .kinds import NETWORK
 from .ledger import Ledger
 from .network_plan import Fate, NetworkPlan
 from .orders import peer_table
-from .rendering import pod_annotation
+from .rendering import attachment_name, pod_annotation
 from .settlement import NodeResults
-from .world import World
+from .world import Host, World
 
 MAX_MESSAGE = 8000
+_LISTS_OF_NODES = ("unreadyNodes", "unverifiedNodes", "daemonNodes")
 
 
 def members(plan: NetworkPlan) -> set[str]:
@@ -37,7 +39,9 @@ def unready_nodes(plan: NetworkPlan, earlier: Obj, world: World, results: NodeRe
         unready -= {
             node
             for node in unready - set(earlier.get("unreadyNodes", ()))
-            if (not world.hosts[node].facts or world.hosts[node].paused) and _holds_its_share(before, ledger, node)
+            if (not world.hosts[node].facts or world.hosts[node].paused)
+            and _holds_its_share(before, ledger, node)
+            and _is_labelled(plan, world.hosts[node])
         }
     return unready | plan.unserved | results.unverified.get(plan.name, set())
 
@@ -63,7 +67,7 @@ def network_status(
     message = "\n".join(lines or ([] if has_nodes else ["No node is on any rail."]))[:MAX_MESSAGE]
 
     status: Obj = earlier | _upstream_defaults(earlier) | _served(plan, unready, results, world) | known(marks)
-    status = {key: value for key, value in status.items() if value or key not in ("unreadyNodes", "unverifiedNodes")}
+    status = {key: value for key, value in status.items() if value or key not in _LISTS_OF_NODES}
     status |= {
         "configStatus": {"Ready": "Success", "WaitingForNodes": "WaitForConfig"}.get(reason, "Failed"),
         "message": message,
@@ -108,6 +112,7 @@ def _served(plan: NetworkPlan, unready: set[str], results: NodeResults, world: W
         "readyNodes": f"{len(members(plan) - unready)}/{len(members(plan))}",
         "unreadyNodes": sorted(unready),
         "unverifiedNodes": sorted(results.unverified.get(plan.name, ())),
+        "daemonNodes": sorted(plan.with_daemon),
         "podAnnotation": pod_annotation(plan.network, plan.published),
         "ledgerSerial": plan.ledger.serial,
     }
@@ -132,7 +137,16 @@ def _concerns_every_node(plan: NetworkPlan, before: Ledger, ledger: Ledger) -> b
 
 def _for_nodes(accepted: str) -> Obj:
     spec = parse_object(accepted)
-    return {key: value for key, value in spec.items() if key not in ("namespaces", "nodeSelector", "pinnedBlocks")}
+    others = ("namespaces", "nodeSelector", "pinnedBlocks", "admission")
+    return {key: value for key, value in spec.items() if key not in others}
+
+
+def _is_labelled(plan: NetworkPlan, host: Host) -> bool:
+    """A Node that has registered anew has no labels of ours, and may be another machine."""
+    rails = (rail for rail in plan.published if host.name in rail.blocks and rail.blocks[host.name].is_active)
+    return plan.data_plane != "node" or all(
+        host.labels.get(READY_PREFIX + attachment_name(plan.name, rail)) == READY for rail in rails
+    )
 
 
 def _holds_its_share(before: Ledger, ledger: Ledger, node: str) -> bool:

@@ -7,6 +7,7 @@ from collections import defaultdict
 from ..engine.findings import some
 from ..engine.objects import Obj
 from ..engine.report import table
+from .admission.expansion import is_external
 from .dealing import RailLayout
 from .kinds import NETWORKS_ANNOTATION
 from .network_plan import Fate, NetworkPlan
@@ -15,6 +16,10 @@ from .status import members
 from .world import World
 
 MAX_LEFT_OUT_LINES = 12
+NO_POLICIES = (
+    "The cluster has no MutatingAdmissionPolicy, so a network's bare name is not expanded. Write the rails as above, "
+    "or use the filter multinic.gitops.expand_networks or multinic.gitops.kyverno_policy."
+)
 
 
 def describe_network(plan: NetworkPlan, unready: set[str]) -> Obj:
@@ -43,7 +48,7 @@ def describe_network(plan: NetworkPlan, unready: set[str]) -> Obj:
     }
 
 
-def summary_lines(networks: list[Obj], plans: list[NetworkPlan], world: World) -> list[str]:
+def summary_lines(networks: list[Obj], plans: list[NetworkPlan], world: World, has_policies: bool = False) -> list[str]:
     rows: list[list[object]] = []
     for network in networks:
         ready = f"{network['ready_nodes']}/{network['nodes']}"
@@ -61,12 +66,19 @@ def summary_lines(networks: list[Obj], plans: list[NetworkPlan], world: World) -
         ] or [[network["name"], network["state"], *"-------"]]
     header = ("NETWORK", "NODES READY", "NAD", "RAIL", "POD RANGE", "BLOCK", "USED", "RESERVED", "FREE")
     lines = table(header, rows) if rows else ["There is no MultiNicNetwork, in the cluster or in multinic_manifests."]
-    lines += [
-        f"Put on a pod:  {NETWORKS_ANNOTATION}: {network['pod_annotation']}"
-        for network in networks
-        if network["pod_annotation"]
-    ]
-    return lines + _left_out(plans, world)
+    return lines + _annotations(networks, plans, has_policies) + _left_out(plans, world)
+
+
+def _annotations(networks: list[Obj], plans: list[NetworkPlan], has_policies: bool) -> list[str]:
+    external = {plan.name for plan in plans if plan.network and is_external(plan.network.spec)}
+    lines, is_one_unexpanded = [], False
+    for name, written in ((network["name"], network["pod_annotation"]) for network in networks):
+        if written not in ("", name) and (has_policies or name in external):
+            lines.append(f"Put on a pod:  {NETWORKS_ANNOTATION}: {name}  (it becomes {written})")
+        elif written:
+            lines.append(f"Put on a pod:  {NETWORKS_ANNOTATION}: {written}")
+            is_one_unexpanded |= written != name
+    return lines + ([NO_POLICIES] if is_one_unexpanded else [])
 
 
 def _left_out(plans: list[NetworkPlan], world: World) -> list[str]:

@@ -11,6 +11,9 @@ from ..engine.findings import some
 from ..engine.objects import Obj, annotations_of
 from .kinds import NETWORKS_ANNOTATION, STATUS_ANNOTATIONS
 
+# Multus reads an annotation as JSON if it has any of these.
+JSON_SIGNS = '[{"'
+
 
 class Use(NamedTuple):
     pod: str
@@ -20,6 +23,8 @@ class Use(NamedTuple):
     # None where the pod names the whole network.
     rail: int | None
     addresses: tuple[str, ...]
+    # The pod's annotation is in JSON, which no policy expands.
+    in_json: bool = False
 
 
 class Usage:
@@ -36,6 +41,7 @@ class Usage:
                     namespace,
                     None,
                     addresses,
+                    is_json(annotations_of(pod).get(NETWORKS_ANNOTATION, "")),
                 )
                 network, _dash, index = name.rpartition("-")
                 self._add(name, use)
@@ -49,9 +55,16 @@ class Usage:
         # No node's name has a slash.
         return self.of(network, pod)
 
+    def by_bare_name(self, network: str, node: str | None = None) -> list[Use]:
+        return [use for use in self.of(network, node) if use.rail is None]
+
     def _add(self, network: str, use: Use) -> None:
         for key in (None, use.node, use.pod):
             self._uses[network, key].append(use)
+
+
+def is_json(annotation: str) -> bool:
+    return any(sign in annotation for sign in JSON_SIGNS)
 
 
 def is_rail_index(text: str) -> bool:
@@ -67,12 +80,12 @@ def _attachments(pod: Obj) -> dict[tuple[str, str], tuple[str, ...]]:
     """What the pod asks for, and what it has: its annotation can be edited after it starts."""
     marks, home = annotations_of(pod), pod["metadata"]["namespace"]
     asked = marks.get(NETWORKS_ANNOTATION, "")
-    if any(character in asked for character in '[{"'):
-        names = [f"{entry.get('namespace') or home}/{entry.get('name')}" for entry in _entries(asked)]
+    if is_json(asked):
+        names = [f"{entry.get('namespace') or home}/{entry.get('name')}" for entry in json_entries(asked)]
     else:
         names = [item.partition("@")[0] for item in asked.split(",") if item.strip()]
     found: dict[tuple[str, str], tuple[str, ...]] = {_split(name, home): () for name in names}
-    for entry in (entry for key in STATUS_ANNOTATIONS for entry in _entries(marks.get(key, ""))):
+    for entry in (entry for key in STATUS_ANNOTATIONS for entry in json_entries(marks.get(key, ""))):
         if not entry.get("default"):
             key = _split(str(entry.get("name")), home)
             addresses = entry.get("ips")
@@ -85,7 +98,7 @@ def _split(reference: str, home: str) -> tuple[str, str]:
     return namespace.strip() or home, name.strip()
 
 
-def _entries(text: str) -> list[dict[str, Any]]:
+def json_entries(text: str) -> list[dict[str, Any]]:
     try:
         entries = json.loads(text)
     except (ValueError, RecursionError):

@@ -36,6 +36,15 @@ spec:
                   description: Routes that nodes may still have, which the daemon transport cannot take out singly.
                   type: array
                   items: {type: string}
+                shards:
+                  description: The further CIDR objects that hold the blocks of a ledger too large for one.
+                  type: array
+                  items:
+                    type: object
+                    required: [name, digest]
+                    properties:
+                      name: {type: string}
+                      digest: {type: string}
                 trustedSerial: {type: integer, format: int64}
                 goneAt:
                   description: When each deleted Node that still has a reservation was first seen gone.

@@ -23,6 +23,9 @@ spec:
             spec:
               type: object
               required: [allocations, excludes, hostName, interfaceName, netAttachDef, podCIDR, vlanCIDR]
+              x-kubernetes-validations:
+                - rule: "!has(oldSelf.stopped) || !oldSelf.stopped || self.allocations.size() <= oldSelf.allocations.size()"
+                  message: The pool is stopped, because its node has moved off the daemon.
               properties:
                 podCIDR: {type: string}
                 vlanCIDR: {type: string}
@@ -30,6 +33,7 @@ spec:
                 hostName: {type: string}
                 interfaceName: {type: string}
                 excludes: {type: array, items: {type: string}}
+                stopped: {type: boolean, description: Its node has moved off the daemon. It takes no new allocation.}
                 allocations:
                   description: The daemon's records. A run writes them only in an explicit repair.
                   type: array

@@ -45,7 +45,7 @@ spec:
                   description: Read by upstream's CNI binary. The node data plane goes by the type in ipam.
                   type: boolean
                 dataPlane:
-                  description: How pods get their interfaces. The choice is recorded and cannot change.
+                  description: How pods get their interfaces. The choice is recorded, and only daemon can change, to node.
                   type: string
                   enum: [node, inline, daemon]
                 plugin:
@@ -127,6 +127,20 @@ spec:
                   description: Where the NADs go. When empty, in every namespace.
                   type: array
                   items: {type: string}
+                admission:
+                  description: What happens to a pod that names the network, in the node and inline data planes.
+                  type: object
+                  properties:
+                    expandedBy:
+                      description: With external, runs leave it to Kyverno or the like to turn the bare name into rails.
+                      type: string
+                      enum: [policy, external]
+                    globalNamespace:
+                      description: Whose NADs a namespace uses until it has its own. The default is default. Empty means none.
+                      type: string
+                    requireReadyNode:
+                      description: Whether pods get a nodeSelector for Nodes that are configured. The default is true.
+                      type: boolean
                 attachPolicy:
                   description: Read by upstream's daemon. It has no effect in the other data planes.
                   type: object
@@ -164,6 +178,10 @@ spec:
                 unreadyNodes: {type: array, items: {type: string}}
                 unverifiedNodes:
                   description: Nodes that failed the probes of a rollout, which waits for them.
+                  type: array
+                  items: {type: string}
+                daemonNodes:
+                  description: During a move off the daemon, the nodes that have not moved.
                   type: array
                   items: {type: string}
                 podAnnotation: {type: string, description: The value of k8s.v1.cni.cncf.io/networks for every rail.}

@@ -1,0 +1,121 @@
+"""What a network's bare name stands for in a pod's annotation. The policies and the filter both work from this."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from ...engine.objects import Obj, Ref
+from ..kinds import NETWORKS_ANNOTATION
+from ..ledger import Rail
+
+# A pod's choice of rails: for all of its networks, and for the one whose name follows the prefix.
+RAILS_ANNOTATION, RAILS_PREFIX = "multinic.fms.io/rails", "rails.multinic.fms.io/"
+# Followed by a rail's NAD name, it is the label of the Nodes that are configured for that rail.
+READY_PREFIX, READY = "ready.multinic.fms.io/", "true"
+GLOBAL_NAMESPACE = "default"
+# As `elsewhere`: each namespace is taken to have NADs of its own.
+OWN = "*"
+# Past this, pods use the global NADs, because a policy's expression has at most 100,000 characters.
+MAX_LISTED_NAMESPACES = 200
+MAX_INTERFACE = 15
+
+# Each is filled in with str.format by the filter, and by concatenation in CEL.
+IN_JSON = (
+    f"{NETWORKS_ANNOTATION} names the whole network {{network}} in JSON, which is not expanded. "
+    "Give an entry for each rail ({nads}), or use the comma-separated form."
+)
+BAD_CHOICE = (
+    "The pod asks for the rails '{choice}' of {network}. "
+    f"In {RAILS_ANNOTATION}, give a number from 1 to {{count}}, or some of these: {{names}}."
+)
+LONG_INTERFACE = (
+    f"In {NETWORKS_ANNOTATION}, {{network}}@{{interface}} leaves no room for a rail's number. "
+    f"Shorten it: an interface's name has at most {MAX_INTERFACE} characters."
+)
+UNEXPANDED = (
+    f"{NETWORKS_ANNOTATION} names the whole network {{network}}, and nothing has expanded it, "
+    "so the pod cannot start. Write {rails} instead."
+)
+
+
+@dataclass(frozen=True)
+class Attachment:
+    nad: str
+    # Its place among the rails, and what ends its interface's name.
+    place: int
+    suffix: str
+    # What a pod may call it. Messages show the first.
+    names: tuple[str, ...]
+    resource: str
+    # Empty where pods may go to any node.
+    label: str
+
+
+@dataclass(frozen=True)
+class Expansion:
+    name: str
+    rails: tuple[Attachment, ...]
+    # Namespaces that have the NADs. The UID, where one is given, tells a namespace from a later one of its name.
+    local: dict[str, str] = field(default_factory=dict)
+    # Whose NADs all other namespaces use. Empty where they cannot use the network.
+    elsewhere: str = ""
+    # Namespaces in which someone else's NAD has the network's name.
+    taken: tuple[str, ...] = ()
+
+
+def is_external(spec: Obj) -> bool:
+    return bool(spec.get("admission", {}).get("expandedBy") == "external")
+
+
+def global_namespace(spec: Obj) -> str:
+    """Empty for a network that has none."""
+    return "" if spec.get("namespaces") else str(spec.get("admission", {}).get("globalNamespace", GLOBAL_NAMESPACE))
+
+
+def expansion_of(
+    name: str,
+    spec: Obj,
+    data_plane: str,
+    rails: Iterable[Rail],
+    nads: dict[Ref, str],
+    namespace_uids: dict[str, str],
+    taken: Iterable[str] = (),
+) -> Expansion | None:
+    """`nads` are the network's per-rail NADs that exist, each with its device resource. None if there are none."""
+    resources = {ref.name: resource for ref, resource in sorted(nads.items(), key=lambda item: item[0].namespace)}
+    standing = sorted((rail for rail in rails if f"{name}-{rail.index}" in resources), key=lambda rail: rail.index)
+    # With no node on any rail yet, pods wait for one that has them all.
+    served = [
+        rail for rail in standing if data_plane == "inline" or any(block.is_active for block in rail.blocks.values())
+    ]
+    is_gated = data_plane == "node" and spec.get("admission", {}).get("requireReadyNode", True)
+    attachments = tuple(
+        Attachment(
+            nad=(nad := f"{name}-{rail.index}"),
+            place=place,
+            suffix=f"-{rail.index}",
+            names=tuple(filter(None, (rail.name, nad, "" if rail.name else rail.net_address))),
+            resource=resources[nad],
+            label=READY_PREFIX + nad if is_gated else "",
+        )
+        for place, rail in enumerate(served or standing)
+    )
+    if not attachments:
+        return None
+    present: dict[str, set[str]] = defaultdict(set)
+    for ref in nads:
+        present[ref.namespace].add(ref.name)
+    complete = sorted(found for found, names in present.items() if all(rail.nad in names for rail in attachments))
+    return Expansion(name, attachments, *_homes(spec, complete, namespace_uids), tuple(sorted(taken)))
+
+
+def _homes(spec: Obj, complete: list[str], namespace_uids: dict[str, str]) -> tuple[dict[str, str], str]:
+    if spec.get("namespaces"):
+        return dict.fromkeys((name for name in complete if name in spec["namespaces"]), ""), ""
+    shared = global_namespace(spec)
+    if shared not in complete:
+        return {}, OWN
+    listed = complete if len(complete) <= MAX_LISTED_NAMESPACES else ()
+    return {name: namespace_uids.get(name, "")[:8] for name in listed if name != shared}, shared

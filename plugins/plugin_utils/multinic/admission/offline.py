@@ -1,0 +1,47 @@
+"""Expansions for the filters, which have manifests and ledgers but no cluster."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ...engine.findings import Refusal
+from ...engine.manifests import Schemas
+from ...engine.objects import annotations_of
+from ..kinds import NAD
+from ..offline import read_ledger, read_network, served_rails
+from ..rendering import RESOURCE_ANNOTATION, render_nads
+from .expansion import GLOBAL_NAMESPACE, Expansion, expansion_of, global_namespace
+
+
+def read_expansions(manifests: Any, ledgers: Any, namespaces: list[str], schemas: Schemas) -> list[Expansion]:
+    """`namespaces` are known to have the NADs of every cluster-wide network."""
+    expansions = []
+    by_name = {_name(cidr): cidr for cidr in _listed(ledgers)}
+    for network in (read_network(manifest, schemas) for manifest in _listed(manifests)):
+        ledger = read_ledger(network, by_name.get(network.name))
+        if network.spec.get("dataPlane", ledger.data_plane) == "daemon":
+            continue
+        rails = served_rails(network, ledger)
+        homes = network.spec.get("namespaces") or [global_namespace(network.spec) or GLOBAL_NAMESPACE, *namespaces]
+        nads = {
+            NAD.ref(nad): annotations_of(nad).get(RESOURCE_ANNOTATION, "")
+            for namespace in homes
+            for nad in render_nads(network, rails, namespace)
+        }
+        found = expansion_of(network.name, network.spec, network.data_plane, rails, nads, {})
+        if found is None:
+            raise Refusal(f"The ledger of {network.name} has no rail. Pass it through cidr_plan with the nodes' NICs.")
+        expansions.append(found)
+    return sorted(expansions, key=lambda found: found.name)
+
+
+def _listed(given: Any) -> list[Any]:
+    """Also the List that kubectl prints."""
+    if isinstance(given, dict) and isinstance(given.get("items"), list):
+        return list(given["items"])
+    return given if isinstance(given, list) else [given]
+
+
+def _name(obj: Any) -> str:
+    metadata = obj.get("metadata") if isinstance(obj, dict) else None
+    return str(metadata.get("name")) if isinstance(metadata, dict) else ""

@@ -1,0 +1,117 @@
+"""Keep the admission policies true to the NADs that exist."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+from ....module_utils.common import parse_object
+from ...engine import admission, owned
+from ...engine.changes import Change
+from ...engine.findings import Finding, warning
+from ...engine.objects import Obj, Ref, annotations_of
+from ...engine.role import Outcome, View
+from ..kinds import NAMESPACE, NETWORK, POLICY_KINDS, ROLE
+from ..ledger import Rail
+from ..network_plan import Fate, NetworkPlan
+from ..rendering import RESOURCE_ANNOTATION
+from ..usage import count_pods
+from ..world import World
+from .expansion import Expansion, expansion_of, global_namespace, is_external
+from .policies import NAME, mutating_spec, validating_spec
+
+SUBJECT = "Admission policies"
+
+
+@dataclass
+class Admission:
+    # Cut down to what later steps need.
+    _view: View
+    _specs: dict[str, Obj]
+
+    @classmethod
+    def of(cls, view: View) -> Admission:
+        live = {kind: view.live[kind] for kind in (*POLICY_KINDS, NAMESPACE)}
+        specs = {ref.name: obj.get("spec", {}) for ref, obj in view.live[NETWORK].items()}
+        return cls(replace(view, live=live, intent={}, invalid={}, origins={}), specs)
+
+    @property
+    def has_policies(self) -> bool:
+        return bool(admission.mutating_kinds(self._view))
+
+    def changes(self, networks: list[NetworkPlan], outcome: Outcome, doomed: Collection[Ref] = ()) -> list[Change]:
+        """For the cluster as the run's writes have left it, less the `doomed` NADs."""
+        view, gone = self._after(outcome), outcome.deleted() | set(doomed)
+        uids = {ref.name: found["metadata"].get("uid", "") for ref, found in view.live[NAMESPACE].items()}
+        every, ours, are_all_expanded = [], [], True
+        for plan in networks:
+            spec, data_plane, rails = self._served(plan, outcome)
+            written = {ref: outcome.written[ref] for ref in plan.nads.wanted if ref in outcome.written}
+            nads = {
+                ref: annotations_of(nad).get(RESOURCE_ANNOTATION, "")
+                for ref, nad in (plan.rail_nads | written).items()
+                if ref not in gone
+            }
+            if found := expansion_of(plan.name, spec, data_plane, rails, nads, uids, plan.name_taken_in):
+                every.append(found)
+                ours += [] if is_external(spec) else [found]
+                are_all_expanded &= self.has_policies or is_external(spec)
+        applies, prunes = owned.sync(
+            ROLE.name,
+            view,
+            (*admission.mutating_kinds(view), *admission.VALIDATING_KINDS),
+            _policies(view, every, ours, are_all_expanded),
+        )
+        return applies + prunes
+
+    def advise(self, plan: NetworkPlan, world: World) -> list[Finding]:
+        if not plan.network or plan.network.data_plane == "daemon":
+            return []
+        findings, shared = [], global_namespace(plan.network.spec)
+        if shared and plan.nads.wanted and Ref(NAMESPACE, shared) not in self._view.live[NAMESPACE]:
+            message = (
+                f"spec.admission.globalNamespace is {shared}, which is not there, so a new namespace waits for the "
+                "next run. Create it, or name another."
+            )
+            findings.append(warning(str(plan.ref), message))
+        stuck = [
+            use
+            for use in world.usage.by_bare_name(plan.name)
+            if world.usage.phases[use.pod] == "Pending" and use.namespace not in plan.name_taken_in
+        ]
+        if stuck and not plan.leaves_daemon:
+            message = f"{count_pods(stuck)} cannot start, because nothing expanded the network's name. Recreate them."
+            findings.append(warning(str(plan.ref), message))
+        return findings
+
+    def _served(self, plan: NetworkPlan, outcome: Outcome) -> tuple[Obj, str, list[Rail]]:
+        """The spec, the data plane and the rails. A held or paused network stays in the policy as its ledger has it."""
+        is_recorded = str(plan.ref) not in outcome.blocked
+        if plan.network and plan.fate is Fate.SERVED and is_recorded:
+            return plan.network.spec, plan.network.data_plane, plan.published
+        if plan.fate is Fate.REMOVED and is_recorded:
+            return {}, "", []
+        if plan.before and plan.before.accepted:
+            return parse_object(plan.before.accepted), plan.before.data_plane, plan.before.rails
+        indexes = {int(ref.name.rpartition("-")[2]) for ref in plan.rail_nads}
+        return self._specs.get(plan.name, {}), plan.recorded_plane, [Rail(index, "", "", ()) for index in indexes]
+
+    def _after(self, outcome: Outcome) -> View:
+        live = {kind: dict(objects) for kind, objects in self._view.live.items()}
+        for change in (change for change in outcome.done if change.ref.kind in live):
+            if change.desired is None:
+                live[change.ref.kind].pop(change.ref, None)
+            else:
+                live[change.ref.kind][change.ref] = outcome.written[change.ref]
+        return replace(self._view, live=live)
+
+
+def _policies(view: View, every: list[Expansion], ours: list[Expansion], are_all_expanded: bool) -> list[owned.Wanted]:
+    if not every:
+        return []
+    wanted = admission.validation(view, NAME, validating_spec(every, True, are_all_expanded), SUBJECT)
+    if not are_all_expanded:
+        # No policy of ours has failed the pod here, so it is only told what to write.
+        hint = validating_spec(every, mistakes=False, unexpanded=True)
+        wanted += admission.validation(view, f"{NAME}-hint", hint, SUBJECT, {"validationActions": ["Warn"]})
+    return wanted + (admission.mutation(view, NAME, mutating_spec(ours), SUBJECT) if ours else [])

@@ -1,0 +1,216 @@
+"""The admission policies, in CEL. workloads.py says the same in Python, and one table of cases tests both."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict
+from string import Formatter
+from typing import Any
+
+from ...engine.findings import Refusal
+from ...engine.objects import Obj
+from ..kinds import NETWORKS_ANNOTATION
+from ..usage import JSON_SIGNS
+from .expansion import (
+    BAD_CHOICE,
+    IN_JSON,
+    LONG_INTERFACE,
+    MAX_INTERFACE,
+    OWN,
+    RAILS_ANNOTATION,
+    RAILS_PREFIX,
+    READY,
+    UNEXPANDED,
+    Expansion,
+)
+from .workloads import COUNT, ITEM
+
+NAME = "multinic-gitops-networks"
+_PODS = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}
+_MARKS = "object.metadata.annotations"
+_ASKED = f"{_MARKS}['{NETWORKS_ANNOTATION}']"
+_STRING = r'"(?:[^"\\]|\\.)*"'
+# CEL has no JSON parser, and a regular expression follows braces only to a fixed depth.
+_JSON_DEPTH = 4
+
+
+def mutating_spec(expansions: list[Expansion]) -> Obj:
+    rails = [rail for network in expansions for rail in network.rails]
+    variables = {
+        "expanded": """variables.entries.transformList(position, entry,
+            entry.chosen.size() == 0 ? entry.text : entry.chosen.map(rail, entry.prefix + rail.nad + '@'
+                + (entry.interface != '' ? entry.interface : 'net' + string(position + 1)) + rail.suffix).join(','))""",
+        "attached": "variables.entries.map(entry, entry.chosen + entry.named)",
+        # A pod that names its node would be rejected there, where without the label it waits.
+        "labels": f"""{_literal([rail.label for rail in rails if rail.label])}.filter(label,
+            object.spec.?nodeName.orValue('') == ''
+            && variables.attached.exists(rails, rails.exists(rail, rail.label == label)))""",
+        "devices": f"""{_literal(sorted({rail.resource for rail in rails} - {""}))}.filter(name,
+            variables.attached.exists(rails, rails.exists(rail, rail.resource == name))
+            && !object.spec.containers.exists(container, container.?resources.?limits[?name].hasValue()))""",
+    }
+    count = "string(variables.attached.map(rails, rails.filter(rail, rail.resource == name).size()).sum())"
+    patches = [
+        f"""(variables.isJson ? [] : [JSONPatch{{op: 'add', value: variables.expanded.join(','),
+            path: '/metadata/annotations/' + jsonpatch.escapeKey('{NETWORKS_ANNOTATION}')}}])""",
+        _add_keys("/spec/nodeSelector", "object.spec.?nodeSelector", "variables.labels", f"'{READY}'"),
+        *(
+            _add_keys(
+                f"/spec/containers/0/resources/{section}",
+                f"object.spec.containers[0].?resources.?{section}",
+                "variables.devices",
+                count,
+            )
+            for section in ("limits", "requests")
+        ),
+    ]
+    mutation = {"patchType": "JSONPatch", "jsonPatch": {"expression": _one_line(" + ".join(patches))}}
+    # Again after webhooks, which may add the annotation. A second pass over our own change alters nothing.
+    return _policy(expansions, variables) | {"mutations": [mutation], "reinvocationPolicy": "IfNeeded"}
+
+
+def validating_spec(expansions: list[Expansion], mistakes: bool, unexpanded: bool) -> Obj:
+    """It sees pods after mutation. `mistakes` are what cannot be expanded, and `unexpanded` is what could have been."""
+    network = "entry.networks[0]"
+    known = {
+        "network": "entry.name",
+        "choice": "entry.choice",
+        "interface": "entry.interface",
+        "count": f"string({network}.rails.size())",
+        "nads": f"{network}.rails.map(rail, rail.nad).join(', ')",
+        "names": f"{network}.rails.map(rail, rail.names[0]).join(', ')",
+        "rails": """entry.chosen.map(rail, entry.prefix + rail.nad + '@'
+            + (entry.interface != '' ? entry.interface : 'net1') + rail.suffix).join(',')""",
+    }
+    faults = [
+        (mistakes, "variables.isJson", IN_JSON),
+        (mistakes, "entry.asked.size() == 0", BAD_CHOICE),
+        (mistakes, "entry.chosen.size() == 0", LONG_INTERFACE),
+        (unexpanded, "entry.chosen.size() > 0", UNEXPANDED),
+    ]
+    validations = []
+    for _is_checked, condition, message in (fault for fault in faults if fault[0]):
+        culprits = f"variables.entries.filter(entry, entry.networks.size() > 0 && {condition})"
+        parts = (
+            part
+            for text, name, _format, _conversion in Formatter().parse(message)
+            for part in (json.dumps(text), *([known[name]] if name else []))
+        )
+        validations.append(
+            {
+                "expression": f"{culprits}.size() == 0",
+                "messageExpression": _one_line(f"string({culprits}.map(entry, {' + '.join(parts)})[0])"),
+            }
+        )
+    return _policy(expansions, {}) | {"validations": validations}
+
+
+def kyverno_policy(expansions: list[Expansion]) -> Obj:
+    """Kyverno's MutatingPolicy takes the same fields. Left to itself, it would rewrite Deployments and Jobs too."""
+    if not expansions:
+        raise Refusal("None of the networks has a NAD for each rail, so there is nothing to expand. Leave it out.")
+    return {
+        "apiVersion": "policies.kyverno.io/v1",
+        "kind": "MutatingPolicy",
+        "metadata": {"name": NAME},
+        "spec": mutating_spec(expansions) | {"autogen": {"podControllers": {"controllers": []}}},
+    }
+
+
+def _policy(expansions: list[Expansion], more_variables: dict[str, str]) -> Obj:
+    names = "|".join(network.name for network in expansions)
+    variables = {
+        "networks": _literal([asdict(network) for network in expansions]),
+        "isJson": f"{_literal(list(JSON_SIGNS))}.exists(sign, {_ASKED}.contains(sign))",
+        "written": f"variables.isJson ? {_json_entries()} : {_short_entries()}",
+        "entries": f"variables.written.map(written, {_resolved()})",
+    }
+    # Only pods that mention one of our networks get any further, and even for those an error lets the pod through.
+    condition = f"""has({_MARKS}) && '{NETWORKS_ANNOTATION}' in {_MARKS} && !object.spec.?hostNetwork.orValue(false)
+        && {_ASKED}.matches('(^|[^-a-z0-9])({names})(-[0-9]+)?($|[^-a-z0-9])')"""
+    return {
+        "failurePolicy": "Ignore",
+        "matchConstraints": {"resourceRules": [_PODS]},
+        "matchConditions": [{"name": "names-a-network", "expression": _one_line(condition)}],
+        "variables": [
+            {"name": name, "expression": _one_line(expression)}
+            for name, expression in (variables | more_variables).items()
+        ],
+    }
+
+
+def _short_entries() -> str:
+    return f"""{_ASKED}.split(',').map(text, {{
+        'text': text,
+        'namespace': text.contains('/') ? text.split('/')[0].trim() : '',
+        'name': text.matches('{ITEM}') ? text.find('[^/]*$').split('@')[0].trim() : '',
+        'interface': text.contains('@') ? text.split('@')[1].trim() : ''}})"""
+
+
+def _json_entries() -> str:
+    nested = ""
+    for _level in range(_JSON_DEPTH):
+        nested = rf'\{{(?:{_STRING}|{nested and nested + "|"}[^{{}}"])*\}}'
+    # An entry's members, with each nested object taken whole, so that a "name" inside cni-args does not count.
+    token = rf"{nested}|{_STRING}(?:\s*:\s*{_STRING})?"
+    members = f"text.substring(1).findAll({json.dumps(token)})"
+
+    def member(key: str) -> str:
+        pattern = json.dumps(rf'^"{key}"\s*:')
+        return f"""(members.filter(member, member.matches({pattern})).map(member, member.split('"')[3]) + [''])[0]"""
+
+    entry = f"{{'text': '', 'namespace': {member('namespace')}, 'name': {member('name')}, 'interface': ''}}"
+    return f"{_ASKED}.findAll({json.dumps(nested)}).map(text, {_let({'members': members}, entry)})"
+
+
+def _resolved() -> str:
+    """An entry with its network, if it names a whole one, and with its rails."""
+    rails = "networks[0].rails"
+    steps = {
+        "target": "written['namespace'] != '' ? written['namespace'] : string(request.namespace)",
+        "usable": "variables.networks.filter(network, target in network.local || network.elsewhere != '')",
+        "networks": "usable.filter(network, network.name == written.name && !(target in network.taken))",
+        "choice": f"{_MARKS}[?'{RAILS_PREFIX}' + written.name].or({_MARKS}[?'{RAILS_ANNOTATION}']).orValue('').trim()",
+        "names": "choice.split(',').map(name, name.trim())",
+        "asked": f"""networks.size() == 0 ? [] : choice == '' ? {rails}
+            : choice.matches('{COUNT}') ? {rails}.filter(rail, rail.place < int(choice) && int(choice) <= {rails}.size())
+            : {rails}.filter(rail, rail.names.exists(name, name in names)
+                && names.all(name, {rails}.exists(other, name in other.names)))""",
+        "home": f"""networks.size() == 0 || networks[0].elsewhere == '{OWN}' || (target in networks[0].local
+            && (target != request.namespace || networks[0].local[target] == ''
+                || dyn(namespaceObject).metadata.uid.startsWith(networks[0].local[target])))
+            ? target : string(networks[0].elsewhere)""",
+    }
+    fields = {
+        **{key: f"written.{key}" for key in ("text", "name", "interface")},
+        **{key: key for key in ("networks", "choice", "asked")},
+        "prefix": "written['namespace'] != '' || home != request.namespace ? home + '/' : ''",
+        "chosen": f"""variables.isJson
+            || asked.exists(rail, written.interface.size() + rail.suffix.size() > {MAX_INTERFACE}) ? [] : asked""",
+        "named": """(usable.map(network, network.rails.filter(rail, rail.nad == written.name))
+            .filter(rails, rails.size() > 0) + [[]])[0]""",
+    }
+    return _let(steps, "{" + ", ".join(f"'{key}': dyn({value})" for key, value in fields.items()) + "}")
+
+
+def _add_keys(path: str, mapping: str, keys: str, value: str) -> str:
+    return f"""({keys}.size() == 0 || {mapping}.hasValue() ? [] : [JSONPatch{{op: 'add', path: '{path}', value: {{}}}}])
+        + {keys}.map(name, JSONPatch{{op: 'add', path: '{path}/' + jsonpatch.escapeKey(name), value: {value}}})"""
+
+
+def _let(names: dict[str, str], body: str) -> str:
+    """Kubernetes' CEL names a value only as the variable of a loop."""
+    for name, value in reversed(names.items()):
+        body = f"[{value}].map({name}, {body})[0]"
+    return body
+
+
+def _literal(value: Any) -> str:
+    # The values of a literal must be of one type.
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{json.dumps(key)}: dyn({_literal(item)})" for key, item in value.items()) + "}"
+    return f"[{', '.join(map(_literal, value))}]" if isinstance(value, list | tuple) else json.dumps(value)
+
+
+def _one_line(expression: str) -> str:
+    return " ".join(line.strip() for line in expression.splitlines())

@@ -1,0 +1,103 @@
+"""The writes that decide where new pods go and who gives them addresses. Their order is what keeps pods safe."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ...engine.effects.client import Client
+from ...engine.effects.driver import Driver
+from ...engine.effects.snapshot import read_cluster
+from ...engine.findings import Finding
+from ...engine.objects import Kind, Obj, Ref
+from ...engine.role import Outcome, View
+from ..admission.planner import SUBJECT
+from ..daemon import handover
+from ..fates import asks_to_leave_daemon
+from ..kinds import NODE, POD, WORKLOAD_KINDS
+from ..network_plan import Fate
+from ..planner import MultinicPlan
+from ..readiness import Marks, in_use, node_change, plan_marks
+from ..settlement import NodeResults
+from ..usage import Usage
+
+ATTEMPTS = 3
+
+
+def with_workloads(client: Client, view: View) -> View:
+    """Only a move off the daemon needs to know of pods that are yet to be made."""
+    if not asks_to_leave_daemon(view):
+        return view
+    return replace(view, live=view.live | {kind: _read(client, kind) for kind in WORKLOAD_KINDS})
+
+
+def stop_daemons(driver: Driver, planned: MultinicPlan, outcome: Outcome) -> None:
+    """Before the orders. New pods are turned to the rails first, so that none is sent to a stopped pool."""
+    world = planned.world
+    moving = [plan for plan in planned.networks if plan.leaves_daemon and plan.fate is Fate.SERVED]
+    if not moving:
+        return
+    driver.write([[change for plan in moving for change in plan.nads.publish]], outcome)
+    driver.write([planned.admission.changes(planned.networks, outcome)], outcome)
+    troubled = {change.subject for change, _reason in outcome.failed}
+    for plan in moving:
+        plan.nads.publish = []
+        if not troubled & {SUBJECT, str(plan.ref)}:
+            driver.write([handover.stops(plan, world, outcome)], outcome)
+        handover.note_seeds(plan, world, outcome)
+
+
+def admit(driver: Driver, planned: MultinicPlan, outcome: Outcome, results: NodeResults) -> list[Finding]:
+    """After the nodes and the NADs. Taints go last, when a pod that comes to the node finds all in place."""
+    if planned.inert:
+        return []
+    findings = []
+    driver.write([planned.admission.changes(planned.networks, outcome)], outcome)
+    for plan in planned.networks:
+        deletes, found = handover.finish(plan, planned.world, outcome, results.confirmed)
+        driver.write([deletes], outcome)
+        findings += found
+    marks, waiting = plan_marks(planned.networks, planned.nodes, planned.world, results, outcome.blocked)
+    _mark_nodes(driver, planned.nodes, marks, outcome)
+    return findings + waiting
+
+
+def _mark_nodes(driver: Driver, nodes: dict[str, Obj], marks: dict[str, Marks], outcome: Outcome) -> None:
+    # Pods have been scheduled since the snapshot, and one may slip in even as a label goes. So look before and after.
+    for name, needed in _needed(driver.client, marks).items():
+        marks[name].withdraw -= needed
+    _patch(driver, nodes, marks, outcome)
+    restored = {name: Marks(add=needed) for name, needed in _needed(driver.client, marks).items() if needed}
+    if restored:
+        _patch(driver, _same_nodes(driver.client, nodes), restored, outcome)
+
+
+def _needed(client: Client, marks: dict[str, Marks]) -> dict[str, set[str]]:
+    withdrawn = {name: found.withdraw for name, found in marks.items() if found.withdraw}
+    usage = Usage(_read(client, POD).values() if withdrawn else ())
+    return {name: in_use(labels, name, usage) for name, labels in withdrawn.items()}
+
+
+def _patch(driver: Driver, nodes: dict[str, Obj], marks: dict[str, Marks], outcome: Outcome) -> None:
+    """A taint is removed by its place in a list that others change while a Node starts, so a failure is tried anew."""
+    for attempt in range(1, ATTEMPTS + 1):
+        result = Outcome()
+        due = [
+            change for name in sorted(marks.keys() & nodes.keys()) for change in node_change(nodes[name], marks[name])
+        ]
+        driver.write([due], result)
+        outcome.done += result.done
+        if not result.failed or attempt == ATTEMPTS:
+            outcome.failed += result.failed
+            return
+        marks = {change.ref.name: marks[change.ref.name] for change, _reason in result.failed}
+        nodes = _same_nodes(driver.client, nodes)
+
+
+def _same_nodes(client: Client, nodes: dict[str, Obj]) -> dict[str, Obj]:
+    """As they are now. A new Node of the same name may be another machine."""
+    uids = {node["metadata"]["uid"] for node in nodes.values()}
+    return {ref.name: node for ref, node in _read(client, NODE).items() if node["metadata"]["uid"] in uids}
+
+
+def _read(client: Client, kind: Kind) -> dict[Ref, Obj]:
+    return read_cluster(client, (kind,), [])[0][kind]
