@@ -107,7 +107,7 @@ class Driver:
 
         outcome = Outcome()
         if not plan.inert:
-            self.write([crd_changes], outcome)
+            self.write([[change for change in crd_changes if change.ref not in plan.untouched]], outcome)
             if outcome.failed:
                 raise RunError(outcome.findings()[0].message)
             self.write(stages, outcome)

@@ -1,0 +1,89 @@
+"""Quick runs visit only the nodes that need it."""
+
+import pytest
+
+from tests.support.builders import L3, network
+from tests.support.site import LEASE
+
+EVERYONE = ["node-1", "node-2", "node-3"]
+FULL_VISIT = "multinic.fms.io/full-visit"
+
+
+def quick(site, *manifests, **options):
+    run = site.start(*manifests, quick=True, **options)
+    return run.visited, run.plan().configure().publish()
+
+
+def boot(site, node, boot_id):
+    site.api.call("PATCH", f"/api/v1/nodes/{node}/status", {"status": {"nodeInfo": {"bootID": boot_id}}})
+
+
+def test_the_first_run_visits_all_and_the_next_none(site):
+    assert quick(site, network())[0] == EVERYONE
+    visited, result = quick(site, network())
+    assert (visited, result.writes, result.failures) == ([], [], "")
+    assert site.status()["readyNodes"] == "3/3"
+
+
+@pytest.mark.parametrize(("fields", "due"), [({}, ["node-4"]), (L3, [*EVERYONE, "node-4"])])
+def test_a_new_node_is_ready_after_one_run_and_so_are_its_peers(site, fields, due):
+    site.converge(network(**fields))
+    site.add_node("node-4")
+    assert quick(site, network(**fields))[0] == due
+    assert site.status()["readyNodes"] == "4/4"
+    assert site.run(network(**fields)).changes == {}
+
+
+def test_a_rebooted_node_gets_its_routes_back(site):
+    boot(site, "node-2", "first")
+    site.converge(network(**L3))
+    routes = site.routes("node-2")
+    site.fabric.nodes["node-2"].netns.ip("route flush table all proto 177")
+    boot(site, "node-2", "second")
+    assert quick(site, network(**L3))[0] == ["node-2"]
+    assert site.routes("node-2") == routes != []
+    assert quick(site, network(**L3))[0] == []
+
+
+def test_an_edit_reaches_every_node_and_one_that_missed_it_is_visited_until_it_has_it(site):
+    edited = network(plugin={"cniVersion": "0.3.1", "type": "macvlan", "args": {"mtu": "1400"}})
+    site.converge(network())
+    assert quick(site, edited, unreachable=["node-3"], max_unreachable_percent=50)[0] == EVERYONE
+    visited, result = quick(site, edited, unreachable=["node-3"], max_unreachable_percent=50)
+    assert (visited, result.failures) == (["node-3"], "")
+    assert quick(site, edited)[0] == ["node-3"]
+    assert site.files("node-3")["train-0.conflist"]["plugins"][0]["mtu"] == 1400
+
+
+def test_a_run_killed_before_the_nodes_leaves_them_due(site):
+    edited = network(plugin={"cniVersion": "0.3.1", "type": "macvlan", "args": {"mtu": "1400"}})
+    site.converge(network())
+    site.start(edited).plan()
+    site.expire_lease()
+    assert quick(site, edited)[0] == EVERYONE
+
+
+def test_a_removed_network_is_cleaned_off_its_nodes(site):
+    other = network("other", subnet="172.20.0.0/16")
+    site.converge(network(), other)
+    assert quick(site, other)[0] == EVERYONE
+    assert (site.get("cidrs"), sorted(site.files("node-1"))) == (None, ["other-0.conflist", "other-1.conflist"])
+
+
+def test_a_lost_ledger_is_rebuilt_from_every_node(site):
+    site.converge(network())
+    before = site.blocks()
+    site.api.call("DELETE", "/apis/multinic.fms.io/v1/cidrs/train")
+    assert (quick(site, network())[0], site.blocks()) == (EVERYONE, before)
+
+
+@pytest.mark.parametrize("stored", ["2020-01-01T00:00:00Z", "2999-01-01T00:00:00Z", "never"])
+def test_a_full_visit_comes_when_its_time_is_up_and_finds_drift(site, stored):
+    site.converge(network())
+    (site.fabric.nodes["node-1"].conf_dir / "train-0.conflist").unlink()
+    assert quick(site, network())[0] == []
+    site.annotate(LEASE, FULL_VISIT, stored)
+    site.run(network(), limit=["node-2"])
+    assert quick(site, network())[0] == EVERYONE
+    assert "train-0.conflist" in site.files("node-1")
+    assert quick(site, network())[0] == []
