@@ -4,6 +4,8 @@ action_groups:
   cluster:
     - run_begin
     - run_report
+    - site_roles
+    - device_plugins_converge
     - multinic_choose
     - multinic_plan
     - multinic_publish

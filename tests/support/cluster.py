@@ -7,7 +7,6 @@ import subprocess
 import tempfile
 import time
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
 
 import yaml
@@ -15,15 +14,12 @@ import yaml
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.client import Client
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.credentials import connect
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.driver import Driver
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.roles import role_named
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.workspace import Workspace
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.report import grouped
 from lab.apiserver import ApiServer
 from lab.paths import CHECKOUT, RUNTIME
 from tests.support.proxy import Proxy
-
-
-def role_named(name):
-    return import_module(f"ansible_collections.multinic.gitops.plugins.plugin_utils.{name}.kinds").ROLE
 
 
 def defaults_of(role):

@@ -21,7 +21,7 @@ from ..role import Outcome, Plan, Role, View
 from ..shards import sweep
 from .apply import Writer
 from .client import ApiError, Client
-from .lease import LEASE, Claim, Lease
+from .lease import Claim, Lease, lease_of
 from .snapshot import read_cluster
 from .sources import collection_version, git_revision, load_manifests, shipped_crds
 from .workspace import Workspace
@@ -66,7 +66,7 @@ class Driver:
         """Read the manifests, then wait for our turn. Check mode takes no Lease, because that is a write."""
         leaving = tuple(options.get("leaving", ()))
         manifests = load_manifests(role, [] if leaving else options["manifests"])
-        ref = Ref(LEASE, f"multinic-gitops-{role.name.replace('_', '-')}", options["lease_namespace"])
+        ref = lease_of(role.name, options["lease_namespace"])
         claim = Claim(ref, f"{socket.gethostname()}/{workspace.run}", parent)
         revision = options["revision"] or git_revision(options["manifests"])
         workspace.put("start", Run(role.name, manifests, options["source"], revision, claim, check_mode, leaving))

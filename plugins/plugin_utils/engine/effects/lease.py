@@ -125,6 +125,10 @@ class Lease:
         check_parent(self._claim.parent)
 
 
+def lease_of(role: str, namespace: str) -> Ref:
+    return Ref(LEASE, f"multinic-gitops-{role.replace('_', '-')}", namespace)
+
+
 def check_parent(parent: int | None) -> None:
     """Ansible's workers outlive a killed ansible-playbook."""
     if parent is not None and os.getppid() != parent:

@@ -1,0 +1,43 @@
+"""The collection's roles, by name, and which of them have work."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+from ..findings import RunError
+from ..role import Role
+from .client import ApiError, Client
+from .lease import lease_of
+from .sources import load_manifests
+
+# In the order of `site`: networks and devices before what measures them.
+ROLES = ("multinic", "device_plugins", "numa", "eni", "benchmark")
+
+
+def part_of(role: str, part: str) -> ModuleType:
+    """Imported only when asked for, so that a run needs none of the other roles' libraries."""
+    return import_module(f"...{role}.{part}", __package__)
+
+
+def role_named(name: str) -> Role:
+    role: Role = part_of(name, "kinds").ROLE
+    return role
+
+
+def has_work(role: Role, client: Client, manifests: list[Any], lease_namespace: str) -> bool:
+    """A role that has run before has a Lease, and may have something to prune although its last resource is gone."""
+    if load_manifests(role, manifests).origins or _ask(client, lease_of(role.name, lease_namespace).path):
+        return True
+    return any(_ask(client, kind.path(), limit=1).get("items") for kind in role.intent)
+
+
+def _ask(client: Client, path: str, **query: Any) -> dict[str, Any]:
+    try:
+        return client.request("GET", path, query=query)
+    except ApiError as error:
+        # A runner without a role's permissions is not meant to run it.
+        if error.status not in (403, 404):
+            raise RunError(f"The API server refused: {error}") from None
+        return {}

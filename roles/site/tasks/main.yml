@@ -1,0 +1,20 @@
+---
+- name: Find the roles that have intent
+  multinic.gitops.site_roles:
+    manifests: "{{ site_manifests }}"
+    roles: "{{ site_roles }}"
+  run_once: true # noqa: run-once[task]
+  delegate_to: localhost
+  register: __site_found
+
+- name: Run each of them
+  ansible.builtin.include_tasks: role.yml
+  loop: "{{ __site_found.roles }}"
+  loop_control:
+    loop_var: __site_role
+
+- name: Fail if any of them did
+  ansible.builtin.fail:
+    msg: "These roles failed: {{ __site_failed | join(', ') }}. Their reports are above."
+  when: __site_failed is defined
+  run_once: true # noqa: run-once[task]
