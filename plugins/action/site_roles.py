@@ -19,8 +19,8 @@ class ActionModule(ClusterStep):
         clients: dict[str, Client] = {}
         manifests, chosen = {}, []
         for role in ROLES:
-            own = variable(role, "manifests") or []
-            manifests[role] = options["manifests"] + (own if isinstance(own, list) else [own])
+            own = variable(role, "manifests") or options["manifests"]
+            manifests[role] = own if isinstance(own, list) else [own]
             credentials = {name: found for name in ("kubeconfig", "context") if (found := variable(role, name))}
             if role in options["roles"]:
                 if repr(credentials) not in clients:

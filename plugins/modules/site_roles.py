@@ -48,7 +48,7 @@ roles:
   elements: str
   sample: [multinic, numa]
 manifests:
-  description: For each role, O(manifests) and its own.
+  description: For each role, its own manifests, or else O(manifests).
   returned: success
   type: dict
 """

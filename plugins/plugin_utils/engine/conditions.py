@@ -15,8 +15,8 @@ def seconds_of(text: str) -> int:
     return int(datetime.fromisoformat(text).timestamp())
 
 
-def condition(live: Obj, name: str, holds: bool, reason: str, message: str, now: int) -> Obj:
-    status = str(holds)
+def condition(live: Obj, name: str, holds: bool | None, reason: str, message: str, now: int) -> Obj:
+    status = "Unknown" if holds is None else str(holds)
     earlier = (found for found in live.get("status", {}).get("conditions", ()) if found["type"] == name)
     since = next((found["lastTransitionTime"] for found in earlier if found["status"] == status), timestamp(now))
     return {
