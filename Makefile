@@ -28,7 +28,7 @@ bench: $(CACHE)/dev.stamp
 	@$(LAB) bench $(BENCH)
 
 deploy: $(CACHE)/dev.stamp
-	$(LAB) sandbox -- python -m lab.deploy
+	$(VENV)/bin/python -m lab.deploy
 
 lint: $(CACHE)/dev.stamp
 	ruff check

@@ -102,9 +102,11 @@ def is_ours(role: str, live: Obj) -> bool:
     return labels_of(live).get(ROLE_LABEL) == role or APPLIED in annotations_of(live) or bool(applied_fields(live))
 
 
-def is_recorded(live: Obj, desired: Obj) -> bool:
+def is_recorded(live: Obj, desired: Obj, exact_spec: bool = True) -> bool:
     marks = contains(labels_of(live), labels_of(desired)) and contains(annotations_of(live), annotations_of(desired))
-    return marks and bool(live.get("spec") == desired["spec"])
+    return marks and (
+        live.get("spec") == desired["spec"] if exact_spec else contains(live.get("spec"), desired["spec"])
+    )
 
 
 def contains(live: Any, desired: Any) -> bool:

@@ -101,7 +101,7 @@ class Writer:
         except ApiError as error:
             # A retry conflicts with our own first attempt when only the answer to that was lost.
             stored = self._client.get(ref.path) if error.status == 409 else None
-            if stored is None or not is_recorded(stored, desired):
+            if stored is None or not is_recorded(stored, desired, ref.kind.exact_spec):
                 raise
             return stored
 
