@@ -6,6 +6,9 @@ action_groups:
     - run_report
     - site_roles
     - device_plugins_converge
+    - numa_converge
+    - eni_converge
+    - benchmark_converge
     - multinic_choose
     - multinic_plan
     - multinic_publish

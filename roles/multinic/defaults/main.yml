@@ -51,3 +51,4 @@ multinic_events: true
 multinic_quick: false
 multinic_full_visit_after: 3600
 multinic_node_timeout: 300
+multinic_sysfs: /sys

@@ -220,3 +220,7 @@ argument_specs:
         description: Seconds after which a task on one node is given up, and the node counts as failed.
         type: int
         default: 300
+      multinic_sysfs:
+        description: Per host. Where verify reads the CPUs and the PCIe tree.
+        type: str
+        default: /sys

@@ -5,6 +5,15 @@
   diff: false
   changed_when: false
 
+- name: Discover the CPUs, accelerators and PCIe tree
+  multinic.gitops.host_discover:
+    run: "{{ __multinic_begun.run }}"
+    sysfs: "{{ multinic_sysfs }}"
+  when: multinic_group in group_names and multinic_transport == 'ansible'
+  timeout: "{{ multinic_node_timeout }}"
+  ignore_unreachable: true
+  ignore_errors: true # noqa: ignore-errors
+
 - name: Probe every node
   ansible.builtin.import_tasks: probe.yml
 
