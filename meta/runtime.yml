@@ -5,6 +5,9 @@ action_groups:
     - run_begin
     - run_report
     - site_roles
+    - multinic_backup
+    - multinic_preflight
+    - uninstall
     - device_plugins_converge
     - numa_converge
     - eni_converge

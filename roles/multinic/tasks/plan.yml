@@ -22,7 +22,7 @@
     transport: "{{ multinic_transport }}"
     full_visit_after: "{{ multinic_full_visit_after }}"
   when:
-    - multinic_quick | bool
+    - multinic_quick | bool and __multinic_visit_all is undefined
     - not (multinic_decommission_nodes or multinic_replace_nodes or multinic_allow_renumber)
   run_once: true # noqa: run-once[task]
   delegate_to: localhost

@@ -1,6 +1,8 @@
 ---
 - name: Find the networks and their nodes, changing nothing
   ansible.builtin.import_tasks: plan.yml
+  vars:
+    __multinic_visit_all: true
   check_mode: true
   diff: false
   changed_when: false
