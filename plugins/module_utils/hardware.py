@@ -15,11 +15,12 @@ _BY_CLASS = {"0300": "gpu", "0302": "gpu", "0380": "gpu", "0b40": "accelerator",
 _CONSOLE_VENDORS = frozenset({"1a03", "102b", "19e5", "1013", "1234", "1414", "15ad", "1af4", "1b36", "1d0f", "80ee"})
 # Intel's classes say too little: 0880 is any system peripheral.
 _INTEL = {
-    ("0b40", "dlb"): "2710",
-    ("0b40", "qat"): "0435 18a0 19e2 37c8 4940 4942 4944 4946 4948 6f54",
+    ("0b40", "dlb"): "2710 2711",
+    ("0b40", "qat"): "0434 0435 18a0 19e2 37c8 4940 4942 4944 4946 4948 6f54 "
+    "0443 18a1 19e3 37c9 4941 4943 4945 4947 4949 6f55",
     ("0880", "dsa"): "0b25 11fb 1212",
     ("0880", "iaa"): "0cfe 1216",
-    ("1200", "fpga"): "09c4 0b2b 0b30 bcbd bcc0",
+    ("1200", "fpga"): "09c4 0b2b 0b30 bcbd bcc0 09c5 0b2c bcbf bcc1",
     ("1200", "npu"): "643e 7d1d 7e4c ad1d b03e d71d fd3e",
 }
 

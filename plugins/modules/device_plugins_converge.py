@@ -1,0 +1,65 @@
+#!/usr/bin/python
+# Copyright: The multinic.gitops maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: device_plugins_converge
+short_description: Converge Intel's device plugins
+version_added: 0.1.0
+author:
+  - The multinic.gitops maintainers (!UNKNOWN)
+description:
+  - Plans and applies node labels, DaemonSets and admission policies, prunes, writes each status and releases the Lease.
+  - It runs on the controller. Give it C(run_once).
+extends_documentation_fragment:
+  - multinic.gitops.common
+  - multinic.gitops.common.step
+  - multinic.gitops.cluster
+  - multinic.gitops.cluster.plan
+options:
+  group:
+    description: The inventory group whose facts from M(multinic.gitops.host_discover) are used.
+    type: str
+    default: multinic_nodes
+  namespace:
+    description: Where the DaemonSets go. By default each stays where it is, and new ones go to C(kube-system).
+    type: str
+    default: ""
+  image_pull_secret:
+    description: A Secret in the DaemonSets' namespace.
+    type: str
+    default: ""
+  label_nodes:
+    description: Label the discovered nodes as Node Feature Discovery would, and advertise their enclave memory.
+    type: bool
+    default: false
+  mutate_pods:
+    description: Install the admission policies for SGX and FPGA pods.
+    type: bool
+    default: true
+  wait:
+    description: Seconds to wait for the pods, after which the run fails. With V(0) it neither waits nor fails.
+    type: int
+    default: 0
+"""
+
+EXAMPLES = r"""
+- name: Read the manifests and take the Lease
+  multinic.gitops.run_begin:
+    role: device_plugins
+    manifests: [devices/]
+  register: started
+
+- name: Converge
+  multinic.gitops.device_plugins_converge:
+    run: "{{ started.run }}"
+
+- name: Report
+  multinic.gitops.run_report:
+    run: "{{ started.run }}"
+"""
+
+RETURN = r"""
+"""

@@ -1,0 +1,71 @@
+"""The role with no cluster: rendering, and the pod mutators on manifests."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import replace
+from typing import Any
+
+from ..engine.documents import flatten
+from ..engine.findings import Refusal
+from ..engine.kinds import DAEMON_SET, NAMESPACE
+from ..engine.manifests import Manifests, Schemas
+from ..engine.objects import Obj
+from ..engine.role import Plan, View
+from . import fpga, planner, sgx
+from .kinds import DEPLOYMENT, MAPPING_KINDS, NODE, ROLE
+from .mappings import read_mappings, tables_of
+
+
+def render(view: View, options: Obj) -> Plan:
+    # What the manifests happen to hold of these kinds is no picture of the cluster.
+    unknown: Any = {kind: {} for kind in (NAMESPACE, NODE, DAEMON_SET, DEPLOYMENT)}
+    plan = planner.plan(replace(view, live=view.live | unknown), [], planner.Settings.of(options))
+    plan.findings = [finding for finding in plan.findings if finding.fails]
+    return plan
+
+
+def mutate_pods(manifests: Any, mappings: Any, namespace: str, schemas: Schemas) -> Any:
+    """`namespace` stands in wherever a manifest or a mapping has none."""
+    if not isinstance(manifests, dict | list) or not isinstance(mappings, dict | list):
+        raise Refusal("Give the manifests and the mappings as objects or lists. from_yaml_all makes those of text.")
+    tables, result = _tables(mappings, namespace, schemas), deepcopy(manifests)
+    for document in flatten([result]):
+        metadata = document.get("metadata") or {}
+        try:
+            for pod in _pods(document):
+                sgx.mutate(pod)
+                fpga.mutate(pod, tables.get(metadata.get("namespace") or namespace, {}))
+        except Refusal as refusal:
+            raise Refusal(f"{document.get('kind')} {metadata.get('name', '')}: {refusal}") from None
+    return result
+
+
+def _tables(documents: Any, namespace: str, schemas: Schemas) -> dict[str, fpga.Table]:
+    read = Manifests()
+    for document in flatten([documents]):
+        metadata = document.get("metadata")
+        placed = (
+            document | {"metadata": {"namespace": namespace} | metadata} if isinstance(metadata, dict) else document
+        )
+        read.add(ROLE, schemas, [placed], "mappings")
+    mappings, refusals = read_mappings(
+        {ref: obj["spec"] for ref, obj in read.objects.items() if ref.kind in MAPPING_KINDS}
+    )
+    for ref, reason in (read.invalid | refusals).items():
+        if ref.kind in MAPPING_KINDS:
+            raise Refusal(f"{ref}: {reason}")
+    return tables_of(mappings)
+
+
+def _pods(value: Any) -> Iterator[Obj]:
+    """Pods and pod templates at any depth, so that custom kinds of workload are served too."""
+    if isinstance(value, dict) and isinstance(value.get("spec"), dict) and "containers" in value["spec"]:
+        containers = value["spec"]["containers"]
+        if not isinstance(containers, list) or not all(isinstance(container, dict) for container in containers):
+            raise Refusal("spec.containers must be a list of mappings.")
+        yield value
+    elif isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _pods(inner)

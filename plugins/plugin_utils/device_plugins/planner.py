@@ -1,0 +1,169 @@
+"""The whole plan of a run: node labels, DaemonSets and admission policies."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass, field, fields
+from itertools import combinations
+
+from ..engine import owned, workloads
+from ..engine.changes import Change, Write
+from ..engine.findings import Refusal, RunError, failure, some, warning
+from ..engine.hosts import Visit, facts_by_node
+from ..engine.kinds import DAEMON_SET, NAMESPACE
+from ..engine.objects import Obj, Ref, annotations_of, marked, pause_notice
+from ..engine.role import Plan, View
+from . import validation
+from .daemon_sets import daemon_set_spec
+from .fpga import Mapping
+from .kinds import DEFAULT_NAMESPACE, DEPLOYMENT, DEVICE_OF, MAPPING_KINDS, NAME, NODE
+from .mappings import read_mappings
+from .model import API_VERSION
+from .nodes import Coverage, coverage, label_nodes
+from .policies import plan_policies
+
+_MAX_NAME = 253
+
+
+@dataclass(frozen=True)
+class Settings:
+    namespace: str
+    image_pull_secret: str
+    label_nodes: bool
+    mutate_pods: bool
+
+    @classmethod
+    def of(cls, options: Obj) -> Settings:
+        return cls(**{setting.name: options[setting.name] for setting in fields(cls)})
+
+
+@dataclass
+class DevicePlan(Plan):
+    refusals: dict[Ref, str] = field(default_factory=dict)
+    # Each plugin's DaemonSet. That of a refused one is the one that it had.
+    daemon_sets: dict[Ref, Ref] = field(default_factory=dict)
+    coverage: dict[Ref, Coverage] = field(default_factory=dict)
+    mappings: dict[Ref, Mapping] = field(default_factory=dict)
+
+
+def plan(view: View, visits: list[Visit], settings: Settings) -> DevicePlan:
+    result = DevicePlan(blockers=_blockers(view))
+    if settings.namespace and _lacks_namespace(view, settings.namespace):
+        raise RunError(f"device_plugins_namespace is {settings.namespace}, which does not exist. Create it first.")
+    nodes = {ref.name: node for ref, node in view.live[NODE].items()}
+    facts, result.findings = facts_by_node(visits, {name: node.get("addresses", []) for name, node in nodes.items()})
+    labelling = label_nodes(nodes, facts if settings.label_nodes else {})
+
+    applies, prunes = _plan_daemon_sets(result, view, settings)
+    _plan_mappings(result, view)
+    refused = result.refusals.keys() | view.invalid.keys()
+    policies, old_policies, findings = plan_policies(view, result.mappings, refused, settings.mutate_pods)
+    for ref in result.daemon_sets.keys() - refused:
+        result.coverage[ref] = coverage(DEVICE_OF[ref.kind], view.intent[ref]["spec"], labelling.labels, facts)
+
+    result.findings += labelling.findings + findings
+    result.findings += [failure(str(ref), view.located(ref, reason)) for ref, reason in result.refusals.items()]
+    result.findings += [warning(str(ref), pause_notice(view.intent[ref])) for ref in view.paused & view.intent.keys()]
+    _warn_of_coverage(result)
+    result.untouched = set(result.refusals)
+    is_new_cluster = not any(view.live[kind] for kind in (*DEVICE_OF, *MAPPING_KINDS))
+    result.inert = is_new_cluster and bool(refused) and view.intent.keys() <= refused
+    result.stages = [labelling.withdrawals, labelling.patches, labelling.offers + policies + applies]
+    result.stages.append(prunes + old_policies)
+    return result
+
+
+def _blockers(view: View) -> list[str]:
+    return [
+        f"The Intel device plugins operator still runs, as {ref}, and would undo this run. Scale it to 0."
+        for ref, deployment in view.live[DEPLOYMENT].items()
+        if deployment.get("runsOperator")
+    ]
+
+
+def _lacks_namespace(view: View, name: str) -> bool:
+    """With no cluster at hand there is no telling."""
+    return bool(view.live[NAMESPACE]) and Ref(NAMESPACE, name) not in view.live[NAMESPACE]
+
+
+def _plan_daemon_sets(result: DevicePlan, view: View, settings: Settings) -> tuple[list[Change], list[Change]]:
+    held_by = defaultdict(list)
+    for place in sorted(view.live[DAEMON_SET], key=str):
+        held_by[_subject_of(view.live[DAEMON_SET][place])].append(place)
+    wanted, moved = [], []
+    for ref in sorted((ref for ref in view.intent.keys() | view.invalid.keys() if ref.kind in DEVICE_OF), key=str):
+        current = held_by[str(ref)]
+        result.daemon_sets |= {ref: current[0]} if current else {}
+        if ref in view.invalid or ref in view.paused:
+            continue
+        device, spec = DEVICE_OF[ref.kind], view.intent[ref]["spec"]
+        try:
+            validation.check(device, spec)
+            place = result.daemon_sets[ref] = _place(ref, current, view, settings)
+        except Refusal as refusal:
+            result.refusals[ref] = str(refusal)
+            continue
+        desired = DAEMON_SET.new(
+            place.name, place.namespace, spec=daemon_set_spec(device, spec, settings.image_pull_secret)
+        )
+        wanted.append(owned.Wanted(DAEMON_SET, marked(desired, {"app": device.app}), str(ref)))
+        # The operator's lack our label, so the common pruning would leave them.
+        moved += [
+            Change(Write.DELETE, old, None, view.live[DAEMON_SET][old], str(ref))
+            for old in current
+            if old != place and not view.hold_removals and workloads.controller_of(view.live[DAEMON_SET][old])
+        ]
+    held = list(map(str, result.refusals))
+    applies, prunes = owned.sync(NAME, view, [DAEMON_SET], wanted, held, apply=workloads.converge)
+    return applies, prunes + moved
+
+
+def _subject_of(daemon_set: Obj) -> str:
+    """The resource that it serves. The operator's early releases made up the names."""
+    owner = workloads.controller_of(daemon_set)
+    if owner.get("apiVersion") == API_VERSION:
+        return f"{owner['kind']} {owner['name']}"
+    return annotations_of(daemon_set).get(owned.SUBJECT, "")
+
+
+def _place(ref: Ref, current: list[Ref], view: View, settings: Settings) -> Ref:
+    app = DEVICE_OF[ref.kind].app
+    name = f"{app}-{ref.name}"
+    if len(name) > _MAX_NAME:
+        raise Refusal(
+            f"metadata.name is too long for a DaemonSet's. Use at most {_MAX_NAME - len(app) - 1} characters."
+        )
+    stays = [place for place in current if place.namespace == settings.namespace]
+    if stays or (current and (view.hold_removals or not settings.namespace)):
+        return (stays or current)[0]
+    place = Ref(DAEMON_SET, name, settings.namespace or DEFAULT_NAMESPACE)
+    live = view.live[DAEMON_SET].get(place)
+    if live and (workloads.controller_of(live) or live["spec"]["selector"] != {"matchLabels": {"app": app}}):
+        raise Refusal(f"{place} exists and is someone else's. Remove it, or change metadata.name.")
+    return place
+
+
+def _plan_mappings(result: DevicePlan, view: View) -> None:
+    specs = {ref: obj["spec"] for ref, obj in view.intent.items() if ref.kind in MAPPING_KINDS}
+    for ref in [ref for ref in specs if ref in view.invalid or _lacks_namespace(view, ref.namespace)]:
+        del specs[ref]
+        if ref not in view.invalid:
+            result.refusals[ref] = (
+                f"Namespace {ref.namespace} does not exist. Create it, or correct metadata.namespace."
+            )
+    result.mappings, refusals = read_mappings(specs)
+    result.refusals |= refusals
+
+
+def _warn_of_coverage(result: DevicePlan) -> None:
+    for ref, nodes in result.coverage.items():
+        holds, _reason, message = nodes.verdict()
+        result.findings += [warning(str(ref), message)] if holds is False else []
+    for one, other in combinations(sorted(result.coverage, key=str), 2):
+        shared = result.coverage[one].selected & result.coverage[other].selected
+        if one.kind == other.kind and shared:
+            message = (
+                f"{other} selects {some(shared)} too, and the kubelet keeps only the last plugin that registers a "
+                "resource. Give them node selectors that do not overlap."
+            )
+            result.findings.append(warning(str(one), message))
