@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from .. import shards
@@ -68,11 +69,20 @@ class Writer:
     def _apply(self, change: Change, desired: Obj, live: Obj) -> Obj:
         # Forced, to repair hand edits. The planner has already left alone what others own.
         query = {"fieldManager": FIELD_MANAGER, "force": "true", "fieldValidation": "Strict"}
-        result = self._send("PATCH", change.ref.path, desired, query, "application/apply-patch+yaml")
+        apply = partial(self._send, "PATCH", change.ref.path, desired, query, "application/apply-patch+yaml")
+        merge = partial(self._send, "PATCH", change.ref.path, content_type="application/merge-patch+json")
+        try:
+            result = apply()
+        except ApiError as error:
+            # Server-side apply makes null of a mapping that loses its last field, and then refuses that.
+            if error.status != 422 or '"null"' not in str(error) or not surplus(live, desired):
+                raise
+            merge(surplus(live, desired))
+            result = apply()
         if change.ref.kind == CRD:
             self._wait_until_established(change)
         patch = surplus(result, desired) if change.ref.kind.exact_spec else None
-        return self._send("PATCH", change.ref.path, patch, None, "application/merge-patch+json") if patch else result
+        return merge(patch) if patch else result
 
     def _record(self, change: Change, desired: Obj, live: Obj) -> Obj:
         kind = change.ref.kind
