@@ -17,7 +17,7 @@ _SETTINGS = {
 
 
 def describe_kubelet(proc: Path) -> dict[str, str]:
-    """Empty where no kubelet runs as a program of its own, or its files cannot be read: the defaults would be a guess."""
+    """Empty where no kubelet runs by that name, or its files cannot be read: the defaults would be a guess."""
     for process in children(proc, "[0-9]*"):
         arguments = read(process / "cmdline").split("\0")
         if arguments[0].rpartition("/")[2] == "kubelet" and _is_on_this_node(proc, process):
@@ -31,7 +31,7 @@ def describe_kubelet(proc: Path) -> dict[str, str]:
 def _is_on_this_node(proc: Path, process: Path) -> bool:
     """A host also sees the kubelets of clusters that run in its containers."""
     try:
-        return os.readlink(process / "ns/net") == os.readlink(proc / "self/ns/net")
+        return (process / "ns/net").readlink() == (proc / "self/ns/net").readlink()
     except OSError:
         return True
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable
-from pathlib import Path
 
-from ....module_utils.records import write_atomically
+from ...engine.alignment.report import align, alignment_findings
+from ...engine.effects.hardware import recorded_hardware
+from ...engine.effects.pages import write_page
 from ...engine.effects.workspace import Workspace
-from ...engine.findings import Finding, RunError, failure, warning
+from ...engine.findings import Finding, failure, warning
 from ...engine.objects import Obj, Ref
 from ...engine.report import Report, table
 from ..kinds import NETWORK
@@ -90,6 +90,7 @@ def judge(workspace: Workspace, batch: int | None, report_dir: str | None) -> Ob
         warning(str(Ref(NETWORK, name)), f"Not verified: {reason}.") for name, reason in chosen.skipped.items()
     ]
     if batch is None:
+        findings += _add_alignment(workspace, planned, results)
         _report(workspace, planned, results, findings, report_dir)
     else:
         _gate(workspace, batch, results, findings)
@@ -138,6 +139,26 @@ def _gate(workspace: Workspace, batch: int, results: Obj, findings: list[Finding
         workspace.put("failed batch", batch)
 
 
+def _add_alignment(workspace: Workspace, planned: MultinicPlan, results: Obj) -> list[Finding]:
+    hosts = planned.world.hosts
+    nodes = {host.inventory_name: name for name, host in hosts.items() if host.inventory_name}
+    visits = recorded_hardware(workspace, list(nodes))
+    # A host that is unreachable has been reported already.
+    findings = [
+        warning(node_subject(nodes[visit.host]), f"Its alignment is unknown: {visit.error}")
+        for visit in visits
+        if not visit.facts and not visit.unreachable
+    ]
+    rails: dict[str, dict[str, str]] = {}
+    for rail in (rail for plan in planned.networks if plan.before for rail in plan.before.rails):
+        for block in rail.active():
+            rails.setdefault(block.node, {})[block.port.interface] = rail.key
+    if facts := {nodes[visit.host]: visit.facts for visit in visits if visit.facts}:
+        results["alignment"] = align(facts, {name: hosts[name].labels for name in facts}, rails)
+        findings += alignment_findings(results["alignment"])
+    return findings
+
+
 def _report(
     workspace: Workspace, planned: MultinicPlan, results: Obj, findings: list[Finding], report_dir: str | None
 ) -> None:
@@ -158,10 +179,5 @@ def _report(
     ]
     lines = table(("NETWORK", "RAIL", "MTU", "NODES OK", "FAULTY", "UNTESTED"), rows)
     if report_dir:
-        try:
-            write_atomically(Path(report_dir, "multinic-verify.json"), json.dumps(results, indent=1) + "\n")
-            write_atomically(Path(report_dir, "multinic-verify.html"), render_page(results))
-        except OSError as error:
-            raise RunError(f"Cannot write to multinic_verify_dir: {error}.") from None
-        lines.append(f"Page: {Path(report_dir, 'multinic-verify.html').absolute()}, and the same as .json")
+        lines.append(write_page(report_dir, "multinic-verify", render_page(results), results, "multinic_verify_dir"))
     workspace.put("report", Report(lines, {"faults": results["faults"][:100]}, findings=findings))

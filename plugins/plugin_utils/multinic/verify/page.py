@@ -1,12 +1,13 @@
-"""The verification page: one file, with no script and nothing to fetch."""
+"""The verification page."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from html import escape
 
 from ....module_utils.common import natural
+from ...engine.alignment.section import alignment_section, alignment_verdict
 from ...engine.objects import Obj
+from ...engine.pages import html_table, page
 
 # Up to here each node has a labelled row. Beyond, nodes are columns of small cells, in strips.
 ROW_LIMIT, STRIP, FAULT_LIMIT = 32, 50, 200
@@ -21,15 +22,6 @@ _LEGEND = {
     "untested": ("?", "not tested"),
 }
 _STYLE = """
-body { font: 15px/1.45 system-ui, sans-serif; color: #1c2430; background: #fff }
-body { max-width: 1120px; margin: 2em auto; padding: 0 1em }
-h1 { font-size: 1.5em; margin: 0 }
-h2 { margin: 1.6em 0 .3em }
-h3 { font-size: 1em; margin: 1.3em 0 .4em }
-.quiet { color: #5b6675 }
-table { border-collapse: collapse }
-th, td { text-align: left; padding: .3em .8em; border-bottom: 1px solid #e2e6ea; vertical-align: top }
-summary { cursor: pointer; margin: .8em 0 }
 meter { width: 9em }
 .map td { border: 2px solid #fff; min-width: 6em; text-align: center }
 .faults td:not(:last-child), .legend span { white-space: nowrap }
@@ -57,12 +49,13 @@ def render_page(results: Obj) -> str:
     )
     verdict = verdict if results["probes"] or faults else "Nothing was probed"
     parts = [
-        '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">',
-        f"<title>{verdict}: multi-NIC networks</title><style>{_STYLE}</style><h1>{verdict}</h1>",
         f'<p class="quiet">{results["probes"]:,} probes, each a small and a full-MTU packet,',
         f"at {escape(results['time'])}</p>",
         *(f"<p>{escape(name)} was not verified: {escape(reason)}.</p>" for name, reason in results["skipped"].items()),
     ]
+    alignment = results.get("alignment")
+    if alignment and alignment["oddities"]:
+        parts.append(f'<p><a href="#alignment">NUMA and PCIe alignment</a>: {alignment_verdict(alignment)}.</p>')
     if faults:
         rows = (
             [
@@ -72,16 +65,17 @@ def render_page(results: Obj) -> str:
             ]
             for fault in faults[:FAULT_LIMIT]
         )
-        parts.append(_table(("Network", "Node", "Rail", "Fault", "What to check"), rows, "faults"))
+        parts.append(html_table(("Network", "Node", "Rail", "Fault", "What to check"), rows, "faults"))
         parts += [f"<p>And {len(faults) - FAULT_LIMIT} more, which the JSON lists.</p>"] if faults[FAULT_LIMIT:] else []
-    return "\n".join([*parts, *map(_network, results["networks"]), "</html>\n"])
+    parts += [*map(_network, results["networks"]), *([alignment_section(alignment)] if alignment else ())]
+    return page(verdict, "multi-NIC networks", parts, _STYLE)
 
 
 def _network(network: Obj) -> str:
     rails = network["rails"]
     nodes = sorted({node for rail in rails for node in rail["nodes"]}, key=natural)
-    plan = _table(("Rail", "Pod range", "MTU", "Blocks taken"), map(_plan_row, rails))
-    blocks = _table(
+    plan = html_table(("Rail", "Pod range", "MTU", "Blocks taken"), map(_plan_row, rails))
+    blocks = html_table(
         ("Node", *map(_title, rails)),
         ([escape(node), *(_block(rail["nodes"].get(node)) for rail in rails)] for node in nodes),
     )
@@ -141,8 +135,3 @@ def _title(rail: Obj) -> str:
 
 def _key(state: str) -> str:
     return f'<span><i class="{state}">{_LEGEND[state][0]}</i> {_LEGEND[state][1]}</span>'
-
-
-def _table(header: Iterable[str], rows: Iterable[list[str]], style: str = "") -> str:
-    body = "".join(f"<tr><td>{'<td>'.join(row)}" for row in rows)
-    return f'<table class="{style}"><tr><th>{"<th>".join(header)}{body}</table>'
