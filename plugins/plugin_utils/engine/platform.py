@@ -14,9 +14,14 @@ AUTO = "auto"
 _CONFIG = "config.openshift.io/v1"
 CLUSTER_VERSION = Kind(_CONFIG, "ClusterVersion", "clusterversions", optional=True)
 INFRASTRUCTURE = Kind(
-    _CONFIG, "Infrastructure", "infrastructures", optional=True, field_selector="metadata.name=cluster"
+    _CONFIG,
+    "Infrastructure",
+    "infrastructures",
+    optional=True,
+    field_selector="metadata.name=cluster",
+    only_with=CLUSTER_VERSION,
 )
-# A role that calls `detect` adds these to its `reads`, in this order.
+# A role that calls `detect` adds these to its `reads`, in this order. Plain Kubernetes is asked for the first alone.
 PLATFORM_KINDS = (CLUSTER_VERSION, INFRASTRUCTURE)
 
 

@@ -1,0 +1,87 @@
+"""A NUMAResourcesOperator to an exporter for each pool."""
+
+from __future__ import annotations
+
+from ...module_utils.common import known
+from ..engine.findings import Refusal, some
+from ..engine.objects import Obj, Ref
+from ..engine.owned import Wanted
+from ..engine.platform import OPENSHIFT
+from . import exporter_objects as objects
+from .groups import INVALID_GROUPS, Pool, find_pools
+from .kinds import DAEMON_SET, EXPORTER_CONFIG, LEGACY_SCC_NAME, MACHINE_GROUP, SCC, SCC_NAME, TOPOLOGY_GROUP
+from .kubelet_settings import kubelet_settings
+from .machine_configs import ensure_policy, is_paused_pool, needs_policy, retire_policies
+from .site import Degraded, Operand, Site
+
+_CONDITION_FIELDS = ("type", "status", "reason", "message", "lastTransitionTime")
+
+
+def plan_exporters(site: Site, intent: Obj, operand: Operand) -> None:
+    spec = intent["spec"]
+    image_field = "spec.imageSpec" if spec.get("imageSpec") else "numa_exporter_image"
+    site.check_image(spec.get("imageSpec") or site.options["exporter_image"], image_field, "CustomUserImage")
+    if site.platform.is_openshift and not site.view.serves(SCC):
+        raise Refusal(f"The cluster has no {SCC.name}, so it is not {site.platform.name}. Correct numa_platform.")
+    try:
+        pools = find_pools(site, intent, operand)
+    except Refusal as refusal:
+        raise Degraded(INVALID_GROUPS, str(refusal)) from None
+    if not pools:
+        operand.warn("spec.nodeGroups is empty, so no exporter runs.")
+
+    operand.wanted += [Wanted(kind, obj, operand.subject) for kind, obj in objects.shared_objects(site)]
+    served = [pool for pool in pools if _plan_pool(site, spec, pool, operand)]
+    retire_policies(site, {pool.name for pool in pools if needs_policy(site, pool)}, operand)
+    _describe(site, pools, served, operand)
+
+
+def _plan_pool(site: Site, spec: Obj, pool: Pool, operand: Operand) -> bool:
+    """A pool that cannot go ahead keeps what it has, and does not hold up the others."""
+    is_custom = needs_policy(site, pool)
+    kubelet = None
+    if not is_custom or ensure_policy(site, pool, operand):
+        try:
+            kubelet = kubelet_settings(site, pool, operand)
+        except Refusal as refusal:
+            operand.fail("InternalError", str(refusal))
+    if kubelet is None:
+        operand.kept |= {Ref(kind, objects.name_of(pool), site.namespace) for kind in (DAEMON_SET, EXPORTER_CONFIG)}
+        return False
+    scc = "" if not site.platform.is_openshift else LEGACY_SCC_NAME if is_custom else SCC_NAME
+    config = objects.exporter_config(site, spec, pool, kubelet)
+    operand.wanted += [
+        Wanted(EXPORTER_CONFIG, config, operand.subject),
+        Wanted(DAEMON_SET, objects.daemon_set(site, spec, pool, config, kubelet, scc), operand.subject),
+    ]
+    return True
+
+
+def _describe(site: Site, pools: list[Pool], served: list[Pool], operand: Operand) -> None:
+    places = {pool.name: {"namespace": site.namespace, "name": objects.name_of(pool)} for pool in served}
+    machine_kinds = ("kubeletconfigs", "machineconfigs") if site.platform.name == OPENSHIFT else ()
+    operand.status = {
+        "nodeGroups": [
+            {"selector": pool.name, "daemonsets": places[pool.name], "config": pool.config} for pool in served
+        ],
+        "machineconfigpools": [
+            known({"name": pool.name, "config": pool.config, "conditions": _forwarded(site, pool)})
+            for pool in pools
+            if pool.machine_pool
+        ],
+        "relatedObjects": [
+            {"group": "", "resource": "namespaces", "name": site.namespace},
+            *({"group": MACHINE_GROUP, "resource": resource, "name": ""} for resource in machine_kinds),
+            {"group": TOPOLOGY_GROUP, "resource": "noderesourcetopologies", "name": ""},
+            *({"group": "apps", "resource": "daemonsets", **place} for place in places.values()),
+        ],
+    }
+    paused = [pool.name for pool in pools if is_paused_pool(pool.machine_pool)]
+    operand.conditions["MachineConfigPoolPaused"] = (bool(paused), f"Paused: {some(paused)}" if paused else "")
+
+
+def _forwarded(site: Site, pool: Pool) -> list[Obj]:
+    conditions = (
+        pool.machine_pool.get("status", {}).get("conditions") if site.options["forward_pool_conditions"] else ()
+    )
+    return [{key: found[key] for key in _CONDITION_FIELDS if found.get(key) is not None} for found in conditions or ()]

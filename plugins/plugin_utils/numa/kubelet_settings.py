@@ -1,0 +1,70 @@
+"""A pool's topology manager settings, from its KubeletConfig."""
+
+from __future__ import annotations
+
+from ..engine.documents import flatten, parse, plain
+from ..engine.findings import Refusal, RunError, some
+from ..engine.objects import Obj, annotations_of, labels_of
+from ..engine.platform import HYPERSHIFT
+from ..engine.selectors import selects
+from .groups import Pool
+from .kinds import HOSTED_KUBELET_CONFIG, KUBELET_CONFIG, MACHINE_GROUP, NODE_POOL_LABEL
+from .site import Operand, Site
+
+POLICY, SCOPE = "topologyManagerPolicy", "topologyManagerScope"
+
+
+def kubelet_settings(site: Site, pool: Pool, operand: Operand) -> dict[str, str]:
+    """Only those that are set. Plain Kubernetes has none: there the exporter reads the kubelet's own file."""
+    if not site.platform.is_openshift:
+        return {}
+    found = _hosted(site, pool) if site.platform.name == HYPERSHIFT else _of_machine_pool(site, pool)
+    payloads = [(name, payload) for name, config in found if (payload := _payload(config))]
+    settings = [{key: str(payload[key]) for key in (POLICY, SCOPE) if payload.get(key)} for _name, payload in payloads]
+    chosen = settings[-1] if settings else {}
+    if any(other != chosen for other in settings):
+        operand.warn(
+            f"The KubeletConfigs {some(name for name, _payload in payloads)} give the pool {pool.name} different "
+            f"topology manager settings. They are not merged, and the last, {payloads[-1][0]}, counts."
+        )
+    if chosen.get(POLICY) != "single-numa-node":
+        operand.warn(
+            f"The pool {pool.name} has {POLICY} {chosen.get(POLICY, 'none')}, so the scheduler does not check that a "
+            "pod fits a NUMA node there. Set single-numa-node in a KubeletConfig."
+        )
+    return chosen
+
+
+def _payload(config: Obj) -> Obj:
+    spec = config.get("spec")
+    payload = spec.get("kubeletConfig") if isinstance(spec, dict) else None
+    return payload if isinstance(payload, dict) else {}
+
+
+def _of_machine_pool(site: Site, pool: Pool) -> list[tuple[str, Obj]]:
+    """In the order of the MachineConfigs that are made of them, each of which replaces the kubelet's whole file."""
+
+    def order(config: Obj) -> tuple[str, ...]:
+        suffix = annotations_of(config).get(f"{MACHINE_GROUP}/mc-name-suffix", "")
+        return suffix, str(config["metadata"].get("creationTimestamp", "")), config["metadata"]["name"]
+
+    def applies(config: Obj) -> bool:
+        selector = config.get("spec", {}).get("machineConfigPoolSelector") or {}
+        return any(selector.values()) and selects(selector, labels_of(pool.machine_pool))
+
+    configs = sorted(filter(applies, site.view.live[KUBELET_CONFIG].values()), key=order)
+    return [(config["metadata"]["name"], config) for config in configs]
+
+
+def _hosted(site: Site, pool: Pool) -> list[tuple[str, Obj]]:
+    found = []
+    for ref, carrier in sorted(site.view.live[HOSTED_KUBELET_CONFIG].items(), key=lambda item: item[0].name):
+        if labels_of(carrier).get(NODE_POOL_LABEL) == pool.name:
+            try:
+                documents = plain(parse(carrier.get("data", {}).get("config", "").encode(), str(ref)))
+            except RunError as error:
+                raise Refusal(
+                    f"{error} Until its key config is corrected, the pool {pool.name} is left alone."
+                ) from None
+            found += [(ref.name, document) for document in flatten(documents)]
+    return found

@@ -1,0 +1,17 @@
+"""The role's objects, with no cluster to ask."""
+
+from __future__ import annotations
+
+from ..engine.findings import RunError
+from ..engine.objects import Obj
+from ..engine.role import Plan, View
+from .planner import plan
+from .topology_api import plan_topology_api
+
+
+def render(view: View, options: Obj) -> Plan:
+    if options["render_only"] not in ("", "nrt-crd"):
+        raise RunError(f"numa_render_only cannot be {options['render_only']!r}. Give nrt-crd, or leave it out.")
+    if options["render_only"]:
+        return Plan([plan_topology_api(view)], inert=True)
+    return plan(view, options, offline=True)

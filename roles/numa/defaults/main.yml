@@ -1,0 +1,30 @@
+---
+# meta/argument_specs.yml describes each.
+numa_manifests: []
+numa_source: default
+numa_revision: ""
+numa_kubeconfig: ""
+numa_context: ""
+numa_lease_namespace: kube-system
+numa_lease_wait: 120
+numa_max_prune_percent: 50
+numa_allow_empty_manifests: false
+numa_plan_dir: ""
+numa_fail_on_drift: false
+numa_metrics_dir: ""
+numa_pushgateway: ""
+numa_events: true
+numa_render_only: ""
+numa_node_timeout: 300
+numa_group: multinic_nodes
+numa_namespace: openshift-numaresources
+numa_platform: auto
+numa_platform_version: ""
+numa_exporter_image: quay.io/k8stopologyawareschedwg/resource-topology-exporter:v0.25.0
+numa_trusted_digests: []
+numa_kubelet_dir: /var/lib/kubelet
+numa_kubelet_config: /var/lib/kubelet/config.yaml
+numa_allow_reboot: []
+numa_forward_pool_conditions: false
+numa_wait: 0
+numa_report_dir: ""

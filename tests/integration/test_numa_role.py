@@ -1,0 +1,399 @@
+"""The numa role on plain Kubernetes, then on a stand-in for OpenShift. No controller runs."""
+
+import json
+import re
+import subprocess
+
+import pytest
+import yaml
+
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.sources import shipped_crds
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.findings import RunError
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.kinds import CONFIG_MAP
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.kinds import NAMESPACE as NAMESPACE_KIND
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.objects import CRD
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.rbac import (
+    access_objects,
+    grants_of,
+    permissions_by_feature,
+)
+from ansible_collections.multinic.gitops.plugins.plugin_utils.numa import kinds
+from ansible_collections.multinic.gitops.plugins.plugin_utils.numa.scheduler import DEBUG_PLUGIN, LEASE, PLUGIN
+from lab.paths import CONDA
+from tests.support.cluster import wait_until
+from tests.support.numa import (
+    CUSTOM_POLICY,
+    NAMESPACE,
+    ROLE,
+    Numa,
+    condition,
+    config_of,
+    exporters,
+    kubelet_config,
+    labelled,
+    machine_pool,
+    scheduler,
+)
+
+WORKER = {"poolName": "worker"}
+POLICY = "51-numaresourcesoperator-worker"
+ALIGNED = {"topologyManagerPolicy": "single-numa-node"}
+
+
+@pytest.fixture
+def numa(cluster):
+    made = Numa(cluster)
+    made.add_node("master-1", "control-plane")
+    made.add_node("worker-1", "worker")
+    yield made
+    made.clear()
+
+
+@pytest.fixture(scope="module")
+def openshift_kinds(cluster):
+    Numa(cluster).install_openshift_kinds()
+
+
+@pytest.fixture
+def openshift(numa, openshift_kinds):
+    numa.become_openshift()
+    numa.create(kinds.POOL, machine_pool("worker"))
+    return numa
+
+
+def template(workload):
+    return workload["spec"]["template"]
+
+
+def generation(workload):
+    return workload["metadata"]["generation"]
+
+
+def give_pool_the_policy(numa, pool="worker"):
+    """What the machine config operator reports once every node has rebooted."""
+    source = [{"name": f"51-numaresourcesoperator-{pool}"}]
+    numa.patch(kinds.POOL, pool, {"status": {"configuration": {"source": source}}})
+
+
+def test_check_mode_predicts_the_run_and_the_status_follows_the_rollout(numa):
+    manifests = exporters(WORKER), scheduler()
+    predicted = numa.run(*manifests, check=True)
+    assert (predicted.writes, predicted.changes) == ([], numa.converge(*manifests).changes)
+    assert numa.get(CRD, kinds.TOPOLOGY_CRD_NAME)
+    assert (
+        numa.get(NAMESPACE_KIND, NAMESPACE)["metadata"]["labels"]["pod-security.kubernetes.io/enforce"] == "privileged"
+    )
+    # A new DaemonSet wants 0 pods and has 0, which must not pass for ready.
+    assert condition(numa.resource(), "Progressing") == ("True", "DaemonSetIsUpdating")
+    assert condition(numa.resource(kinds.SCHEDULER), "DedicatedInformerActive")[0] == "True"
+    assert "Not available after numa_wait" in numa.run(*manifests, wait=1).failures
+
+    numa.roll_out()
+    numa.converge(*manifests)
+    status = numa.resource()["status"]
+    assert [found["status"] for found in status["conditions"]] == ["True", "True", "False", "False", "False"]
+    place = {"namespace": NAMESPACE, "name": "numaresourcesoperator-worker"}
+    assert (status["daemonsets"], status["nodeGroups"][0]["daemonsets"]) == ([place], place)
+    assert status["platform"].startswith("Kubernetes 1.")
+
+
+def test_edits_removals_and_hand_edits_converge_in_one_run(numa):
+    config = {"tolerations": [{"operator": "Exists"}], "infoRefreshMode": "Events", "infoRefreshPause": "Enabled"}
+    gpus = {"nodeSelector": {"matchLabels": {"gpu": "true"}}, "poolName": "gpu"}
+    numa.converge(exporters(WORKER))
+    plain = template(numa.exporter())
+    numa.converge(exporters(WORKER | {"config": config}, gpus, logLevel="Debug"))
+    assert template(numa.exporter()) != plain
+
+    numa.patch(kinds.DAEMON_SET, "numaresourcesoperator-worker", {"spec": {"template": {"spec": {"hostPID": True}}}})
+    numa.api.call("DELETE", kinds.CLUSTER_ROLE.path("", "rte"))
+    numa.converge(exporters(WORKER))
+    assert template(numa.exporter()) == plain
+    assert numa.names(kinds.DAEMON_SET) == numa.names(CONFIG_MAP) == ["numaresourcesoperator-worker"]
+    assert numa.get(kinds.CLUSTER_ROLE, "rte")
+
+
+def test_a_removed_resource_takes_its_objects_unless_the_manifests_are_empty(numa, tmp_path):
+    numa.converge(exporters(WORKER), scheduler())
+    numa.converge(scheduler())
+    assert (numa.names(kinds.DAEMON_SET), numa.names(kinds.SERVICE_ACCOUNT)) == ([], ["secondary-scheduler"])
+    assert "allow_empty_manifests" in numa.run(str(tmp_path)).failures
+    numa.converge(str(tmp_path), allow_empty_manifests=True)
+    assert [name for kind in (kinds.DEPLOYMENT, CONFIG_MAP, kinds.NETWORK_POLICY) for name in numa.names(kind)] == []
+    assert numa.get(CRD, kinds.TOPOLOGY_CRD_NAME)
+
+
+def test_a_refused_or_paused_resource_keeps_its_exporters(numa):
+    numa.converge(exporters(WORKER))
+    before = numa.exporter()
+    assert "both select the pool worker" in numa.run(exporters(WORKER, WORKER)).failures
+    assert condition(numa.resource(), "Degraded") == ("True", "ValidationErrorUnderNodeGroups")
+    assert numa.resource()["spec"]["nodeGroups"] == [WORKER]
+    assert "Did you mean Debug" in numa.run(exporters(logLevel="debug")).failures
+
+    pause = {"config.numa-operator.openshift.io/pause-reconciliation": "enabled"}
+    numa.patch(kinds.EXPORTERS, "numaresourcesoperator", {"metadata": {"annotations": pause}})
+    assert "Paused" in numa.converge(exporters({"poolName": "other"})).warnings
+    numa.converge(scheduler())
+    assert (numa.exporter(), numa.names(kinds.EXPORTERS)) == (before, ["numaresourcesoperator"])
+
+
+@pytest.mark.parametrize(
+    ("group", "flag"),
+    [
+        ({}, "--pods-fingerprint-method=all"),
+        ({"disablePodsFingerprinting": True}, "--pods-fingerprint=false"),
+        ({"disablePodsFingerprinting": True, "config": {"podsFingerprinting": "Enabled"}}, "--pods-fingerprint"),
+    ],
+)
+def test_v1alpha1_means_the_same_from_a_manifest_and_from_kubectl(numa, group, flag):
+    old = exporters(WORKER | group) | {"apiVersion": kinds.OLD_API_VERSION}
+    numa.converge(old)
+    stored = numa.resource()["spec"]
+    assert {flag, "--notify-file=/host-run-rte/notify"} <= set(
+        template(numa.exporter())["spec"]["containers"][0]["args"]
+    )
+
+    numa.api.call("DELETE", kinds.EXPORTERS.path())
+    numa.api.call("POST", f"/apis/{kinds.OLD_API_VERSION}/numaresourcesoperators", old)
+    numa.converge()
+    assert (numa.resource()["spec"], generation(numa.exporter())) == (stored, 1)
+
+
+def test_another_name_is_refused_at_admission_and_degraded_where_it_got_in(numa):
+    numa.converge(exporters(WORKER))
+    second = exporters({"poolName": "other"}) | {"metadata": {"name": "second"}}
+    with pytest.raises(Exception, match="Name it numaresourcesoperator"):
+        numa.create(kinds.EXPORTERS, second)
+    path = f"/apis/{kinds.OLD_API_VERSION}/numaresourcesoperators"
+    numa.api.call("POST", path, second | {"apiVersion": kinds.OLD_API_VERSION})
+    assert "Set metadata.name to numaresourcesoperator" in numa.run().failures
+    reason = "IncorrectNUMAResourcesOperatorResourceName"
+    assert condition(numa.get(kinds.EXPORTERS, "second"), "Degraded") == ("True", reason)
+    assert numa.names(kinds.DAEMON_SET) == ["numaresourcesoperator-worker"]
+
+
+def test_the_operators_workloads_are_taken_over_once_it_has_stopped(numa):
+    numa.converge(exporters(WORKER))
+    owner = {key: numa.resource()[key] for key in ("apiVersion", "kind")} | {"name": "numaresourcesoperator"}
+    owner |= {"uid": numa.resource()["metadata"]["uid"], "controller": True}
+    ours = numa.exporter()
+    numa.api.call("DELETE", kinds.DAEMON_SET.path(NAMESPACE))
+    metadata = {"name": ours["metadata"]["name"], "namespace": NAMESPACE, "ownerReferences": [owner]}
+    numa.create(kinds.DAEMON_SET, {"metadata": metadata, "spec": ours["spec"]})
+    running = {key: ours["spec"][key] for key in ("selector", "template")}
+    numa.create(kinds.DEPLOYMENT, kinds.DEPLOYMENT.new("numaresources-controller-manager", NAMESPACE, spec=running))
+
+    with pytest.raises(RunError, match="scale it to 0"):
+        numa.run()
+    numa.patch(kinds.DEPLOYMENT, "numaresources-controller-manager", {"spec": {"replicas": 0}})
+    with pytest.raises(RunError, match=f"Set numa_namespace={NAMESPACE}"):
+        numa.run(namespace="elsewhere")
+    numa.converge()
+    assert (generation(numa.exporter()), "ownerReferences" in numa.exporter()["metadata"]) == (1, False)
+
+
+def test_the_exporters_account_can_publish_a_topology(numa):
+    numa.converge(exporters(WORKER))
+    resources = [{"name": "memory", "capacity": "64Gi", "allocatable": "63e9", "available": 0}]
+    topology = {
+        "apiVersion": "topology.node.k8s.io/v1alpha2",
+        "kind": "NodeResourceTopology",
+        "metadata": {"name": "worker-1"},
+        "attributes": [{"name": "topologyManagerPolicy", "value": "single-numa-node"}],
+        "zones": [
+            {"name": "node-0", "type": "Node", "costs": [{"name": "node-0", "value": 10}], "resources": resources}
+        ],
+    }
+    command = ["kubectl", f"--kubeconfig={numa.api.service_account_kubeconfig(NAMESPACE, 'rte')}", "create", "-f-"]
+    subprocess.run(command, input=json.dumps(topology), text=True, check=True)
+    assert (
+        numa.api.call("GET", f"/apis/{topology['apiVersion']}/noderesourcetopologies/worker-1")["zones"]
+        == topology["zones"]
+    )
+
+
+def test_the_real_scheduler_takes_the_config_and_schedules_with_its_account(openshift, tmp_path):
+    """The stock kube-scheduler lacks two plugins. It checks the rest: flags, filters, Lease and RBAC."""
+    numa = openshift
+    numa.add_node("master-2", "control-plane")
+    numa.converge(scheduler(replicas=2, schedulerName="aligned", imageSpec="lab.invalid/openshift-kni/scheduler:1"))
+    config = config_of(numa.get(CONFIG_MAP, kinds.SCHEDULER_CONFIG_NAME))
+    flags = template(numa.get(kinds.DEPLOYMENT, "secondary-scheduler"))["spec"]["containers"][0]["args"][1:]
+    config["clientConnection"] = {
+        "kubeconfig": str(numa.api.service_account_kubeconfig(NAMESPACE, "secondary-scheduler"))
+    }
+    path = tmp_path / "config.yaml"
+    command = [CONDA / "bin/kube-scheduler", f"--config={path}", *flags, "--secure-port=0"]
+
+    path.write_text(yaml.safe_dump(config))
+    refused = subprocess.run(
+        [*command, f"--write-config-to={tmp_path}/out"], capture_output=True, text=True, timeout=120
+    )
+    assert re.search(rf"({PLUGIN}|{DEBUG_PLUGIN})\W+ does not exist", refused.stderr.splitlines()[-1])
+
+    (profile,) = config["profiles"]
+    del profile["pluginConfig"]
+    for point in profile["plugins"].values():
+        point["enabled"] = [plugin for plugin in point["enabled"] if plugin["name"] not in (PLUGIN, DEBUG_PLUGIN)]
+    path.write_text(yaml.safe_dump(config))
+    numa.patch(kinds.NODE, "worker-1", {"status": {"allocatable": {"pods": "10"}}}, "/status")
+    pod = {
+        "metadata": {"name": "job"},
+        "spec": {"schedulerName": "aligned", "containers": [{"name": "a", "image": "a"}]},
+    }
+    numa.api.call("POST", "/api/v1/namespaces/default/pods", pod)
+    with (tmp_path / "log").open("w") as log, subprocess.Popen(command, stderr=log) as process:
+        try:
+            node = wait_until(
+                lambda: numa.api.call("GET", "/api/v1/namespaces/default/pods/job")["spec"].get("nodeName")
+            )
+        finally:
+            process.kill()
+    assert (node, "forbidden" in (tmp_path / "log").read_text()) == ("worker-1", False)
+    assert numa.api.call("GET", f"/apis/coordination.k8s.io/v1/namespaces/{NAMESPACE}/leases/{LEASE}")
+
+
+def test_the_roles_own_account_is_enough(openshift):
+    numa = openshift
+    numa.converge(scheduler())
+    for kind in (kinds.CLUSTER_ROLE, kinds.CLUSTER_ROLE_BINDING):
+        numa.api.call("DELETE", kind.path("", kinds.SCHEDULER_ROLE))
+    permissions = set().union(*permissions_by_feature(grants_of(kinds.ROLE, shipped_crds("numa"))).values())
+    by_name = {kind.name: kind for kind in kinds.SUPPORT}
+    for obj in access_objects(
+        "runner", permissions, kinds.SERVICE_ACCOUNT.ref({"metadata": {"name": "runner", "namespace": "default"}})
+    ):
+        numa.create(by_name[obj["kind"]], obj)
+    options = {"token": numa.api.service_account_token("default", "runner"), "allow_reboot": ["worker"]}
+    numa.converge(exporters(WORKER | {"annotations": CUSTOM_POLICY}), scheduler(), **options)
+    numa.converge(exporters(WORKER), **options)
+    assert (numa.names(kinds.MACHINE_CONFIG), bool(numa.exporter())) == ([], True)
+
+
+def test_the_exporter_restarts_exactly_when_its_config_changes(openshift):
+    numa, manifest = openshift, exporters(WORKER)
+    numa.create(kinds.KUBELET_CONFIG, kubelet_config("tuning", "worker", topologyManagerScope="container", **ALIGNED))
+    numa.converge(manifest)
+
+    numa.patch(kinds.KUBELET_CONFIG, "tuning", {"spec": {"kubeletConfig": {"maxPods": 500}}})
+    numa.create(kinds.KUBELET_CONFIG, kubelet_config("z-no-payload", "worker"))
+    numa.create(kinds.KUBELET_CONFIG, kubelet_config("z-unrelated", "master", topologyManagerPolicy="restricted"))
+    result = numa.run(manifest)
+    assert (result.writes, result.report.findings) == ([], [])
+
+    numa.patch(kinds.KUBELET_CONFIG, "tuning", {"spec": {"kubeletConfig": {"topologyManagerScope": "pod"}}})
+    numa.converge(manifest)
+    assert (numa.exporter_config(), generation(numa.exporter())) == (
+        {"kubelet": ALIGNED | {"topologyManagerScope": "pod"}},
+        2,
+    )
+
+    numa.api.call("DELETE", kinds.KUBELET_CONFIG.path("", "tuning"))
+    assert "topologyManagerPolicy none" in numa.converge(manifest).warnings
+    assert (numa.exporter_config(), generation(numa.exporter())) == ({"kubelet": {}}, 3)
+
+
+def test_no_pool_reboots_unless_it_is_named(openshift):
+    numa, custom = openshift, exporters(WORKER | {"annotations": CUSTOM_POLICY})
+    inherits = {"matchExpressions": [{"key": ROLE, "operator": "In", "values": ["worker", "infra"]}]}
+    numa.create(kinds.POOL, machine_pool("infra", machineConfigSelector=inherits))
+    assert "reboots every node of: infra, worker" in numa.run(custom, allow_reboot=["worker"]).failures
+    assert (numa.names(kinds.MACHINE_CONFIG), condition(numa.resource(), "Degraded")) == (
+        [],
+        ("True", "RebootNotAllowed"),
+    )
+
+    numa.converge(custom, allow_reboot=["worker", "infra"])
+    assert (numa.exporter(), condition(numa.resource(), "Progressing")) == (
+        None,
+        ("True", "MachineConfigPoolIsUpdating"),
+    )
+    give_pool_the_policy(numa)
+    numa.converge(custom)
+    assert (
+        template(numa.exporter())["spec"]["containers"][0]["securityContext"]["seLinuxOptions"]["type"] == "rte.process"
+    )
+
+    numa.patch(kinds.MACHINE_CONFIG, POLICY, {"spec": {"config": {"ignition": {"version": "3.1.0"}}}})
+    assert "reboots every node" in numa.run(custom).failures
+    for manifest in (exporters(WORKER), scheduler()):
+        assert "Deleting it reboots" in numa.converge(manifest).warnings
+    assert numa.names(kinds.MACHINE_CONFIG) == [POLICY]
+    numa.converge(scheduler(), allow_reboot=["worker", "infra"])
+    assert numa.names(kinds.MACHINE_CONFIG) == []
+
+
+def test_the_operators_machine_config_is_neither_rewritten_nor_collected(openshift):
+    numa, custom = openshift, exporters(WORKER | {"annotations": CUSTOM_POLICY})
+    numa.converge(exporters(WORKER))
+    owner = {"apiVersion": kinds.API_VERSION, "kind": kinds.EXPORTERS.name, "name": "numaresourcesoperator"}
+    owned = {"ownerReferences": [owner | {"uid": numa.resource()["metadata"]["uid"], "controller": True}]}
+    numa.create(kinds.MACHINE_CONFIG, labelled(kinds.MACHINE_CONFIG.new(POLICY, spec={"config": {}}), {ROLE: "worker"}))
+    give_pool_the_policy(numa)
+    numa.patch(kinds.MACHINE_CONFIG, POLICY, {"metadata": owned})
+    numa.converge(custom, allow_reboot=["worker"])
+    stored = numa.get(kinds.MACHINE_CONFIG, POLICY)
+    assert (generation(stored), "ownerReferences" in stored["metadata"]) == (1, False)
+
+    numa.patch(kinds.MACHINE_CONFIG, POLICY, {"metadata": owned})
+    assert "The next run prunes it" in numa.run(scheduler()).warnings
+    assert numa.resource()
+    numa.converge(scheduler())
+    assert (numa.resource(), "ownerReferences" in numa.get(kinds.MACHINE_CONFIG, POLICY)["metadata"]) == (None, False)
+
+
+def test_a_paused_pool_does_not_stall_the_others_and_conditions_are_forwarded(openshift):
+    numa = openshift
+    updating = {"type": "Updating", "status": "True", "lastTransitionTime": "2026-01-01T00:00:00Z", "message": ""}
+    numa.create(kinds.POOL, machine_pool("frozen", paused=True) | {"status": {"conditions": [updating]}})
+    manifest = exporters({"poolName": "frozen", "annotations": CUSTOM_POLICY}, WORKER)
+    numa.converge(manifest, allow_reboot=["frozen"])
+    assert "conditions" not in numa.resource()["status"]["machineconfigpools"][0]
+    numa.roll_out()
+    assert "frozen is paused" in numa.converge(manifest, forward_pool_conditions=True).warnings
+    assert [condition(numa.resource(), name)[0] for name in ("Available", "MachineConfigPoolPaused")] == [
+        "True",
+        "True",
+    ]
+    assert numa.resource()["status"]["machineconfigpools"][0]["conditions"] == [updating]
+    assert (numa.names(kinds.MACHINE_CONFIG), numa.exporter("frozen")) == ([], None)
+
+
+def test_hypershift_goes_by_node_pools_and_config_maps(numa, openshift_kinds):
+    numa.become_openshift(topology="External")
+    numa.create(NAMESPACE_KIND, NAMESPACE_KIND.new("openshift-config-managed"))
+    data = {"config": yaml.safe_dump(kubelet_config("tuning", "any", **ALIGNED))}
+    labels = {"hypershift.openshift.io/kubeletconfig-config": "true", kinds.NODE_POOL_LABEL: "blue"}
+    numa.create(CONFIG_MAP, labelled(CONFIG_MAP.new("tuning", "openshift-config-managed", data=data), labels))
+    numa.converge(exporters({"poolName": "blue"}, {"poolName": "green"}), scheduler())
+    assert template(numa.exporter("blue"))["spec"]["nodeSelector"] == {kinds.NODE_POOL_LABEL: "blue"}
+    assert [numa.exporter_config(pool) for pool in ("blue", "green")] == [{"kubelet": ALIGNED}, {"kubelet": {}}]
+    assert numa.resource()["status"]["platform"] == "HyperShift 4.20.1"
+    assert numa.names(kinds.SCC) == [kinds.LEGACY_SCC_NAME, kinds.SCC_NAME]
+
+
+def test_every_sample_of_upstreams_converges_over_its_crds(openshift, conformance):
+    numa, samples = openshift, conformance / "numa/samples"
+    numa.api.call("DELETE", kinds.POOL.path())
+    for path in (conformance / "numa/crds").iterdir():
+        crd = next(filter(None, yaml.safe_load_all(path.read_text())))
+        numa.api.call("DELETE", CRD.ref(crd).path)
+        wait_until(lambda crd=crd: numa.api.call("GET", CRD.ref(crd).path) is None)
+        numa.create(CRD, crd)
+        numa.api.wait_for(f"/apis/{crd['spec']['group']}/v1alpha1/{crd['spec']['names']['plural']}")
+    for kind, name in ((kinds.POOL, "mcp"), (kinds.KUBELET_CONFIG, "kubeletconfig")):
+        numa.create(kind, yaml.safe_load((samples / f"{name}.yaml").read_text()))
+    numa.patch(kinds.POOL, "worker", {"metadata": {"labels": {"cnf-worker-tuning": "enabled"}}})
+    for number in (2, 3):
+        numa.add_node(f"master-{number}", "control-plane")
+
+    resources = [path for path in sorted(samples.iterdir()) if "nodetopology.openshift.io" in path.read_text()]
+    assert len(resources) == 11
+    for path in resources:
+        numa.converge(str(path))
+        if "NUMAResourcesOperator" in path.read_text():
+            assert numa.exporter_config()["kubelet"] == ALIGNED | {"topologyManagerScope": "pod"}
+        else:
+            assert numa.get(kinds.DEPLOYMENT, "secondary-scheduler")["spec"]["replicas"] == 3
+    assert generation(numa.get(CRD, kinds.TOPOLOGY_CRD_NAME)) == 1
