@@ -1,15 +1,14 @@
 from __future__ import annotations
 
-from importlib import import_module
 from typing import Any
 
 from ..modules import run_report
 from ..plugin_utils.engine.actions import ClusterStep
 from ..plugin_utils.engine.effects.driver import Run
 from ..plugin_utils.engine.effects.journal import take_steps
-from ..plugin_utils.engine.effects.lease import LEASE
+from ..plugin_utils.engine.effects.lease import lease_of
 from ..plugin_utils.engine.effects.outputs import deliver, whole_run
-from ..plugin_utils.engine.objects import Ref
+from ..plugin_utils.engine.effects.roles import role_named
 from ..plugin_utils.engine.plan_files import Heading
 from ..plugin_utils.engine.report import grouped
 from ..plugin_utils.engine.stats import workflow_summary
@@ -25,9 +24,9 @@ class ActionModule(ClusterStep):
     def perform(self, options: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
         workspace = self.workspace(options) if options["run"] else None
         run: Run | None = workspace.require("start") if workspace else None
-        role = import_module(f"..plugin_utils.{run.role if run else options['role']}.kinds", __package__).ROLE
+        role = role_named(run.role if run else options["role"])
         heading = Heading(role.name, bool(self._task.check_mode), run.revision if run else "")
-        lease = Ref(LEASE, f"multinic-gitops-{role.name.replace('_', '-')}", options["lease_namespace"])
+        lease = lease_of(role.name, options["lease_namespace"])
         report = whole_run(workspace.get("report") if workspace else None, take_steps(self.workspace_root))
         deliver(role, report, heading, options, run.claim.ref if run else lease, lambda: self.client(options))
 

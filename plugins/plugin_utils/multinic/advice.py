@@ -24,6 +24,18 @@ def advise(plan: NetworkPlan, network: Network, world: World) -> Iterator[Findin
     yield from rdma_warnings(network, plan.published, world)
 
 
+def unseen_conf_dir(host: Host, world: World) -> str:
+    """A confDir that is set by hand may be mounted under any path, so only the usual one is judged."""
+    mounts = world.multus_mounts.get(host.name)
+    is_mounted = any(f"{MULTUS_CONF_DIR}/".startswith(f"{mount.rstrip('/')}/") for mount in mounts or ())
+    if not mounts or is_mounted or host.facts.get("confDir", MULTUS_CONF_DIR) != MULTUS_CONF_DIR:
+        return ""
+    return (
+        f"Its Multus pod does not mount {MULTUS_CONF_DIR}, so it cannot see our files. "
+        "Add that hostPath to the DaemonSet."
+    )
+
+
 def _about_the_spec(plan: NetworkPlan, network: Network, world: World) -> Iterator[str]:
     if network.spec.get("nodeSelector") and not any(network.selects(host.labels) for host in world.hosts.values()):
         yield "spec.nodeSelector matches no Node."
@@ -63,11 +75,14 @@ def _about_the_spec(plan: NetworkPlan, network: Network, world: World) -> Iterat
 def _about_a_node(plan: NetworkPlan, network: Network, host: Host, world: World) -> Iterator[str]:
     if not network.needs_nodes or host.via_daemon:
         return
+    through_pods = world.policy.transport == "pod"
     if not host.facts:
+        if through_pods:
+            return
         if not host.inventory_name and network.data_plane == "daemon":
             yield (
                 "This run does not reach it, so its routes are not kept. List it in the inventory, "
-                "or set multinic_transport=daemon."
+                "or set multinic_transport to pod or daemon."
             )
         elif not host.inventory_name and any(
             rail.blocks[host.name].pending for rail in plan.published if host.name in rail.blocks
@@ -75,15 +90,12 @@ def _about_a_node(plan: NetworkPlan, network: Network, host: Host, world: World)
             yield "It has blocks, but the inventory or --limit leaves it out, so it stays unready."
         return
     if network.is_routed and not host.facts["restoresRoutes"]:
-        yield "It runs no systemd, so after a reboot its routes return only with the next run."
+        cause = "No boot unit is installed" if through_pods else "It runs no systemd"
+        fix = " If it has systemd and python3, set multinic_unit_dir." if through_pods else ""
+        yield f"{cause}, so after a reboot its routes return only with the next run.{fix}"
     if network.data_plane != "node":
         return
-    mounts = world.multus_mounts.get(host.name)
-    if mounts and host.facts["confDir"] == MULTUS_CONF_DIR and not any(map(MULTUS_CONF_DIR.startswith, mounts)):
-        yield (
-            f"Its Multus pod does not mount {MULTUS_CONF_DIR}, so it cannot see our files. "
-            "Add that hostPath to the DaemonSet."
-        )
+    yield from filter(None, [unseen_conf_dir(host, world)])
     uses = world.usage.of(network.name, host.name)
     # A pod that is still starting has a lease, and no status that names it.
     if {use.pod for use in uses} == {use.pod for use in uses if use.addresses}:

@@ -9,6 +9,7 @@ from ..engine.findings import Refusal
 from ..engine.manifests import Schemas, clean
 from ..engine.objects import Obj
 from ..engine.report import grouped
+from ..engine.role import Plan, View
 from . import rendering
 from .addresses import RangeSet, address_of
 from .assignment import assign
@@ -17,9 +18,15 @@ from .host_interfaces import stored_nics
 from .kinds import DEVICE_CLASS, LEDGER, NETWORK, ROLE
 from .ledger import Ledger, Rail, parse_ledger
 from .network import Network, parse_network
+from .rehearsal import rehearse
 from .rendering import attachment_name, pod_annotation, render_cni_file, withheld_addresses
 from .renumbering import GEOMETRY
 from .world import Host, Policy, World, nic_mistake, parse_device_class
+
+
+def render(view: View, options: Obj) -> Plan:
+    """What `multinic.gitops.render` calls in every role."""
+    return rehearse(view, options)
 
 
 def read_network(manifest: Any, schemas: Schemas) -> Network:

@@ -1,0 +1,55 @@
+---
+# Prometheus rules. For the Prometheus operator, this is the spec of a PrometheusRule.
+groups:
+  - name: multinic-gitops
+    rules:
+      - alert: MultinicGitopsNoRecentSuccess
+        # A role that has never succeeded has no time of its last success.
+        expr: >-
+          time() - multinic_gitops_last_success_timestamp_seconds{mode="apply"} > 2 * 3600
+          or multinic_gitops_last_run_timestamp_seconds{mode="apply"}
+          unless multinic_gitops_last_success_timestamp_seconds{mode="apply"}
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: The role {{ $labels.role }} has had no successful run lately.
+          description: New nodes and edits are not served meanwhile. See the last job's log, or the RunFailed Events.
+
+      - alert: MultinicGitopsSilent
+        expr: absent(multinic_gitops_last_run_timestamp_seconds{mode="apply"})
+        for: 2h
+        labels:
+          severity: warning
+        annotations:
+          summary: No run has reported for two hours.
+          description: Check the schedule, and that its metrics reach Prometheus.
+
+      - alert: MultinicGitopsRailNearlyFull
+        expr: >-
+          sum without (state) (multinic_gitops_rail_blocks{mode="apply", state!="free"})
+          / sum without (state) (multinic_gitops_rail_blocks{mode="apply"}) >= 0.9
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Rail {{ $labels.rail }} of {{ $labels.network }} has dealt {{ $value | humanizePercentage }} of its blocks.
+          description: A node that finds none stays off the network. Release deleted nodes, or raise hostBlock.
+
+      - alert: MultinicGitopsBlockNearlyFull
+        expr: multinic_gitops_rail_fullest_block_ratio{mode="apply"} >= 0.9
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: A node has nearly used up its addresses on rail {{ $labels.rail }} of {{ $labels.network }}.
+          description: Pods that find none do not start there. A run's warnings name leases that have no pod.
+
+      - alert: MultinicGitopsNodesFailing
+        expr: multinic_gitops_nodes_failing{mode="apply"} > 0
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value }} node(s) fail the role {{ $labels.role }}, or are unreachable."
+          description: The last job's log names them.

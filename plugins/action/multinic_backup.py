@@ -1,0 +1,17 @@
+from __future__ import annotations
+
+from typing import Any
+
+from ..modules import multinic_backup
+from ..plugin_utils.engine.actions import ClusterStep
+from ..plugin_utils.multinic.steps import backup
+
+
+class ActionModule(ClusterStep):
+    DOCUMENTATION = multinic_backup.DOCUMENTATION
+
+    def perform(self, options: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
+        client, workspace = self.client(options), self.workspace(options)
+        if options["operation"] == "save":
+            return {"changed": bool(backup.save(client, workspace, options))}
+        return self.changed(backup.restore(client, workspace, options))

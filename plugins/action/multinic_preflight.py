@@ -1,0 +1,33 @@
+from __future__ import annotations
+
+from typing import Any
+
+from ..modules import multinic_preflight
+from ..plugin_utils.engine.actions import untagged
+from ..plugin_utils.engine.effects.access import missing_permissions, needed_permissions
+from ..plugin_utils.engine.effects.client import ApiError
+from ..plugin_utils.engine.effects.outside_roles import StepOfManyRoles
+from ..plugin_utils.engine.effects.roles import ROLES, role_named
+from ..plugin_utils.engine.findings import RunError
+from ..plugin_utils.multinic.steps import preflight
+
+
+class ActionModule(StepOfManyRoles):
+    DOCUMENTATION = multinic_preflight.DOCUMENTATION
+    is_journaled = True
+
+    def perform(self, options: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
+        workspace, own = self.workspace(options), self.with_site_manifests("multinic", task_vars)
+        hosts = self.hosts_in_play(own["group"], task_vars)
+        seen = {host: untagged(task_vars["hostvars"][host].get(options["registered"], {})) for host in hosts}
+        try:
+            report = preflight.check(self.client(options), workspace, own, seen, not self._task.check_mode)
+            for name in (name for name in ROLES if name != "multinic"):
+                other = self.with_site_manifests(name, task_vars)
+                if other["manifests"]:
+                    needed = needed_permissions(role_named(name), other)
+                    report.findings += missing_permissions(self.client_of(other, options), name, needed)
+        except ApiError as error:
+            raise RunError(f"The API server refused: {error}. Check the credentials.") from None
+        workspace.put("report", report)
+        return {"changed": False}

@@ -1,0 +1,51 @@
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from ..modules import render
+from ..plugin_utils.engine.actions import untagged
+from ..plugin_utils.engine.effects import offline
+from ..plugin_utils.engine.effects.file_tree import refuse_nesting, sync_tree
+from ..plugin_utils.engine.effects.outside_roles import StepOfManyRoles
+from ..plugin_utils.engine.effects.roles import ROLES, part_of, role_named
+from ..plugin_utils.engine.findings import RunError
+from ..plugin_utils.engine.report import Report
+
+# The variables that may differ from node to node, and show in its files.
+_PER_HOST = ("multinic_node_name", "multinic_cni_data_dir", "ansible_host")
+
+
+class ActionModule(StepOfManyRoles):
+    DOCUMENTATION = render.DOCUMENTATION
+
+    def perform(self, options: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
+        if not options["dest"]:
+            raise RunError("Name the directory in render_dir.")
+        dest, state = Path(options["dest"]).expanduser(), options["state_dir"]
+        every = {name: self.with_site_manifests(name, task_vars) for name in ROLES}
+        chosen = {name: own for name, own in every.items() if own["manifests"] or (state and name == "multinic")}
+        if not chosen:
+            raise RunError("There is nothing to render. Set multinic_manifests, or another role's.")
+        inputs = {f"{name}_manifests": own["manifests"] for name, own in chosen.items()}
+        refuse_nesting(dest, "render_dir", inputs | {"multinic_state_dir": [state]})
+        saved = offline.read_saved(Path(state).expanduser(), "multinic_state_dir") if state else []
+
+        report, files = Report(), {}
+        for name, own in chosen.items():
+            hosts = {"hosts": self._hosts(own["group"], task_vars)} if name == "multinic" else {}
+            role, planner = role_named(name), part_of(name, "offline").render
+            rendered, findings = offline.render(role, planner, own | hosts, saved)
+            report.lines.append(f"{name}: {len(rendered)} file(s)")
+            report.findings += findings
+            files |= rendered
+        if not report.has_failed:
+            report.note(sync_tree(dest, files, "render_dir", bool(self._task.check_mode)))
+        return self.conclude(report)
+
+    def _hosts(self, group: str, task_vars: dict[str, Any]) -> dict[str, Any]:
+        variables = {str(host): task_vars["hostvars"][host] for host in task_vars["groups"].get(group, ())}
+        return {
+            host: {name.removeprefix("multinic_"): untagged(own[name]) for name in _PER_HOST if name in own}
+            for host, own in variables.items()
+        }

@@ -1,0 +1,49 @@
+from __future__ import annotations
+
+from typing import Any
+
+from ..modules import uninstall
+from ..plugin_utils.engine.effects.client import ApiError
+from ..plugin_utils.engine.effects.outside_roles import StepOfManyRoles
+from ..plugin_utils.engine.effects.roles import ROLES, part_of, role_named
+from ..plugin_utils.engine.effects.uninstall import is_installed, sweep
+from ..plugin_utils.engine.effects.workspace import Workspace
+from ..plugin_utils.engine.findings import RunError, some, suggest
+from ..plugin_utils.engine.report import Report
+
+
+class ActionModule(StepOfManyRoles):
+    DOCUMENTATION = uninstall.DOCUMENTATION
+
+    def perform(self, options: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
+        roles = {name: self.role_options(name, task_vars) for name in _chosen(options["roles"])}
+        report, installed = Report(), []
+        try:
+            for name, own in roles.items():
+                if options["phase"] == "sweep":
+                    self._sweep(name, own, options, report)
+                elif is_installed(self.client_of(own, options), role_named(name)):
+                    installed.append(name)
+        except ApiError as error:
+            raise RunError(f"The API server refused: {error}. An uninstall needs an administrator's rights.") from None
+        result = self.conclude(report) if options["phase"] == "sweep" else {"changed": False, "installed": installed}
+        return result | {"roles": list(roles)}
+
+    def _sweep(self, name: str, own: dict[str, Any], options: dict[str, Any], report: Report) -> None:
+        client, check_mode = self.client_of(own, options), bool(self._task.check_mode)
+
+        def clean_nodes() -> bool:
+            through_pods = name == "multinic" and own["transport"] == "pod" and not check_mode
+            return not through_pods or bool(part_of(name, "steps.errands").purge_nodes(client, own, report))
+
+        begin = own | {"check_mode": check_mode, "parent": self.parent}
+        sweep(client, Workspace.create(self.workspace_root), role_named(name), begin, report, clean_nodes)
+
+
+def _chosen(written: list[str]) -> list[str]:
+    known, names = ROLES, {name.strip() for name in written} - {""}
+    if not names:
+        raise RunError(f"Say what to uninstall, with -e uninstall_roles=all or any of: {some(known)}.")
+    for name in names - {*known, "all"}:
+        raise RunError(f"uninstall_roles names {name!r}, which is no role. {suggest(name, known)}")
+    return [name for name in known if {name, "all"} & names]

@@ -1,0 +1,102 @@
+"""What the cluster and the nodes lack before a pod can use the networks."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ..engine.findings import Finding, failure, warning
+from ..engine.platform import Platform
+from .addresses import RangeSet
+from .advice import unseen_conf_dir
+from .data_planes import HOST_IPAM, IPAM_TYPE, MULTI_CONFIG
+from .ledger import Port
+from .network import Network
+from .network_plan import NetworkPlan
+from .planner import MultinicPlan
+from .rendering import main_plugin, render_cni_file
+from .status import members
+from .world import Host
+
+_MULTUS = {"multus", "multus-shim"}
+# Upstream's daemon installs these itself.
+_THE_DAEMONS = {"aws-ipvlan", IPAM_TYPE}
+_REFERENCE_PLUGINS = {
+    *("bandwidth", "bridge", "dhcp", "firewall", "host-device", "host-local", "ipvlan", "macvlan", "portmap"),
+    *("ptp", "sbr", "static", "tuning", "vlan", "vrf"),
+}
+
+
+class Programs(NamedTuple):
+    directory: str
+    names: frozenset[str] = frozenset()
+    error: str = ""
+
+
+def check(planned: MultinicPlan, platform: Platform, programs: dict[str, Programs]) -> list[Finding]:
+    """`programs` has the nodes that were looked at."""
+    findings = [finding for finding in planned.findings if finding.fails or finding.is_tolerated_failure]
+    findings += [failure("Cluster", blocker) for blocker in planned.blockers]
+    networks_of = defaultdict(list)
+    for plan in planned.networks:
+        for node in members(plan):
+            networks_of[node].append(plan)
+    needs = {plan.name: needed_programs(plan, plan.network) for plan in planned.networks if plan.network}
+    # With no network yet, every node is checked for what any network would need.
+    for node in sorted(networks_of or programs):
+        host = planned.world.hosts[node]
+        uses_files = any(plan.data_plane == "node" for plan in networks_of[node]) or not networks_of[node]
+        if uses_files and (message := unseen_conf_dir(host, planned.world)):
+            findings.append(failure(host.subject, message))
+        findings += _about_programs(host, programs.get(node), networks_of[node], needs, platform)
+    return findings
+
+
+def features(planned: MultinicPlan) -> set[str]:
+    """Those that need permissions of their own."""
+    networks = [plan.network for plan in planned.networks if plan.network]
+    return {"daemon" for network in networks if network.data_plane == "daemon"} | {
+        "sriov" for network in networks if network.plugin_type == "sriov"
+    }
+
+
+def needed_programs(plan: NetworkPlan, network: Network) -> set[str]:
+    if network.data_plane == "daemon":
+        ipam = network.ipam["ipam_type" if network.ipam["type"] == MULTI_CONFIG else "type"]
+        own = "static" if ipam in (IPAM_TYPE, HOST_IPAM) else ipam
+        return {main_plugin(network, Port(""))["type"], own} - _THE_DAEMONS
+    # From the very configuration that Multus is given.
+    configs = (
+        render_cni_file(network, rail, block, RangeSet(), "") for rail in plan.published for block in rail.active()[:1]
+    )
+    plugins = [plugin for config in configs if config for plugin in config["plugins"]]
+    return {found for plugin in plugins for found in (plugin["type"], plugin.get("ipam", {}).get("type")) if found}
+
+
+def _about_programs(
+    host: Host, found: Programs | None, plans: list[NetworkPlan], needs: dict[str, set[str]], platform: Platform
+) -> Iterator[Finding]:
+    if found is None:
+        yield warning(host.subject, "It was not reached, so Multus and the CNI plugins are not checked there.")
+        return
+    if found.error:
+        yield failure(host.subject, f"Cannot list the CNI plugins: {found.error}")
+        return
+    elsewhere = "If they are elsewhere, set multinic_cni_bin_dir."
+    if not found.names & _MULTUS:
+        fix = (
+            "Turn off disableMultiNetwork in network.operator.openshift.io/cluster."
+            if platform.is_openshift
+            else "Apply its DaemonSet, and see that a pod of it runs on this node."
+        )
+        yield failure(host.subject, f"Multus is not among the CNI plugins in {found.directory}. {fix} {elsewhere}")
+    for plan in plans:
+        for name in sorted(needs[plan.name] - found.names):
+            fix = (
+                "Unpack a release of containernetworking/plugins there."
+                if name in _REFERENCE_PLUGINS
+                else "Install it, as by its project's DaemonSet or operator."
+            )
+            message = f"{name} is not among the CNI plugins in {found.directory}. {fix} {elsewhere}"
+            yield failure(host.subject, message, str(plan.ref))

@@ -1,0 +1,65 @@
+"""Save and restore, each under the Lease, so that no run is halfway."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from ...engine.brakes import refuse_newer_state
+from ...engine.changes import Change
+from ...engine.effects.client import Client
+from ...engine.effects.driver import Driver
+from ...engine.effects.file_tree import refuse_nesting, sync_tree
+from ...engine.effects.offline import read_saved, read_what_is_left
+from ...engine.effects.snapshot import read_cluster
+from ...engine.effects.sources import shipped_crds
+from ...engine.effects.workspace import Workspace
+from ...engine.findings import RunError
+from ...engine.objects import Obj
+from ...engine.report import Effect
+from ...engine.role import Outcome
+from ...engine.saved import as_snapshot
+from ..backup import READ_TO_SAVE, plan_restoration, saved_files
+from ..kinds import HOST_INTERFACE, LEDGER, ROLE
+
+STATE_DIR = "multinic_state_dir"
+
+
+def save(client: Client, workspace: Workspace, options: Obj) -> list[Effect]:
+    driver = Driver(ROLE, client, workspace)
+    with driver.step(last=True):
+        root = _directory(options)
+        refuse_nesting(root, STATE_DIR, {"multinic_manifests": options["manifests"]})
+        earlier = as_snapshot(ROLE, read_what_is_left(root))
+        live, missing = read_cluster(client, READ_TO_SAVE, shipped_crds(ROLE.name))
+        refuse_newer_state(live)
+        effects = sync_tree(root, saved_files(live, missing, earlier), STATE_DIR, driver.run.check_mode)
+    summary = f"{root} holds {len(live[LEDGER])} ledger(s) and the facts of {len(live[HOST_INTERFACE])} node(s)."
+    report = driver.report([], Outcome(), [summary])
+    report.note(effects)
+    driver.keep(report)
+    return effects
+
+
+def restore(client: Client, workspace: Workspace, options: Obj) -> list[Change]:
+    driver = Driver(ROLE, client, workspace)
+    with driver.step(last=True):
+        saved = as_snapshot(ROLE, read_saved(_directory(options), STATE_DIR))
+        refuse_newer_state(saved)
+        plan, outcome = driver.plan(
+            lambda view: plan_restoration(view, saved, options["other_cluster"]),
+            {"allow_empty_manifests": False, "max_prune_percent": 100},
+        )
+        driver.write_statuses(plan.statuses, outcome)
+        outcome.blocked |= {change.subject for change, _reason in outcome.failed}
+        driver.write([plan.ledgers], outcome)
+    advice = [
+        "Now run the main job on the whole inventory. It adds the blocks that were dealt after the copy was made."
+    ]
+    driver.report(plan.findings, outcome, advice if plan.ledgers else [])
+    return outcome.done
+
+
+def _directory(options: Obj) -> Path:
+    if not options["state_dir"]:
+        raise RunError(f"Name the directory in {STATE_DIR}.")
+    return Path(options["state_dir"]).expanduser()

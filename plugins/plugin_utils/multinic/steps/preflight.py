@@ -1,0 +1,102 @@
+"""The preflight's one step. It follows a plan that was made in check mode."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ...engine.changes import Change
+from ...engine.effects.access import missing_permissions, needed_permissions
+from ...engine.effects.client import ApiError, Client
+from ...engine.effects.workspace import Workspace
+from ...engine.findings import Finding, RunError, failure
+from ...engine.node_pods import DEFAULT_NAMESPACE, GRANTS, Errand
+from ...engine.objects import CRD, Obj
+from ...engine.platform import Platform, detect
+from ...engine.rbac import Permission
+from ...engine.report import Report
+from ...engine.role import Outcome
+from .. import preflight
+from ..kinds import ROLE
+from ..planner import MultinicPlan
+from ..platforms import cni_bin_dir, scc_rules
+from ..preflight import Programs
+from .errands import on_every_node
+
+
+def check(client: Client, workspace: Workspace, options: Obj, seen: dict[str, Obj], may_start_pods: bool) -> Report:
+    """`options` are the role's. `seen` is each inventory host's result of cni_info."""
+    planned: MultinicPlan | None
+    planned, outcome, _orders = workspace.get("plan") or (None, Outcome(), None)
+    platform: Platform | None = workspace.get("platform")
+    denied = missing_permissions(client, ROLE.name, needed(options, planned, outcome.done, platform))
+    if planned is None or platform is None:
+        message = "No plan could be made, for the reason above, so only the permissions are checked."
+        return Report(findings=[*denied, failure("Cluster", message)])
+    if not platform.version and not platform.is_openshift:
+        version = client.request("GET", "/version")["gitVersion"]
+        platform = replace(platform, version=detect(ROLE.name, {}, server_version=version).version)
+
+    findings: list[Finding] = []
+    programs = _from_inventory(planned, seen, cni_bin_dir(platform))
+    if options["transport"] == "pod" and may_start_pods and not denied:
+        try:
+            programs = _from_pods(client, planned, options, options["cni_bin_dir"] or cni_bin_dir(platform))
+        except (ApiError, RunError) as error:
+            findings.append(failure("multinic_transport", str(error)))
+    findings += denied + preflight.check(planned, platform, programs)
+    lines = [
+        f"Platform: {platform}, with the CNI plugins in {options['cni_bin_dir'] or cni_bin_dir(platform)}",
+        f"Checked: the permissions, {len(planned.networks)} network(s) and {len(programs)} node(s)",
+    ]
+    return Report(lines, {"platform": platform.name, "platform_version": platform.version}, findings=findings)
+
+
+def needed(
+    options: Obj, planned: MultinicPlan | None, planned_changes: list[Change], platform: Platform | None
+) -> dict[str, set[Permission]]:
+    """The permissions, by how to get them."""
+    uses_pods = options["transport"] == "pod"
+    features = (preflight.features(planned) if planned else set()) | {grant.feature for grant in GRANTS if uses_pods}
+    by_fix = {
+        fix: {
+            one._replace(namespace=options["pod_namespace"]) if one.namespace == DEFAULT_NAMESPACE else one
+            for one in own
+        }
+        for fix, own in needed_permissions(ROLE, options, features).items()
+    }
+    by_fix["The run must install or upgrade them. Allow that, or apply the collection's CRDs yourself."] = {
+        Permission("", CRD.group, CRD.plural, change.ref.name, verb)
+        for change in planned_changes
+        if change.ref.kind == CRD
+        for verb in ("patch", *([] if change.live else ["create"]))
+    }
+    # OpenShift admits a pod by the rights of whoever creates it, or of its account.
+    if platform and uses_pods and "serviceAccountName" not in options["pod_spec"]:
+        by_fix["The nodes' pods need that. The collection's deploy/openshift has the rule."] = {
+            Permission(options["pod_namespace"], rule["apiGroups"][0], rule["resources"][0], name, "use")
+            for rule in scc_rules(platform)
+            for name in rule["resourceNames"]
+        }
+    return by_fix
+
+
+def _from_inventory(planned: MultinicPlan, seen: dict[str, Obj], usual: str) -> dict[str, Programs]:
+    programs = {}
+    for host in planned.world.hosts.values():
+        result = seen.get(host.inventory_name, {}) if host.facts else {}
+        if "programs" in result:
+            # A host that names its own directory was asked for that one alone.
+            directory = usual if len(result["programs"]) > 1 else next(iter(result["programs"]))
+            programs[host.name] = Programs(directory, frozenset(result["programs"][directory]))
+        elif result.get("failed"):
+            programs[host.name] = Programs(usual, error=result.get("msg", ""))
+    return programs
+
+
+def _from_pods(client: Client, planned: MultinicPlan, options: Obj, directory: str) -> dict[str, Programs]:
+    errand, shared = Errand(reads=[directory]), {"bin_dir": directory}
+    return {
+        node: Programs(directory, frozenset((answer.value or {}).get("programs", ())), answer.error)
+        for node, answer in on_every_node(client, options, "cni_programs.list_programs", errand, shared).items()
+        if node in planned.world.hosts
+    }

@@ -1,0 +1,162 @@
+"""What a run's report becomes: plan files, metrics, Events and the summary for a workflow."""
+
+import json
+import subprocess
+
+import pytest
+import yaml
+
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine import changes, kinds, metrics
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.file_tree import INDEX, sync_tree
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.events import MAX_EVENTS, failure_notices
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.findings import RunError, failure, warning
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.plan_files import Heading, plan_json, plan_markdown
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.report import Effect, Report
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.saved import file_stem
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.stats import workflow_summary
+from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.kinds import ROLE
+from lab.paths import CHECKOUT
+from tests.support.operating import PROMTOOL
+
+CHECK = Heading("multinic", check_mode=True, revision="0123456789abcdef")
+NODES = [f"Node ip-10-0-{number // 250}-{number % 250}.eu-central-1.compute.internal" for number in range(1000)]
+
+
+def creation(name, kind=kinds.CONFIG_MAP, **body):
+    return changes.apply("multinic", kind, kind.new(name, "default", **body), None, "subject")
+
+
+def disaster():
+    """A thousand nodes, which each fail in words of their own."""
+    report = Report(["line " * 200] * 1000, {"networks": [{"name": "train"}], "nodes": NODES})
+    report.findings = [make(node, f"{node} {'long ' * 200}") for node in NODES for make in (failure, warning)]
+    report.count(change for number in range(1000) for change in creation(f"new-{number}", data={"a": "b" * 900}))
+    report.note(Effect(node, "node(s) configured", (f"write {node}",) * 30) for node in NODES)
+    return report
+
+
+def test_the_summary_stays_small_at_a_thousand_nodes_and_says_what_it_left_out():
+    summary = workflow_summary(disaster(), CHECK)
+    assert len(json.dumps(summary)) < 20_000
+    assert (summary["succeeded"], summary["failure_count"], summary["failing_node_count"]) == (False, 1000, 1000)
+    assert (summary["result"], summary["left_out"]) == ({"networks": [{"name": "train"}]}, ["nodes"])
+
+
+def test_the_markdown_fits_a_comment_with_deletions_first_and_the_json_has_everything():
+    report = disaster()
+    (made,) = creation("zz-doomed")
+    report.count(changes.delete("multinic", kinds.CONFIG_MAP, made.desired, "subject"))
+    text, plan = plan_markdown(report, CHECK), json.loads(plan_json(report, CHECK))
+
+    assert len(text) < 65_536
+    assert text.partition("<summary>")[2].startswith("ConfigMap default/zz-doomed: deleted")
+    assert f"{1001 - text.count('<summary>')} more object(s) are in `multinic.json`." in text
+    assert [len(plan[key]) for key in ("objects", "effects", "failures")] == [1001, 1000, 1000]
+
+
+def test_text_from_a_node_stays_inside_its_fence():
+    text = plan_markdown(Report(findings=[failure("Node a", "```\n# @everyone")]), CHECK)
+    assert "````text\nNode a: ``` # @everyone\n````" in text
+
+
+def test_no_output_shows_a_secrets_value():
+    report = Report()
+    report.count(creation("key", kinds.SECRET, stringData={"token": "hunter2"}))
+    for text in (plan_markdown(report, CHECK), plan_json(report, CHECK)):
+        assert ("token" in text, "hunter2" in text) == (True, False)
+
+
+def test_a_status_is_no_drift():
+    report = Report()
+    report.count(changes.set_status(kinds.POD, {"revision": "new"}, kinds.POD.new("a", "default")))
+    assert (dict(report.counts), report.drift, report.entries) == ({"Pod status updated": 1}, 0, [])
+
+
+def test_promtool_accepts_any_label_value_and_latencies_go_by_rank():
+    odd = metrics.Metric("rail_blocks", "Blocks.").at(True, network='a"b\\c\nd')
+    text = metrics.exposition([odd, odd, *metrics.latency_samples(range(200, 0, -1))], {"role": "multinic"})
+    subprocess.run([PROMTOOL, "check", "metrics"], input=text, text=True, check=True)
+    assert [line.rpartition(" ")[2] for line in text.splitlines() if line[0] != "#"] == [
+        "200",
+        "100",
+        "198",
+        "200",
+        "1",
+    ]
+
+
+def test_events_are_few_and_land_on_the_object_that_they_are_about():
+    findings = [failure(node, "No route.", "MultiNicNetwork train") for node in NODES]
+    findings += [failure("Node a", "Broken."), failure("Prune brake", "Too many."), warning("Node b", "Slow.")]
+    about = {message.rpartition(": ")[2]: str(ref) for ref, message in failure_notices(ROLE, findings)}
+    assert about == {"No route.": "MultiNicNetwork train", "Broken.": "Node a", "Too many.": "None"}
+
+    many = failure_notices(ROLE, disaster().findings)
+    assert (len(many), many[-1][1]) == (MAX_EVENTS, "981 more failures are in the run's log.")
+
+
+def series(name, values, **labels):
+    written = ",".join(f'{key}="{value}"' for key, value in ({"mode": "apply", "role": "multinic"} | labels).items())
+    return {"series": f"{metrics.PREFIX}{name}{{{written}}}", "values": values}
+
+
+def blocks(**states):
+    return [
+        series("rail_blocks", f"{count}x60", network="train", rail=0, state=state) for state, count in states.items()
+    ]
+
+
+def test_each_alert_fires_when_it_should_and_only_then(tmp_path):
+    rules = CHECKOUT / "deploy/monitoring/alerts.yml"
+    # One sample every five minutes.
+    run, success, every_time = metrics.LAST_RUN.name, metrics.LAST_SUCCESS.name, "0+300x60"
+    healthy = [series(run, every_time), series(success, every_time)]
+    cases = [
+        ([*healthy, *blocks(used=57, reserved=0, free=7), series("nodes_failing", "0x60")], None),
+        ([series(run, every_time), series(success, "0+300x6 1800x54")], "NoRecentSuccess"),
+        ([series(run, "0x60"), series(success, "0x60")], "NoRecentSuccess"),
+        ([series(run, every_time)], "NoRecentSuccess"),
+        ([series(run, every_time), series(success, every_time, mode="check")], "NoRecentSuccess"),
+        ([], "Silent"),
+        ([*healthy, *blocks(used=57, reserved=1, free=6)], "RailNearlyFull"),
+        ([*healthy, series("rail_fullest_block_ratio", "0.95x60")], "BlockNearlyFull"),
+        ([*healthy, series("nodes_failing", "2x60")], "NodesFailing"),
+    ]
+    tests = [
+        {
+            "interval": "5m",
+            "input_series": given,
+            "promql_expr_test": [
+                {
+                    "expr": 'count by (alertname) (ALERTS{alertstate="firing"})',
+                    "eval_time": "3h",
+                    "exp_samples": [{"labels": f'{{alertname="MultinicGitops{alert}"}}', "value": 1}] if alert else [],
+                }
+            ],
+        }
+        for given, alert in cases
+    ]
+    (tmp_path / "test.yml").write_text(yaml.safe_dump({"rule_files": [str(rules)], "tests": tests}))
+    subprocess.run([PROMTOOL, "check", "rules", rules], check=True)
+    subprocess.run([PROMTOOL, "test", "rules", tmp_path / "test.yml"], check=True)
+
+
+def test_a_generated_directory_loses_only_files_that_were_generated(tmp_path):
+    sync_tree(tmp_path, {"a/old": "1", "b/kept": "2"}, "render_dir", check_mode=False)
+    (tmp_path / "b/notes").write_text("mine")
+    with pytest.raises(RunError, match="holds b/notes, which this collection did not write"):
+        sync_tree(tmp_path, {"b/notes": "theirs"}, "render_dir", check_mode=False)
+
+    predicted = sync_tree(tmp_path, {"b/kept": "2"}, "render_dir", check_mode=True)
+    assert predicted == sync_tree(tmp_path, {"b/kept": "2"}, "render_dir", check_mode=False) != []
+    assert {str(path.relative_to(tmp_path)) for path in tmp_path.rglob("*")} == {INDEX, "b", "b/kept", "b/notes"}
+
+    (tmp_path / INDEX).write_text("../outside\n")
+    with pytest.raises(RunError, match="which is outside"):
+        sync_tree(tmp_path, {}, "render_dir", check_mode=False)
+
+
+def test_any_name_gets_a_file_name_of_its_own():
+    stems = [file_stem(name) for name in ("a:b", "a_b", "A:b", "..", "x" * 253, "x" * 252, "train-0.x")]
+    assert (len(set(stems)), stems[-1]) == (7, "train-0.x")
+    assert all(len(stem) < 230 and stem[0] != "." and ":" not in stem for stem in stems)
