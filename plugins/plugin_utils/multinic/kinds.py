@@ -10,6 +10,7 @@ from ..engine import node_pods
 from ..engine.admission import MUTATING_GRANTS, MUTATING_KINDS, VALIDATING_GRANTS, VALIDATING_KINDS
 from ..engine.documents import plain
 from ..engine.objects import PAUSED, Kind, Obj, annotations_of, labels_of, without_managers
+from ..engine.platform import PLATFORM_KINDS
 from ..engine.role import Grant, Role
 from ..engine.schema import as_text
 from .ledger_shards import SHARDING
@@ -43,8 +44,11 @@ def _slim_node(node: Obj) -> Obj:
 
 
 def _slim_pod(pod: Obj) -> Obj:
+    # OpenShift starts it from a shell script, which is an argument.
     thick_multus = [
-        found for found in pod["spec"]["containers"] if "multus-daemon" in " ".join(found.get("command", ()))
+        found
+        for found in pod["spec"]["containers"]
+        if "multus-daemon" in " ".join((*found.get("command", ()), *found.get("args", ())))
     ]
     return {
         "multusMounts": [mount["mountPath"] for found in thick_multus for mount in found.get("volumeMounts", ())]
@@ -210,7 +214,7 @@ ROLE = Role(
     reads=(
         *(NETWORK, DEVICE_CLASS, HOST_INTERFACE, CONFIG, LEDGER, NAD, NAMESPACE, NODE, SERVICE_RANGE, API_SERVICE),
         *(*DAEMON_KINDS, OPERATOR_DEPLOYMENT, OPERATOR_LEASE, SRIOV_NETWORK, SRIOV_POLICY, SRIOV_STATE, NIC_POLICY),
-        *POLICY_KINDS,
+        *(*POLICY_KINDS, *PLATFORM_KINDS),
         # Pods come last. The brakes see them as late as can be, and every pod that a pool names was made before.
         *(POOL, POD),
     ),

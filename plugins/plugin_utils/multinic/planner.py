@@ -9,6 +9,7 @@ from ..engine.changes import Change
 from ..engine.findings import failure
 from ..engine.hosts import Visit
 from ..engine.objects import Obj, Ref
+from ..engine.platform import detect
 from ..engine.role import Outcome, Plan, View
 from .admission.planner import Admission
 from .advice import advise
@@ -42,7 +43,8 @@ def plan(view: View, visits: list[Visit], policy: Policy) -> MultinicPlan:
     planner = NetworkPlanner(view, world, by_name)
     planner.plan_all()
     networks = [by_name[name] for name in sorted(by_name)]
-    workload = plan_workload(view, any(map(_uses_the_daemon, networks)), policy.daemon_namespace)
+    platform = detect(ROLE.name, view.live, policy.platform, policy.platform_version)
+    workload = plan_workload(view, any(map(_uses_the_daemon, networks)), policy.daemon_namespace, platform)
     if any(change.ref.kind == NAMESPACE for stage in workload.stages for change in stage):
         planner.expect_namespace(policy.daemon_namespace)
 

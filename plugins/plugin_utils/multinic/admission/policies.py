@@ -173,7 +173,8 @@ def _resolved() -> str:
         "choice": f"{_MARKS}[?'{RAILS_PREFIX}' + written.name].or({_MARKS}[?'{RAILS_ANNOTATION}']).orValue('').trim()",
         "names": "choice.split(',').map(name, name.trim())",
         "asked": f"""networks.size() == 0 ? [] : choice == '' ? {rails}
-            : choice.matches('{COUNT}') ? {rails}.filter(rail, rail.place < int(choice) && int(choice) <= {rails}.size())
+            : choice.matches('{COUNT}')
+                ? {rails}.filter(rail, rail.place < int(choice) && int(choice) <= {rails}.size())
             : {rails}.filter(rail, rail.names.exists(name, name in names)
                 && names.all(name, {rails}.exists(other, name in other.names)))""",
         "home": f"""networks.size() == 0 || networks[0].elsewhere == '{OWN}' || (target in networks[0].local

@@ -11,6 +11,7 @@ from ...engine import changes
 from ...engine.changes import Change, Write
 from ...engine.findings import Finding, RunError, failure, warning
 from ...engine.objects import APPLIED, ROLE_LABEL, Obj, Ref, Snapshot, annotations_of, labels_of, marked
+from ...engine.platform import OPENSHIFT, Platform
 from ...engine.role import View
 from ..data_planes import IPAM_TYPE
 from ..kinds import (
@@ -26,6 +27,7 @@ from ..kinds import (
     POD,
     ROLE,
 )
+from ..platforms import OPENSHIFT_BIN_DIR, cni_bin_dir, scc_rules
 from .nad import DEFAULT_SETTINGS, Settings
 
 CONFIG_REF = Ref(CONFIG, DAEMON)
@@ -39,12 +41,6 @@ _RULES = [
         "verbs": ["get"],
     },
     {"apiGroups": ["multinic.fms.io"], "resources": ["ippools"], "verbs": ["list", "patch"]},
-    {
-        "apiGroups": ["security.openshift.io"],
-        "resources": ["securitycontextconstraints"],
-        "resourceNames": ["privileged"],
-        "verbs": ["use"],
-    },
 ]
 
 
@@ -70,7 +66,7 @@ def settings_of(spec: Obj) -> Settings:
     return Settings(spec["cniType"], spec["daemon"]["port"])
 
 
-def plan_workload(view: View, is_needed: bool, default_namespace: str) -> Workload:
+def plan_workload(view: View, is_needed: bool, default_namespace: str, platform: Platform) -> Workload:
     """`is_needed` while a network uses the daemon data plane. A Config alone also asks for the daemon."""
     live, result = view.live, Workload()
     result.findings = [
@@ -101,10 +97,10 @@ def plan_workload(view: View, is_needed: bool, default_namespace: str) -> Worklo
                 str(CONFIG_REF), "It is gone, and the default one would change the running daemon. Put it back."
             )
         )
-        result.stages = [credentials(live, current["metadata"]["namespace"], _account_of(current))]
+        result.stages = [credentials(live, current["metadata"]["namespace"], _account_of(current), platform)]
         return result
 
-    spec, first = _written_spec(view), []
+    spec, first = _written_spec(view) if current else _written_spec(view, cni_bin_dir(platform)), []
     namespace = current["metadata"]["namespace"] if current else default_namespace
     if CONFIG_REF not in view.intent and CONFIG_REF in live[CONFIG]:
         result.keeps_config = True
@@ -125,15 +121,15 @@ def plan_workload(view: View, is_needed: bool, default_namespace: str) -> Worklo
         )
         result.findings.append(warning(str(DAEMON_SET.ref(current)), message))
     daemons = _daemon_set_change(_pod_template(spec["daemon"], account), namespace, current)
-    result.stages = [first, credentials(live, namespace, account), daemons]
+    result.stages = [first, credentials(live, namespace, account, platform), daemons]
     return result
 
 
-def credentials(live: Snapshot, namespace: str, account: str) -> list[Change]:
+def credentials(live: Snapshot, namespace: str, account: str, platform: Platform) -> list[Change]:
     subjects = [{"kind": "ServiceAccount", "name": account, "namespace": namespace}]
     role = {"apiGroup": DAEMON_ROLE.group, "kind": DAEMON_ROLE.name, "name": DAEMON}
     wanted = [
-        (DAEMON_ROLE, DAEMON_ROLE.new(DAEMON, rules=_RULES)),
+        (DAEMON_ROLE, DAEMON_ROLE.new(DAEMON, rules=_RULES + scc_rules(platform))),
         (DAEMON_BINDING, DAEMON_BINDING.new(DAEMON, roleRef=role, subjects=subjects)),
     ]
     kind = {DAEMON: DAEMON_ACCOUNT, OPERATOR: OPERATOR_ACCOUNT}.get(account)
@@ -154,15 +150,16 @@ def own_credentials(live: Snapshot) -> list[list[Change]]:
     desired = deepcopy(current)
     desired["spec"]["template"]["spec"] |= {"serviceAccountName": DAEMON, "serviceAccount": DAEMON}
     return [
-        credentials(live, current["metadata"]["namespace"], DAEMON),
+        # OLM mostly means OpenShift. Elsewhere the SCC's rule does nothing, and the next run takes it out.
+        credentials(live, current["metadata"]["namespace"], DAEMON, Platform(OPENSHIFT)),
         changes.patch(DAEMON_SET, desired, current, str(CONFIG_REF)),
     ]
 
 
-def _written_spec(view: View) -> Obj:
-    """The intent's, else the one that the cluster still has, else the default."""
+def _written_spec(view: View, bin_dir: str = OPENSHIFT_BIN_DIR) -> Obj:
+    """The intent's, else the cluster's, else the default, in which upstream assumes OpenShift's paths."""
     found = view.intent.get(CONFIG_REF) or view.live[CONFIG].get(CONFIG_REF) or {}
-    return found.get("spec") or _default_spec(view.live)
+    return found.get("spec") or _default_spec(view.live, bin_dir)
 
 
 def _follows(current: Obj, view: View) -> bool:
@@ -233,10 +230,8 @@ def _without_empties(value: Any) -> Any:
     return [_without_empties(item) for item in value] if isinstance(value, list) else value
 
 
-def _default_spec(live: Snapshot) -> Obj:
-    cni_bin = next(
-        (pod["cniBin"] for pod in live[POD].values() if pod["app"] == "multus" and pod["cniBin"]), "/var/lib/cni/bin"
-    )
+def _default_spec(live: Snapshot, bin_dir: str) -> Obj:
+    cni_bin = next((pod["cniBin"] for pod in live[POD].values() if pod["app"] == "multus" and pod["cniBin"]), bin_dir)
     mounts = [
         ("cnibin", cni_bin, "/host/opt/cni/bin"),
         ("device-plugin", "/var/lib/kubelet/device-plugins", "/var/lib/kubelet/device-plugins"),
