@@ -14,9 +14,11 @@ dependencies:
 repository: https://example.org/multinic.gitops
 build_ignore:
   - .*
+  - Containerfile
   - Makefile
   - pyproject.toml
   - lab
   - molecule
   - tests
   - inventories/lab
+  - "*.tar.gz"
