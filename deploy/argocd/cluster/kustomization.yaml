@@ -1,0 +1,20 @@
+---
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - ../../base
+  - networks
+  # Other roles and features are added by name, such as:
+  # - ../../runners/device-plugins
+  # - ../../runners/multinic/sriov
+images:
+  # Built from the Containerfile.
+  - name: multinic-gitops
+    newName: registry.example/multinic-gitops
+    newTag: 0.1.0
+configMapGenerator:
+  - name: multinic-gitops-settings
+    namespace: multinic-gitops
+    behavior: replace
+    files:
+      - hosts.yml

@@ -1,0 +1,1 @@
+"""Generates deploy/runners from the roles' declarations. `make deploy` runs it."""

@@ -1,0 +1,205 @@
+"""The main job's account can do its work, and uses every permission that it has, by the API server's audit log.
+
+The hook's test does the same for the pod transport.
+"""
+
+from contextlib import closing
+
+import pytest
+
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.lease import LEASE
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.outputs import deliver, whole_run
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.findings import RunError
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.objects import Ref
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.plan_files import Heading
+from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.kinds import OPERATOR, ROLE, STARTUP_TAINTS
+from lab.apiserver import CRDS, NAD_CRD
+from lab.deploy.files import home_of
+from lab.fabric import two_rails
+from lab.paths import CHECKOUT
+from tests.support.builders import API, fleet, network, plugin, unmanaged
+from tests.support.cluster import Cluster
+from tests.support.kustomize import apply, apply_objects, build, kubectl
+from tests.support.permissions import HOME, await_access, granted, refused, requests_of, unused
+from tests.support.proxy import Fault
+from tests.support.site import DAEMON_HOME, DAEMON_SET, NADS, OURS, Site
+
+ACCOUNT = "multinic-gitops-multinic"
+DAEMON_NETWORK = network(dataPlane="daemon")
+
+
+@pytest.fixture(scope="module")
+def audited(in_sandbox):
+    with closing(Cluster(audit=True)) as cluster:
+        cluster.api.install_nad_crd()
+        apply(cluster.api, CHECKOUT / "deploy/namespace", home_of(ROLE) / "account")
+        yield cluster.api
+
+
+class Runner:
+    """Runs as the account. The answer to each write is lost once, so that the paths that recover from it run too."""
+
+    def __init__(self, site):
+        self.site, self.api, self.added = site, site.api, []
+        self._token, self._since = site.api.service_account_token(HOME, ACCOUNT), site.api.audit.mark()
+        self._answered = set()
+        site.proxy.before = self._lose_first_answer
+
+    def add(self, feature):
+        objects = build(home_of(ROLE) / feature)
+        apply_objects(self.api, objects)
+        await_access(self.api, ACCOUNT, granted(objects))
+        self.added += objects
+        return objects
+
+    def start(self, *manifests, **options):
+        return self.site.start(*manifests, token=self._token, **options)
+
+    def run(self, *manifests, **options):
+        self._answered.clear()
+        result = self.site.run(*manifests, token=self._token, max_prune_percent=100, **options)
+        assert (result.failures, refused(self.requests())) == ("", [])
+        return result
+
+    def requests(self):
+        return requests_of(self.api, ACCOUNT, self._since)
+
+    def _lose_first_answer(self, request):
+        key = (request.method, request.path, request.body)
+        if request.is_write and key not in self._answered:
+            self._answered.add(key)
+            return Fault(after_commit=True)
+        return None
+
+
+@pytest.fixture
+def runner(audited):
+    with closing(Site(audited)) as site:
+        made = Runner(site)
+        yield made
+        if made.added:
+            kubectl(audited, "delete", objects=made.added)
+
+
+def test_the_account_itself(runner):
+    site, api = runner.site.build(two_rails), runner.api
+    api.call(
+        "PATCH", "/api/v1/nodes/node-1", {"spec": {"taints": [{"key": STARTUP_TAINTS[0], "effect": "NoSchedule"}]}}
+    )
+    site.create(network())
+    runner.run()
+    assert site.status()["readyNodes"] == "3/3"
+
+    # A cluster without mutating policies gets a hint in their place.
+    losing = site.proxy.before
+    site.proxy.before = lambda request: Fault(404) if "/mutatingadmission" in request.path else losing(request)
+    runner.run()
+    site.proxy.before = losing
+
+    site.delete_node("node-3")
+    runner.run(limit=["node-1", "node-2"], release_nodes=["node-3"])
+    api.call("DELETE", f"{OURS}/multinicnetworks/train")
+    runner.run(limit=["node-1", "node-2"])
+    assert (site.nads(), site.get("cidrs")) == ([], None)
+
+    api.call("DELETE", f"{CRDS}/{NAD_CRD['metadata']['name']}")
+    site.wait_until(lambda: api.call("GET", f"{CRDS}/{NAD_CRD['metadata']['name']}") is None)
+    site.create(network())
+    run = runner.start(limit=[])
+    with pytest.raises(RunError, match="Install Multus first"):
+        run.plan()
+    api.install_nad_crd()
+    lease = Ref(LEASE, ACCOUNT, "kube-system")
+    deliver(ROLE, whole_run(None, []), Heading(ROLE.name, False, ""), run.options, lease, lambda: run.client)
+
+    assert (refused(runner.requests()), unused(build(home_of(ROLE) / "account"), runner.requests())) == ([], [])
+
+
+def test_manifests(runner):
+    objects = runner.add("manifests")
+    runner.add("daemon")
+    ids = {"ids": [{"vendor": "15b3", "products": ["101b"]}]}
+    device_class = {"apiVersion": API, "kind": "DeviceClass", "metadata": {"name": "fast"}, "spec": ids}
+    runner.site.create(DAEMON_NETWORK)
+    runner.run(*hosts())
+    config = runner.site.get("configs", "multi-nicd")
+    runner.api.call("DELETE", f"{OURS}/configs/multi-nicd")
+    config["metadata"] = {"name": "multi-nicd"}
+    runner.run(network("second", subnet="172.20.0.0/16"), device_class, config, *hosts())
+    runner.api.call("DELETE", f"{OURS}/multinicnetworks/train")
+    for _run in range(2):
+        runner.run(*hosts(), release_networks=["train", "second"])
+    assert unused(objects, runner.requests()) == []
+
+
+def test_the_daemon(runner):
+    site, objects = runner.site.build(two_rails), runner.add("daemon")
+    site.create(DAEMON_NETWORK)
+    runner.run()
+    runner.api.call("PATCH", f"{OURS}/configs/multi-nicd", {"spec": {"daemon": {"image": "daemon:2"}}})
+    set_spec(
+        site, ipam=site.get("multinicnetworks")["spec"]["ipam"].replace("}", ', "excludeCIDRs": ["192.168.0.9/32"]}')
+    )
+    runner.run()
+    set_spec(site, dataPlane="node")
+    for _run in range(3):
+        runner.run()
+    runner.api.call("DELETE", f"{OURS}/configs/multi-nicd")
+    runner.run()
+    assert (site.status()["dataPlane"], runner.api.call("GET", DAEMON_SET)) == ("node", None)
+    assert unused(objects, runner.requests()) == []
+
+
+@pytest.mark.parametrize(("verb", "refusal"), [("escalate", "ClusterRole multi"), ("bind", "ClusterRoleBinding multi")])
+def test_the_daemons_rbac_cannot_be_made_without(runner, verb, refusal):
+    objects = build(home_of(ROLE) / "daemon")
+    for rule in (rule for obj in objects for rule in obj.get("rules", ())):
+        rule["verbs"] = [found for found in rule["verbs"] if found != verb]
+    apply_objects(runner.api, objects)
+    await_access(runner.api, ACCOUNT, granted(objects))
+    runner.added += objects
+    runner.site.build(two_rails).create(DAEMON_NETWORK)
+    failures = runner.start().plan().configure().publish().failures
+    assert f"{refusal}-nicd could not be created" in failures
+    assert "not currently held" in failures
+
+
+def test_a_takeover(runner):
+    site, objects = runner.site.build(two_rails), runner.add("takeover")
+    runner.add("daemon")
+    site.create(DAEMON_NETWORK)
+    runner.run()
+    # What the operator leaves, and what OLM takes with it.
+    held = {"finalizers": ["finalizers.any.multinic.fms.io"]}
+    for path in ("multinicnetworks/train", "cidrs/train", "hostinterfaces/node-1", "configs/multi-nicd"):
+        runner.api.call("PATCH", f"{OURS}/{path}", {"metadata": held})
+    owner = {"apiVersion": API, "kind": "MultiNicNetwork", "name": "train"}
+    owners = [owner | {"uid": site.get("multinicnetworks")["metadata"]["uid"]}]
+    runner.api.call("PATCH", f"{NADS.format('default')}/train", {"metadata": {"ownerReferences": owners}})
+    runner.api.call("PATCH", DAEMON_SET, {"spec": {"template": {"spec": {"serviceAccountName": OPERATOR}}}})
+    runner.run()
+    assert runner.api.call("GET", f"/api/v1/namespaces/{DAEMON_HOME}/serviceaccounts/{OPERATOR}")
+    assert unused(objects, runner.requests()) == []
+
+
+def test_sriov(runner, conformance):
+    for name in ("sriovnetworks", "sriovnetworknodepolicies", "sriovnetworknodestates"):
+        runner.site.install_crd(conformance / f"third-party-crds/sriov-{name}.yaml")
+    runner.site.add_namespace("openshift-sriov-network-operator")
+    objects = runner.add("sriov")
+    runner.add("manifests")
+    for count in (4, 8):
+        runner.run(network(plugin=plugin("sriov", numVfs=count, vlan=count)), *hosts())
+    runner.run(*hosts())
+    assert unused(objects, runner.requests()) == []
+
+
+def hosts():
+    return [
+        unmanaged(name, [nic | {"pciAddress": f"0000:{rail}b:00.0"} for rail, nic in enumerate(nics)])
+        for name, nics in fleet(2).items()
+    ]
+
+
+def set_spec(site, **spec):
+    site.api.call("PATCH", f"{OURS}/multinicnetworks/train", {"spec": spec})

@@ -1,0 +1,98 @@
+"""What is under deploy/, as far as it can be judged without a cluster."""
+
+import re
+
+import pytest
+import yaml
+
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine import rbac
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.sources import shipped_crds
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.kinds import CONFIG_MAP, POD
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.role import Grant
+from lab.deploy.files import RUNNERS, generate, home_of, permissions_of, roles
+from lab.paths import CHECKOUT
+from tests.support.argo_standin import health_checks, lua_health
+from tests.support.permissions import granted
+
+each_role = pytest.mark.parametrize("role", roles(), ids=lambda role: role.name)
+
+
+def test_the_generated_files_are_current():
+    committed = {path: path.read_text() for path in RUNNERS.rglob("*") if path.is_file()}
+    stale = sorted({str(path.relative_to(CHECKOUT)) for path, _text in committed.items() ^ generate().items()})
+    assert stale == [], "run `make deploy`"
+
+
+@each_role
+def test_the_rules_allow_exactly_what_the_role_declares_and_nothing_by_wildcard(role):
+    for feature, permissions in permissions_of(role).items():
+        text = (home_of(role) / (feature.replace("_", "-") or "account") / "rbac.yml").read_text()
+        assert granted(yaml.safe_load_all(text)) == permissions
+        assert "*" not in text
+        assert [one for one in permissions if one.verb in ("escalate", "bind") and not one.name] == []
+
+
+def test_a_permission_that_a_wider_one_holds_is_left_out():
+    found = rbac.permissions_by_feature(
+        [
+            Grant(POD, ("list",)),
+            Grant(POD, ("list",), names=("one",)),
+            Grant(POD, ("list", "delete"), namespace="team", feature="extra"),
+            Grant(CONFIG_MAP, ("get",), names=("one",)),
+            Grant(CONFIG_MAP, ("get",), feature="wide"),
+            Grant(POD, ("list",), feature="redundant"),
+        ]
+    )
+    assert found == {
+        "": {("", "", "pods", "", "list"), ("", "", "configmaps", "one", "get")},
+        "extra": {("team", "", "pods", "", "delete")},
+        "wide": {("", "", "configmaps", "", "get")},
+    }
+
+
+@each_role
+def test_the_early_hook_waits_for_every_kind_of_intent(role):
+    component = yaml.safe_load((CHECKOUT / "deploy/argocd/hook-before-workloads/kustomization.yaml").read_text())
+    (groups,) = (patch["target"]["group"] for patch in component["patches"] if "group" in patch["target"])
+    assert [kind.name for kind in role.intent if not re.fullmatch(groups, kind.group)] == []
+
+
+def resource(key, *conditions, **annotations):
+    group, kind = key.removeprefix("resource.customizations.health.").split("_")
+    listed = [
+        {"type": name, "status": status, "reason": reason, "message": f"why {name}", "observedGeneration": generation}
+        for name, status, reason, generation in conditions
+    ]
+    metadata = {"generation": 2} | ({"annotations": annotations} if annotations else {})
+    return {"apiVersion": f"{group}/v1", "kind": kind, "metadata": metadata} | (
+        {"status": {"conditions": listed}} if listed else {}
+    )
+
+
+@pytest.mark.parametrize(
+    ("conditions", "paused", "status", "message"),
+    [
+        ([], None, "Healthy", "Waiting for the next run"),
+        ([("Ready", "False", "Refused", 1)], None, "Healthy", "Waiting for the next run"),
+        ([("Accepted", "True", "Accepted", 2), ("Ready", "True", "Ready", 2)], None, "Healthy", "why Ready"),
+        ([("Ready", "False", "WaitingForNodes", 2)], None, "Progressing", "why Ready"),
+        ([("Ready", "False", "Running", 2)], None, "Progressing", "why Ready"),
+        ([("Ready", "False", "Refused", 2)], None, "Degraded", "why Ready"),
+        ([("Ready", "False", "WrongMtu", 2)], None, "Degraded", "why Ready"),
+        ([("Available", "True", "Fine", 2), ("Degraded", "False", "Fine", 2)], None, "Healthy", "why Available"),
+        ([("Available", "True", "Fine", 2), ("Degraded", "True", "Broken", 2)], None, "Degraded", "why Degraded"),
+        ([("Ready", "False", "Failed", 2)], "incident", "Healthy", "Paused: incident"),
+        ([("Ready", "False", "Failed", 2)], "false", "Degraded", "why Ready"),
+    ],
+)
+def test_the_lua_health_checks(conditions, paused, status, message):
+    marks = {} if paused is None else {"multinic.fms.io/paused": paused}
+    found = [lua_health(resource(key, *conditions, **marks)) for key in health_checks()]
+    assert found == [{"status": status, "message": message}] * max(len(found), 1)
+
+
+@each_role
+def test_every_role_has_a_health_check_for_its_main_kind(role):
+    kind = role.intent[0]
+    assert kind.name in [crd["spec"]["names"]["kind"] for crd in shipped_crds(role.name)]
+    assert f"resource.customizations.health.{kind.group}_{kind.name}" in health_checks()
