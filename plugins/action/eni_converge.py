@@ -1,0 +1,15 @@
+from __future__ import annotations
+
+from typing import Any
+
+from ..modules import eni_converge
+from ..plugin_utils.engine.actions import ClusterStep
+from ..plugin_utils.eni.steps.run import converge
+
+
+class ActionModule(ClusterStep):
+    DOCUMENTATION = eni_converge.DOCUMENTATION
+
+    def perform(self, options: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
+        done, report = converge(self.client(options), self.workspace(options), options)
+        return self.changed(done) | ({"changed": True} if report.effects else {})

@@ -1,0 +1,140 @@
+"""The PodNetworkings and eni-config: what pods can choose from."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from ..engine.findings import Refusal, some, suggest
+from ..engine.objects import Obj, annotations_of
+from ..engine.schema import TEXT, conform
+from ..engine.selectors import check_selector, selects
+from . import names
+from .networks import check_network, check_together, completed, has_fixed, has_fixed_name, owner_kinds, read_annotation
+from .settings import Settings
+
+_IDS = {"type": "array", "items": TEXT}
+_AGENT_CONFIG = {
+    "type": "object",
+    "x-kubernetes-preserve-unknown-fields": True,
+    "properties": {
+        "vswitches": {"type": "object", "additionalProperties": _IDS},
+        "security_group": TEXT,
+        "security_groups": _IDS,
+    },
+}
+
+
+@dataclass(frozen=True)
+class Networking:
+    name: str
+    # As the eth0 of a pod.
+    network: Obj
+    selector: Obj
+    zones: tuple[str, ...] = ()
+    # Why it is not Ready.
+    problem: str = ""
+
+    def matches(self, pod_labels: dict[str, str], namespace_labels: dict[str, str], fixed_name: bool) -> bool:
+        labels = {"podSelector": pod_labels, "namespaceSelector": namespace_labels}
+        fits = fixed_name or not has_fixed([self.network])
+        return fits and all(selects(selector, labels[name]) for name, selector in self.selector.items())
+
+
+@dataclass
+class Catalog:
+    settings: Settings
+    # The eni_conf of each ConfigMap in kube-system.
+    configs: dict[str, str]
+    networkings: dict[str, Networking] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, settings: Settings, config_maps: Iterable[Obj]) -> Catalog:
+        configs = {found["metadata"]["name"]: (found.get("data") or {}).get("eni_conf") for found in config_maps}
+        return cls(settings, {name: text for name, text in configs.items() if text})
+
+    def agent_config(self, name: str = "eni-config") -> Obj:
+        try:
+            return dict(conform(json.loads(self.configs.get(name, "{}")), _AGENT_CONFIG, "eni_conf"))
+        except (ValueError, Refusal) as error:
+            reason = error if isinstance(error, Refusal) else "eni_conf is not JSON. Correct it."
+            raise Refusal(f"In ConfigMap kube-system/{name}: {reason}") from None
+
+    def defaults(self, node_config: str = "") -> Obj:
+        base, top = self.agent_config(), self.agent_config(node_config)
+        if node_config and node_config not in self.configs:
+            raise Refusal(f"Its node's label {names.NODE_CONFIG} names {node_config}, which has no eni_conf. Add it.")
+        by_zone, merged = base.get("vswitches", {}) | top.get("vswitches", {}), base | top
+        return {
+            "vSwitchOptions": sorted({name for listed in by_zone.values() for name in listed}),
+            "securityGroupIDs": sorted({merged.get("security_group", ""), *merged.get("security_groups", ())} - {""}),
+        }
+
+    def read(self, obj: Obj) -> Networking:
+        """Raises a Refusal for what admission would deny."""
+        spec = dict(obj.get("spec") or {})
+        selector = spec.pop("selector", {})
+        for name, found in selector.items():
+            check_selector(found, f"spec.selector.{name}")
+        network = completed(spec | {"interface": "eth0"}, self.defaults())
+        check_network(network, "spec")
+        if not self.settings.inject_resources and not selector and network["eniOptions"]["eniType"] != "Default":
+            raise Refusal("spec.eniOptions.eniType must be Default without a selector, as eni_inject_resources is off.")
+        return Networking(obj["metadata"]["name"], network, selector)
+
+    def selecting(self) -> list[Networking]:
+        """In the order in which they are tried."""
+        return [found for _name, found in sorted(self.networkings.items()) if found.selector and not found.problem]
+
+    def default_networks(self, node_config: str = "") -> list[Obj]:
+        networks = [completed({"interface": "eth0"}, self.defaults(node_config))]
+        check_together(networks, True)
+        return networks
+
+    def written(self, pod: Obj, fixed_name: bool) -> tuple[list[Obj], list[str]]:
+        """The networks in a pod's JSON annotations, if any, and the zones that they confine it to."""
+        networks, zones = read_annotation(pod, names.POD_NETWORKS), list[str]()
+        if not networks and (requests := read_annotation(pod, names.POD_NETWORKS_REQUEST)):
+            networks, zones = self._requested(requests)
+        if networks:
+            networks = [completed(network, self.defaults()) for network in networks]
+            check_together(networks, fixed_name)
+        return networks, zones
+
+    def networks_of(self, pod: Obj, node_config: str) -> list[Obj]:
+        """For a pod that exists, whether or not it was changed at admission."""
+        fixed_name = has_fixed_name(owner_kinds(pod), self.settings)
+        networks = self.written(pod, fixed_name)[0]
+        if not networks and (name := annotations_of(pod).get(names.POD_NETWORKING)):
+            networks = [self._ready(name).network]
+            check_together(networks, fixed_name)
+        return networks or self.default_networks(node_config)
+
+    def _requested(self, requests: list[Obj]) -> tuple[list[Obj], list[str]]:
+        chosen = [self._ready(request["network"]) for request in requests]
+        listed = some({found.name for found in chosen})
+        for found in chosen:
+            if found.selector:
+                raise Refusal(
+                    f"PodNetworking {found.name} has a selector, so it cannot be requested. Name one without."
+                )
+        if len({found.network["eniOptions"]["eniType"] for found in chosen}) > 1:
+            raise Refusal(f"The PodNetworkings {listed} differ in eniType. Request only those of one type.")
+        zones = set.intersection(*(set(found.zones) for found in chosen))
+        if not zones:
+            raise Refusal(f"The PodNetworkings {listed} share no zone. Give each a vSwitch in the same zone.")
+        renamed = {"interfaceName": "interface", "defaultRoute": "defaultRoute", "routes": "extraRoutes"}
+        networks = [
+            found.network | {new: request[old] for old, new in renamed.items() if old in request}
+            for found, request in zip(chosen, requests, strict=True)
+        ]
+        return networks, sorted(zones)
+
+    def _ready(self, name: str) -> Networking:
+        if name not in self.networkings:
+            advice = suggest(name, self.networkings) if self.networkings else "Create it."
+            raise Refusal(f"There is no PodNetworking {name}. {advice}")
+        if self.networkings[name].problem:
+            raise Refusal(f"PodNetworking {name} is not Ready: {self.networkings[name].problem}")
+        return self.networkings[name]

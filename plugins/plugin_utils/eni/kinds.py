@@ -1,0 +1,97 @@
+"""What the eni role reads and writes."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import replace
+
+from ..engine import admission, kinds
+from ..engine.objects import Kind, Obj
+from ..engine.role import Grant, Role
+
+API = "network.alibabacloud.com/v1beta1"
+_POD_METADATA = ("name", "namespace", "uid", "labels", "ownerReferences", "deletionTimestamp")
+
+
+def slim_pod(pod: Obj) -> Obj:
+    metadata, spec = pod["metadata"], pod.get("spec", {})
+    annotations = {
+        key: value
+        for key, value in (metadata.get("annotations") or {}).items()
+        if key.startswith(("k8s.aliyun.com/", "multinic.fms.io/"))
+    }
+    return {
+        "metadata": {key: metadata[key] for key in _POD_METADATA if key in metadata} | {"annotations": annotations},
+        "spec": {key: spec[key] for key in ("nodeName", "hostNetwork") if key in spec},
+        "status": {"phase": pod.get("status", {}).get("phase", "")},
+    }
+
+
+def _slim_node(node: Obj) -> Obj:
+    metadata = {key: value for key, value in node["metadata"].items() if key != "managedFields"}
+    status = {key: node.get("status", {}).get(key, {}) for key in ("capacity", "allocatable")}
+    return {"metadata": metadata, "spec": node.get("spec", {}), "status": status}
+
+
+def _slim_config(config: Obj) -> Obj:
+    """Without the access key that the node agent's settings may hold."""
+    slim = {"metadata": {key: config["metadata"][key] for key in ("name", "namespace")}}
+    if "eni_conf" not in (config.get("data") or {}):
+        return slim
+    try:
+        written = json.loads(config["data"]["eni_conf"])
+        kept = {key: written[key] for key in ("vswitches", "security_group", "security_groups") if key in written}
+    except (ValueError, TypeError):
+        return slim | {"data": {"eni_conf": "unreadable"}}
+    return slim | {"data": {"eni_conf": json.dumps(kept)}}
+
+
+POD_NETWORKING = Kind(API, "PodNetworking", "podnetworkings", exact_spec=False)
+POD_ENI = Kind(API, "PodENI", "podenis", namespaced=True)
+NETWORK_INTERFACE = Kind(API, "NetworkInterface", "networkinterfaces")
+# The node agent writes its own part of the spec.
+NODE_RECORD = Kind(API, "Node", "nodes", exact_spec=False, braked=False)
+NODE = replace(kinds.NODE, slim=_slim_node)
+POD = replace(kinds.POD, slim=slim_pod)
+AGENT_CONFIG = replace(kinds.CONFIG_MAP, field_selector="metadata.namespace=kube-system", slim=_slim_config)
+TERWAY_LEASE = Kind(
+    "coordination.k8s.io/v1", "Lease", "leases", namespaced=True, field_selector="metadata.name=terway-controller-lock"
+)
+
+ROLE = Role(
+    "eni",
+    intent=(POD_NETWORKING,),
+    # Pods come after PodENIs, so that a record's pod is never missed for being newer than the list.
+    reads=(
+        POD_NETWORKING,
+        POD_ENI,
+        POD,
+        NODE,
+        NODE_RECORD,
+        NETWORK_INTERFACE,
+        AGENT_CONFIG,
+        TERWAY_LEASE,
+        *admission.MUTATING_KINDS,
+        *admission.VALIDATING_KINDS,
+    ),
+    other_kinds=("PodENI", "NetworkInterface", "Node", "NodeRuntime"),
+    grants=(
+        Grant(POD_NETWORKING, ("watch",)),
+        Grant(POD_NETWORKING, ("patch",), "status"),
+        Grant(POD, ("watch",)),
+        Grant(POD_ENI, ("get", "create", "update", "patch", "delete")),
+        Grant(POD_ENI, ("update",), "status"),
+        Grant(NETWORK_INTERFACE, ("patch", "delete")),
+        Grant(NODE_RECORD, ("create", "patch", "delete"), feature="node-capacity"),
+        Grant(NODE, ("patch",), "status", feature="node-capacity"),
+        Grant(
+            kinds.SECRET,
+            ("get",),
+            names=("terway-controlplane-credential",),
+            namespace="kube-system",
+            feature="credential-secret",
+        ),
+        *admission.MUTATING_GRANTS,
+        *admission.VALIDATING_GRANTS,
+    ),
+)

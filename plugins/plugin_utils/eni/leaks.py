@@ -1,0 +1,71 @@
+"""Interfaces of this cluster that nothing refers to."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from ..engine.findings import Finding, failure, some
+from ..engine.objects import Obj
+from . import names
+from .cloud import Interface
+from .lifecycle import remove
+from .moves import Move
+from .world import World, allocations_of, ids_of
+
+
+def find_leaks(world: World, node_records: Iterable[Obj]) -> tuple[list[Interface], list[Finding]]:
+    """From complete lists. A list that fails has ended the run before this."""
+    settings = world.settings
+    ours = [found for found in world.interfaces.values() if found.belongs_to(settings.cluster_id)]
+    pooled = {name for record in node_records for name in record.get("status", {}).get("networkInterfaces") or ()}
+    spared = pooled | {
+        name for name, note in world.notes.items() if any(note.get("spec", {}).get("managePolicy", {}).values())
+    }
+    unfilled = {
+        record["metadata"]["uid"]
+        for record in world.records.values()
+        if len(ids_of(record)) < len(allocations_of(record))
+    }
+    # A pod whose PodENI was lost takes its interfaces up again.
+    recordless = {key.tag for key in world.pods.keys() - world.records.keys()}
+    leaks = [
+        found
+        for found in ours
+        if not world.referrers[found.id]
+        and found.id not in spared
+        and found.tags.get(names.CLAIM_TAG) not in unfilled
+        and found.owner not in recordless
+        and found.created is not None
+        and world.now - found.created >= settings.leak_min_age
+    ]
+    leaks = _unused(world, leaks)
+    if len(leaks) > 1 and len(leaks) * 100 > settings.max_leak_percent * len(ours):
+        message = (
+            f"{len(leaks)} of this cluster's {len(ours)} interfaces look leaked: {some(found.id for found in leaks)}. "
+            f"That is over {settings.max_leak_percent}%, so none was removed. Check eni_cluster_id and the "
+            "kubeconfig. If it is meant, set eni_max_leak_percent=100."
+        )
+        return [], [failure("Leak brake", message)]
+    return leaks, []
+
+
+def _unused(world: World, interfaces: list[Interface]) -> list[Interface]:
+    """An attached one must be on a node of this cluster, and surely not carry a pod's traffic."""
+    instances = {host.instance for host in world.hosts.values()}
+    busy: set[tuple[str, str]] = set()
+    for key, pod in world.pods.items():
+        if host := world.hosts.get(pod["spec"].get("nodeName", "")):
+            busy.add((host.instance, key.tag))
+            # Terway's own interfaces do not say whose they are.
+            if key not in world.records and world.needs_interfaces(pod):
+                busy.add((host.instance, ""))
+    return [
+        found
+        for found in interfaces
+        if not found.instance
+        or (found.instance in instances and (found.instance, found.owner) not in busy and (found.owner or found.trunk))
+    ]
+
+
+def next_collection(world: World, name: str) -> Move | None:
+    return remove(world, [world.interfaces[name]]) if name in world.interfaces and not world.referrers[name] else None

@@ -1,0 +1,220 @@
+"""Carry every pod through its moves, each at its own pace: none waits for another's slow attachment."""
+
+from __future__ import annotations
+
+import heapq
+import itertools
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+
+from ...engine.effects.client import ApiError
+from ...engine.findings import Finding, Refusal, failure
+from ...engine.objects import Obj
+from ..cloud import Key
+from ..leaks import next_collection
+from ..lifecycle import next_move
+from ..moves import Attach, Await, Create, Delete, Detach, Move, SetStatus
+from ..world import World
+from .hands import Hands
+from .mover import Job, Mover, subject_of
+from .sdk import CloudError
+
+WORKERS = 16
+# Far more moves of one kind than any life cycle has.
+MAX_MOVES = 100
+
+
+@dataclass
+class _Progress:
+    # Pods that wait come before clean-up, and then the earliest first, so that each is done as soon as it can be.
+    rank: tuple[bool, int]
+    moves: Counter[tuple[str, str]] = field(default_factory=Counter)
+    # `Mover.releases` when its last move was planned.
+    releases: int = 0
+
+
+@dataclass(frozen=True)
+class _Failure:
+    message: str
+    # Found by planning alone, so that trying again costs no call.
+    is_refusal: bool
+    pod: Obj | None
+    releases: int
+    at: float
+
+
+class Dispatcher:
+    def __init__(self, world: World, hands: Hands, clock: Callable[[], int]) -> None:
+        self.world, self._clock = world, clock
+        # Guards the World and all that follows.
+        self.lock = threading.Condition()
+        self.mover = Mover(world, hands, self.lock)
+        self.active: dict[Job, _Progress] = {}
+        self.failures: dict[Job, _Failure] = {}
+        self._queue: list[tuple[tuple[bool, int], Job]] = []
+        self._waiting: dict[Job, tuple[tuple[str, ...], float]] = {}
+        self._serial = itertools.count()
+        self._stop = threading.Event()
+        self._fatal: BaseException | None = None
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        """At its end, all that was submitted has been done or has failed."""
+        tasks = [self._keep_polling, *[self._keep_moving] * WORKERS]
+        threads = [threading.Thread(target=self._guarded, args=(task,), daemon=True) for task in tasks]
+        for thread in threads:
+            thread.start()
+        try:
+            yield
+            with self.lock:
+                while not self._fatal and (self.active or self._retry_after_releases()):
+                    self.lock.wait()
+        finally:
+            with self.lock:
+                self._stop.set()
+                self.lock.notify_all()
+            for thread in threads:
+                thread.join()
+        self.check()
+
+    def check(self) -> None:
+        if self._fatal:
+            raise self._fatal
+
+    def submit(self, job: Job) -> None:
+        """With the lock held. What the cloud refused is tried again only after a pause, or for another pod."""
+        failed = self.failures.get(job)
+        is_too_soon = (
+            failed and not failed.is_refusal and time.monotonic() - failed.at < self.world.settings.backoff_max
+        )
+        if not (failed and is_too_soon and failed.pod == self._pod(job)):
+            self._start(job)
+
+    def findings(self) -> list[Finding]:
+        return [failure(subject_of(job), failed.message) for job, failed in self.failures.items()]
+
+    def _pod(self, job: Job) -> Obj | None:
+        return self.world.pods.get(job) if isinstance(job, Key) else None
+
+    def _start(self, job: Job) -> None:
+        if job not in self.active:
+            self.active[job] = _Progress((self._pod(job) is None, next(self._serial)))
+            self._enqueue(job)
+
+    def _enqueue(self, job: Job) -> None:
+        heapq.heappush(self._queue, (self.active[job].rank, job))
+        self.lock.notify_all()
+
+    def _guarded(self, task: Callable[[], None]) -> None:
+        try:
+            task()
+        except BaseException as error:
+            with self.lock:
+                self._fatal = self._fatal or error
+                self._stop.set()
+                self.lock.notify_all()
+
+    def _keep_moving(self) -> None:
+        while True:
+            with self.lock:
+                self.lock.wait_for(lambda: self._queue or self._stop.is_set())
+                if self._stop.is_set():
+                    return
+                job = heapq.heappop(self._queue)[1]
+            try:
+                self._advance(job)
+            except (Refusal, CloudError, ApiError) as error:
+                self._fail(job, str(error), isinstance(error, Refusal))
+
+    def _advance(self, job: Job) -> None:
+        world = self.world
+        with self.lock:
+            world.now, self.active[job].releases = self._clock(), self.mover.releases
+            move = next_move(world, job) if isinstance(job, Key) else next_collection(world, job)
+            if move is None:
+                self._finish(job, None)
+                return
+            self._count(job, move)
+            if isinstance(move, Await):
+                self._waiting[job] = (move.ids, time.monotonic() + world.settings.cloud_timeout)
+                return
+            earlier = self.mover.begin(job, move)
+        self.mover.make(job, move, earlier)
+        with self.lock:
+            self._enqueue(job)
+
+    def _count(self, job: Job, move: Move) -> None:
+        """The cloud may accept a call and then undo it, again and again."""
+        target = move.interface.id if isinstance(move, Attach | Detach | Delete) else ""
+        target = str(move.request["Tag"]) + move.request["VSwitchId"] if isinstance(move, Create) else target
+        name, moves = type(move).__name__, self.active[job].moves
+        moves[name, target] += 1
+        if moves[name, target] > (max(2, self.world.settings.attempts) if target else MAX_MOVES):
+            raise CloudError(name, "NoProgress", f"It was tried {moves[name, target] - 1} times, and did not hold")
+
+    def _fail(self, job: Job, message: str, is_refusal: bool) -> None:
+        with self.lock:
+            record = self.world.records.get(job) if isinstance(job, Key) else None
+            status = record.get("status", {}) if record else {}
+            # The node agent shows this when a pod's wait ends.
+            move = SetStatus(record | {"status": status | {"msg": message}}) if record else None
+            earlier = self.mover.begin(job, move) if move else None
+        if move and status.get("msg") != message:
+            with suppress(ApiError):
+                self.mover.make(job, move, earlier)
+        with self.lock:
+            self._finish(
+                job, _Failure(message, is_refusal, self._pod(job), self.active[job].releases, time.monotonic())
+            )
+
+    def _finish(self, job: Job, failed: _Failure | None) -> None:
+        del self.active[job]
+        self.failures.pop(job, None)
+        if failed:
+            self.failures[job] = failed
+        if not self.active:
+            self.lock.notify_all()
+
+    def _retry_after_releases(self) -> bool:
+        """What has come free may be what a pod lacked."""
+        idle = not self.active
+        due = [
+            job
+            for job, failed in self.failures.items()
+            if failed.releases < self.mover.releases and (idle or failed.is_refusal)
+        ]
+        for job in due:
+            self._start(job)
+        return bool(due)
+
+    def _keep_polling(self) -> None:
+        """One read serves a hundred waiting interfaces."""
+        world = self.world
+        while not self._stop.wait(world.settings.poll_interval):
+            with self.lock:
+                self._retry_after_releases()
+                waiting = dict(self._waiting)
+                moving = [world.interfaces[name] for ids, _end in waiting.values() for name in ids if self._moves(name)]
+            trouble = ""
+            try:
+                self.mover.poll(moving)
+            except CloudError as error:
+                trouble = f" {error}"
+            for job, (ids, deadline) in waiting.items():
+                with self.lock:
+                    late = [world.interfaces[name] for name in ids if self._moves(name)]
+                    if late and time.monotonic() < deadline:
+                        continue
+                    del self._waiting[job]
+                    if not late:
+                        self._enqueue(job)
+                        continue
+                limit = f"{world.settings.cloud_timeout:g} s (eni_cloud_timeout)"
+                self._fail(job, f"{late[0].id} is still {late[0].status} after {limit}. Run again.{trouble}", False)
+
+    def _moves(self, name: str) -> bool:
+        return name in self.world.interfaces and not self.world.interfaces[name].is_settled

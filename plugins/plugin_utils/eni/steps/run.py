@@ -1,0 +1,198 @@
+"""The eni role's one step: plan the cluster's objects, serve the pods, and linger for more."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable
+
+from ...engine.changes import Change
+from ...engine.effects.client import ApiError, Client
+from ...engine.effects.driver import Driver
+from ...engine.effects.linger import rounds
+from ...engine.effects.sources import shipped_crds
+from ...engine.effects.workspace import Workspace
+from ...engine.findings import Finding, RunError, failure
+from ...engine.objects import Obj
+from ...engine.report import Effect, Report
+from ...engine.role import Outcome, View
+from .. import summary
+from ..catalog import Catalog
+from ..cloud import Key
+from ..hosts import Capacity, Host, plan_capacity
+from ..kinds import NETWORK_INTERFACE, NODE, NODE_RECORD, POD, POD_ENI, POD_NETWORKING, ROLE, slim_pod
+from ..leaks import find_leaks
+from ..planner import EniPlan, newer_crds, plan, statuses
+from ..settings import Settings, require_identity, resolve, seconds_in
+from ..world import World, has_ended
+from .dispatcher import Dispatcher
+from .hands import Hands, Rehearsal
+from .keys import key_source, read_settings_file
+from .sdk import Cloud, CloudError
+
+# Seconds for which the vSwitches are cached while something fails that a fresh list might cure.
+SHORT_CACHE = 5
+
+
+def converge(client: Client, workspace: Workspace, options: Obj) -> tuple[list[Change], Report]:
+    driver = Driver(ROLE, client, workspace)
+    with driver.step(last=True):
+        config = read_settings_file(options["config_file"])
+        settings = resolve(options, config, options["config_file"])
+        require_identity(settings)
+        endpoints = {service: options[f"{service}_endpoint"] for service in ("ecs", "vpc")}
+        cloud = Cloud(settings, endpoints, key_source(options, config, client), driver.guard)
+        run = _Run(driver, cloud, settings, options)
+        try:
+            with run.dispatcher.working():
+                for _round in rounds(driver, options["linger"], (POD, POD_NETWORKING), matters=run.notice):
+                    run.round()
+        finally:
+            # Also of a run that was cut short: what it did to the cloud is done.
+            done, report = run.report()
+    return done, report
+
+
+class _Run:
+    def __init__(self, driver: Driver, cloud: Cloud, settings: Settings, options: Obj) -> None:
+        self._driver, self._cloud, self._settings, self._options = driver, cloud, settings, options
+        self._hands = (Rehearsal if driver.run.check_mode else Hands)(driver, cloud)
+        self._world = World(Catalog(settings, {}))
+        self.dispatcher = Dispatcher(self._world, self._hands, driver.client.now)
+        self._has_begun = False
+        self._vswitches_read: float | None = None
+        self._types_asked = {""}
+        self._capacity = Capacity([], {}, [])
+        # When a watch brought each pod. An older list must not take it for gone.
+        self._arrived: dict[Key, float] = {}
+        # Pods whose PodENI was deleted by someone else while we watched, as with their namespace.
+        self._bereft: set[Key] = set()
+        self._done: list[Change] = []
+        self._effects: list[Effect] = []
+        self._findings: list[Finding] = []
+        self._leak_findings: list[Finding] = []
+
+    def round(self) -> None:
+        self.dispatcher.check()
+        started = time.monotonic()
+        planned, outcome = self._driver.plan(self._plan, self._options)
+        self._driver.write_statuses(statuses(self._driver.view, planned, outcome.written), outcome)
+        with self.dispatcher.lock:
+            self._observe(self._driver.view, planned.catalog, started)
+            self._dispatch(self._driver.view)
+        self._done += outcome.done
+        self._findings = planned.findings + outcome.findings() + self._advertise()
+
+    def notice(self, obj: Obj) -> bool:
+        """Serves a newly scheduled pod straight from the watch. Returns whether a whole round is needed."""
+        if obj.get("kind") != POD.name or not self._has_begun:
+            return True
+        world, pod, key = self._world, slim_pod(obj), Key.of(obj)
+        with self.dispatcher.lock:
+            known = world.pods.get(key)
+            is_other = known is not None and known["metadata"]["uid"] != pod["metadata"]["uid"]
+            if is_other or has_ended(pod) or "deletionTimestamp" in pod["metadata"]:
+                return (
+                    key in world.records or key in self._bereft or (known is not None and world.needs_interfaces(pod))
+                )
+            if "nodeName" not in pod["spec"]:
+                # It stops the clock of its fixed address.
+                return key in world.records and known is None
+            if pod["spec"]["nodeName"] not in world.hosts:
+                return True
+            if (known is None or "nodeName" not in known["spec"]) and world.needs_interfaces(pod):
+                world.pods[key], self._arrived[key] = pod, time.monotonic()
+                self.dispatcher.submit(key)
+        return False
+
+    def report(self) -> tuple[list[Change], Report]:
+        mover, world = self.dispatcher.mover, self._world
+        done, effects = self._done + mover.changes(), self._effects + mover.effects
+        findings = self._findings + self._leak_findings + self.dispatcher.findings() + summary.warnings(world)
+        report = self._driver.report(findings, Outcome(done), summary.lines(world, effects), summary.data(world))
+        report.note(effects)
+        report.samples += summary.samples(world, self._cloud.latencies, self._cloud.errors)
+        self._driver.keep(report)
+        return done, report
+
+    def _plan(self, view: View) -> EniPlan:
+        try:
+            self._read_cloud(view)
+        except CloudError as error:
+            # A lingering run has pods to serve, and goes on with what it knows.
+            if not self._has_begun:
+                raise RunError(f"{error} Nothing was changed.") from None
+        with self.dispatcher.lock:
+            planned = plan(view, self._settings, self._world.vswitches)
+            if self._settings.node_capacity:
+                self._capacity = plan_capacity(
+                    view, self._settings, self._world.limits, self._world.interfaces.values()
+                )
+        planned.untouched |= newer_crds(view, shipped_crds(ROLE.name))
+        planned.stages.append(self._capacity.records)
+        planned.findings += self._capacity.findings
+        return planned
+
+    def _read_cloud(self, view: View) -> None:
+        world, lock = self._world, self.dispatcher.lock
+        if self._vswitches_read is None:
+            world.learn(self._cloud.interfaces())
+        listed = {name for found in view.intent.values() for name in found["spec"].get("vSwitchOptions", ())}
+        cache = seconds_in(self._settings.vswitch_cache) or 0
+        if self.dispatcher.failures or listed - world.vswitches.keys():
+            cache = min(cache, SHORT_CACHE)
+        if self._vswitches_read is None or time.monotonic() - self._vswitches_read >= cache:
+            vswitches = self._cloud.vswitches()
+            if not vswitches:
+                raise RunError(
+                    f"The VPC {self._settings.vpc_id} has no vSwitch in {self._settings.region}. "
+                    "Check eni_vpc_id and eni_region. Nothing was changed."
+                )
+            with lock:
+                world.vswitches, self._vswitches_read = vswitches, time.monotonic()
+                world.refused.clear()
+        hosts = map(Host.of, view.live[NODE].values())
+        if types := {host.instance_type for host in hosts if not host.ignored} - self._types_asked:
+            world.limits = world.limits | self._cloud.limits(types)
+            self._types_asked |= types
+
+    def _observe(self, view: View, catalog: Catalog, started: float) -> None:
+        world, dispatcher = self._world, self.dispatcher
+        world.catalog, world.now = catalog, view.now
+        world.hosts = {ref.name: Host.of(node) for ref, node in view.live[NODE].items()}
+        world.notes = {ref.name: note for ref, note in view.live[NETWORK_INTERFACE].items()}
+        self._arrived = {key: at for key, at in self._arrived.items() if at >= started}
+        pods = _by_key(pod for pod in view.live[POD].values() if not has_ended(pod))
+        world.pods = pods | {key: world.pods[key] for key in self._arrived}
+        records = _by_key(view.live[POD_ENI].values())
+        for key in records.keys() | world.records.keys():
+            if key not in dispatcher.active and dispatcher.mover.touched.get(key, started - 1) < started:
+                self._bereft.update([] if key in records else [key])
+                world.set_record(key, records.get(key))
+
+    def _dispatch(self, view: View) -> None:
+        world, dispatcher = self._world, self.dispatcher
+        leaks = []
+        if not self._has_begun:
+            leaks, self._leak_findings = find_leaks(world, view.live[NODE_RECORD].values())
+        for key in self._bereft - world.pods.keys():
+            self._bereft.remove(key)
+            leaks += world.unrecorded(key)
+        world.doomed.update(found.id for found in leaks)
+        wanting = {key for key, pod in world.pods.items() if world.needs_interfaces(pod)}
+        for job in (*sorted(wanting | world.records.keys()), *(found.id for found in leaks), *dispatcher.failures):
+            dispatcher.submit(job)
+        self._has_begun = True
+
+    def _advertise(self) -> list[Finding]:
+        findings = []
+        for ref, (patch, said) in self._capacity.patches.items():
+            try:
+                self._hands.merge(f"{ref.path}/status", patch)
+                self._effects.append(Effect(str(ref), "node(s) given their capacity", (said,)))
+            except ApiError as error:
+                findings.append(failure(str(ref), f"Its capacity could not be written: {error}"))
+        return findings
+
+
+def _by_key(objects: Iterable[Obj]) -> dict[Key, Obj]:
+    return {Key.of(obj): obj for obj in objects}

@@ -1,0 +1,71 @@
+"""What a run says of itself."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from ..engine.findings import Finding, warning
+from ..engine.metrics import Metric, Sample
+from ..engine.objects import Obj, is_paused, labels_of, pause_notice
+from ..engine.report import Effect, table
+from . import names
+from .claims import wants_trunk
+from .settings import seconds_in
+from .world import BIND, World, allocations_of, phase_of
+
+RECORDS = Metric("eni_podenis", "PodENIs in each phase.")
+FREE = Metric("eni_free_addresses", "Addresses left in a vSwitch that the role uses.")
+CALLS = Metric("eni_cloud_calls", "Calls to the cloud in the last run, with retries.")
+ERRORS = Metric("eni_cloud_errors", "Calls that the cloud refused or did not answer in the last run.")
+LATENCY = Metric("eni_cloud_latency_seconds", "How long the cloud took to answer in the last run.")
+SHOWN_LEAKS = 50
+
+
+def phases(world: World) -> dict[str, int]:
+    return dict(sorted(Counter(phase_of(record) or "Pending" for record in world.records.values()).items()))
+
+
+def lines(world: World, effects: Sequence[Effect]) -> list[str]:
+    rows = [
+        (name, "Fail" if found.problem else "Ready", ",".join(found.zones) or "-")
+        for name, found in sorted(world.catalog.networkings.items())
+    ]
+    counted = ", ".join(f"{count} {phase}" for phase, count in phases(world).items()) or "none"
+    leaks = [f"Leak: {effect.details[0]}" for effect in effects if effect.counted_as.startswith("leaked")]
+    rest = [f"Leak: and {len(leaks) - SHOWN_LEAKS} more steps"] if len(leaks) > SHOWN_LEAKS else []
+    networkings = table(("PODNETWORKING", "STATUS", "ZONES"), rows) if rows else []
+    return [*networkings, f"PodENIs: {counted}", *sorted(leaks)[:SHOWN_LEAKS], *rest]
+
+
+def data(world: World) -> Obj:
+    statuses = {name: "Fail" if found.problem else "Ready" for name, found in world.catalog.networkings.items()}
+    return {"podnetworkings": statuses, "podenis": phases(world)}
+
+
+def warnings(world: World) -> list[Finding]:
+    found = []
+    for key, record in world.records.items():
+        subject, host = f"PodENI {key}", world.hosts.get(labels_of(record).get(names.NODE_LABEL, ""))
+        if is_paused(record):
+            found.append(warning(subject, pause_notice(record)))
+        for kind in (allocation.get("allocationType", {}) for allocation in allocations_of(record)):
+            if kind.get("releaseStrategy") == "TTL" and seconds_in(kind.get("releaseAfter", "")) is None:
+                found.append(warning(subject, "Its releaseAfter is not a duration, so its address is kept for good."))
+        if phase_of(record) == BIND and host and host.trunk and not host.exclusive and not wants_trunk(world, record):
+            found.append(warning(subject, "It is exclusive on a node with a trunk, which Terway's agent may refuse."))
+    return found
+
+
+def samples(world: World, latencies: Mapping[str, list[float]], errors: Mapping[tuple[str, str], int]) -> list[Sample]:
+    used = {name for found in world.catalog.networkings.values() for name in found.network.get("vSwitchOptions", ())}
+    used |= {found["eni"].get("vSwitchID") for record in world.records.values() for found in allocations_of(record)}
+    result = [RECORDS.at(count, phase=phase) for phase, count in phases(world).items()]
+    result += [FREE.at(found.free, vswitch=name) for name, found in world.vswitches.items() if name in used]
+    result += [ERRORS.at(count, api=action, code=code) for (action, code), count in errors.items()]
+    for action, seconds in latencies.items():
+        ordered = sorted(seconds)
+        result.append(CALLS.at(len(ordered), api=action))
+        for stat, percent in (("p50", 50), ("p99", 99), ("max", 100)):
+            result.append(LATENCY.at(round(ordered[-(-len(ordered) * percent // 100) - 1], 6), api=action, stat=stat))
+    return result

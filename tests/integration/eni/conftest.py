@@ -1,0 +1,21 @@
+from contextlib import closing
+
+import pytest
+
+from tests.support.cluster import Cluster
+from tests.support.eni_site import EniSite
+
+
+@pytest.fixture(scope="session")
+def eni_cluster(in_sandbox):
+    """Shared by the modules that install no admission policy."""
+    with closing(Cluster()) as made:
+        with closing(EniSite(made)) as first:
+            first.run()
+        yield made
+
+
+@pytest.fixture
+def eni(eni_cluster):
+    with closing(EniSite(eni_cluster)) as site:
+        yield site
