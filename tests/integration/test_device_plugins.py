@@ -35,7 +35,7 @@ def installed(cluster):
 
 
 @pytest.fixture
-def cluster_(installed):
+def blank(installed):
     yield installed
     plugins = (plugin_path(name, "") for name in NAMES)
     for path in (*plugins, *map(DAEMON_SETS.format, ("kube-system", "intel")), "/api/v1/nodes"):
@@ -50,29 +50,29 @@ def names(cluster, namespace="kube-system"):
     return [found["metadata"]["name"] for found in cluster.api.call("GET", DAEMON_SETS.format(namespace))["items"]]
 
 
-def test_the_operators_samples_all_become_daemon_sets(cluster_, conformance):
+def test_the_operators_samples_all_become_daemon_sets(blank, conformance):
     samples = [upstream(conformance, f"samples/*_{name}deviceplugin.yaml")[0] for name in NAMES]
-    cluster_.converge(ROLE, converge, *samples)
+    blank.converge(ROLE, converge, *samples)
     for name, sample in zip(NAMES, samples, strict=True):
-        stored = cluster_.api.call("GET", plugin_path(name, sample["metadata"]["name"]))
-        daemon_set = cluster_.api.call("GET", daemon_set_path(name, sample["metadata"]["name"]))
+        stored = blank.api.call("GET", plugin_path(name, sample["metadata"]["name"]))
+        daemon_set = blank.api.call("GET", daemon_set_path(name, sample["metadata"]["name"]))
         assert stored["spec"] == sample["spec"]
         assert stored["status"]["controlledDaemonSet"]["uid"] == daemon_set["metadata"]["uid"]
         images = [found["image"] for found in daemon_set["spec"]["template"]["spec"].get("initContainers", ())]
         assert images == ([sample["spec"]["initImage"]] if "initImage" in sample["spec"] else [])
 
 
-def test_defaults_never_reach_the_spec(cluster_):
-    cluster_.api.call(
+def test_defaults_never_reach_the_spec(blank):
+    blank.api.call(
         "POST", plugin_path("dsa", ""), {key: plugin("dsa")[key] for key in ("apiVersion", "kind", "metadata")}
     )
-    cluster_.converge(ROLE, converge, plugin("gpu"))
-    assert "spec" not in cluster_.api.call("GET", plugin_path("dsa"))
-    assert cluster_.api.call("GET", plugin_path("gpu"))["spec"] == {}
-    assert pod_spec(cluster_, "dsa")["containers"][0]["image"] == "intel/intel-dsa-plugin:0.36.0"
+    blank.converge(ROLE, converge, plugin("gpu"))
+    assert "spec" not in blank.api.call("GET", plugin_path("dsa"))
+    assert blank.api.call("GET", plugin_path("gpu"))["spec"] == {}
+    assert pod_spec(blank, "dsa")["containers"][0]["image"] == "intel/intel-dsa-plugin:0.36.0"
 
 
-def test_every_edit_gives_what_a_new_resource_gets(cluster_):
+def test_every_edit_gives_what_a_new_resource_gets(blank):
     """The operator misses several of these, or leaves a volume behind, or adds one twice."""
     tolerations = [{"key": "gpu", "operator": "Exists", "value": ""}]
     configs = {name: {"provisioningConfig": "queues"} for name in ("dsa", "iaa", "qat")}
@@ -90,28 +90,28 @@ def test_every_edit_gives_what_a_new_resource_gets(cluster_):
 
     for stage in range(4):
         both = [plugin(device, name, **version(stage, device)) for device in NAMES for name in ("one", f"new-{stage}")]
-        cluster_.converge(ROLE, converge, *both, max_prune_percent=100)
-        assert len(names(cluster_)) == 16
+        blank.converge(ROLE, converge, *both, max_prune_percent=100)
+        assert len(names(blank)) == 16
         for device in NAMES:
-            assert pod_spec(cluster_, device) == pod_spec(cluster_, device, f"new-{stage}")
+            assert pod_spec(blank, device) == pod_spec(blank, device, f"new-{stage}")
         if stage == 2:
-            qat = pod_spec(cluster_, "qat")
+            qat = pod_spec(blank, "qat")
             assert qat["initContainers"][0]["env"][0]["value"] == "4940 4942 4944 4948"
             assert sum("configMap" in volume for volume in qat["volumes"]) == 1
-            assert pod_spec(cluster_, "dsa")["initContainers"][0]["image"].endswith(":0.37.1")
-    assert "nfd-sources" not in [volume["name"] for volume in pod_spec(cluster_, "gpu")["volumes"]]
+            assert pod_spec(blank, "dsa")["initContainers"][0]["image"].endswith(":0.37.1")
+    assert "nfd-sources" not in [volume["name"] for volume in pod_spec(blank, "gpu")["volumes"]]
 
 
-def test_hand_edits_are_undone_but_a_restart_is_not(cluster_):
-    cluster_.converge(ROLE, converge, plugin("gpu"))
-    before = pod_spec(cluster_, "gpu")
+def test_hand_edits_are_undone_but_a_restart_is_not(blank):
+    blank.converge(ROLE, converge, plugin("gpu"))
+    before = pod_spec(blank, "gpu")
     restart = {"metadata": {"annotations": {"kubectl.kubernetes.io/restartedAt": "2026-01-01T00:00:00Z"}}}
-    cluster_.api.call("PATCH", daemon_set_path("gpu"), {"spec": {"template": restart}})
-    assert cluster_.run(ROLE, converge).writes == []
+    blank.api.call("PATCH", daemon_set_path("gpu"), {"spec": {"template": restart}})
+    assert blank.run(ROLE, converge).writes == []
     for edit in ({"hostPID": True}, {"nodeSelector": {"worker": ""}}, {"dnsPolicy": "Default"}):
-        cluster_.api.call("PATCH", daemon_set_path("gpu"), {"spec": {"template": {"spec": edit}}})
-        assert cluster_.run(ROLE, converge).failures == ""
-        assert pod_spec(cluster_, "gpu") == before
+        blank.api.call("PATCH", daemon_set_path("gpu"), {"spec": {"template": {"spec": edit}}})
+        assert blank.run(ROLE, converge).failures == ""
+        assert pod_spec(blank, "gpu") == before
 
 
 def leave_as_the_operator(cluster, conformance, device, arguments, name=None, **spec):
@@ -128,99 +128,98 @@ def leave_as_the_operator(cluster, conformance, device, arguments, name=None, **
     return cluster.api.call("POST", DAEMON_SETS.format("intel"), base)
 
 
-def test_the_operators_daemon_sets_are_adopted_without_a_restart(cluster_, conformance):
+def test_the_operators_daemon_sets_are_adopted_without_a_restart(blank, conformance):
     shared = "-v 0 -shared-dev-num 1"
     left = [
+        leave_as_the_operator(blank, conformance, "gpu", f"{shared} -allocation-policy none", "intel-gpu-plugin-x7k2p"),
+        leave_as_the_operator(blank, conformance, "sgx", "-v 0 -enclave-limit 1 -provision-limit 1"),
+        leave_as_the_operator(blank, conformance, "dsa", "-v 0 -driver idxd -shared-dev-num 1", driver="idxd"),
+        leave_as_the_operator(blank, conformance, "iaa", shared),
+        leave_as_the_operator(blank, conformance, "npu", shared),
+        leave_as_the_operator(blank, conformance, "dlb", "-v 0"),
+        leave_as_the_operator(blank, conformance, "fpga", "-v 0 -mode af", initImage=INIT_IMAGES["fpga"]),
         leave_as_the_operator(
-            cluster_, conformance, "gpu", f"{shared} -allocation-policy none", "intel-gpu-plugin-x7k2p"
-        ),
-        leave_as_the_operator(cluster_, conformance, "sgx", "-v 0 -enclave-limit 1 -provision-limit 1"),
-        leave_as_the_operator(cluster_, conformance, "dsa", "-v 0 -driver idxd -shared-dev-num 1", driver="idxd"),
-        leave_as_the_operator(cluster_, conformance, "iaa", shared),
-        leave_as_the_operator(cluster_, conformance, "npu", shared),
-        leave_as_the_operator(cluster_, conformance, "dlb", "-v 0"),
-        leave_as_the_operator(cluster_, conformance, "fpga", "-v 0 -mode af", initImage=INIT_IMAGES["fpga"]),
-        leave_as_the_operator(
-            cluster_,
+            blank,
             conformance,
             "qat",
             "-v 0 -dpdk-driver vfio-pci -kernel-vf-drivers c6xxvf,4xxxvf -max-num-devices 32",
         ),
     ]
-    cluster_.converge(ROLE, converge)
-    assert names(cluster_) == []
+    blank.converge(ROLE, converge)
+    assert names(blank) == []
     for before in left:
-        after = cluster_.api.call("GET", f"{DAEMON_SETS.format('intel')}/{before['metadata']['name']}")
+        after = blank.api.call("GET", f"{DAEMON_SETS.format('intel')}/{before['metadata']['name']}")
         assert (after["spec"], after["metadata"]["generation"]) == (before["spec"], 1)
         assert "ownerReferences" not in after["metadata"]
 
-    cluster_.api.call("DELETE", plugin_path("gpu"))
-    cluster_.converge(ROLE, converge)
-    assert len(names(cluster_, "intel")) == 7
+    blank.api.call("DELETE", plugin_path("gpu"))
+    blank.converge(ROLE, converge)
+    assert len(names(blank, "intel")) == 7
 
 
-def test_a_field_that_the_operator_set_can_be_removed(cluster_, conformance):
-    leave_as_the_operator(cluster_, conformance, "dlb", "-v 0")
+def test_a_field_that_the_operator_set_can_be_removed(blank, conformance):
+    leave_as_the_operator(blank, conformance, "dlb", "-v 0")
     path = daemon_set_path("dlb", namespace="intel")
-    cluster_.api.call(
-        "PATCH", path, {"spec": {"template": {"spec": {"initContainers": [{"name": "old", "image": "a"}]}}}}
-    )
-    cluster_.converge(ROLE, converge)
-    assert "initContainers" not in cluster_.api.call("GET", path)["spec"]["template"]["spec"]
+    blank.api.call("PATCH", path, {"spec": {"template": {"spec": {"initContainers": [{"name": "old", "image": "a"}]}}}})
+    blank.converge(ROLE, converge)
+    assert "initContainers" not in blank.api.call("GET", path)["spec"]["template"]["spec"]
 
 
-def test_a_namespace_moves_the_daemon_sets(cluster_, conformance):
-    leave_as_the_operator(cluster_, conformance, "dlb", "-v 0")
+def test_a_namespace_moves_the_daemon_sets(blank, conformance):
+    leave_as_the_operator(blank, conformance, "dlb", "-v 0")
     with pytest.raises(RunError, match="device_plugins_namespace is intle, which does not exist"):
-        cluster_.run(ROLE, converge, namespace="intle")
-    cluster_.converge(ROLE, converge, namespace="kube-system", image_pull_secret="registry")
-    assert (names(cluster_, "intel"), pod_spec(cluster_, "dlb")["imagePullSecrets"]) == ([], [{"name": "registry"}])
+        blank.run(ROLE, converge, namespace="intle")
+    blank.api.call("POST", "/api/v1/namespaces", {"metadata": {"name": "closing"}})
+    blank.api.call("DELETE", "/api/v1/namespaces/closing")
+    assert "could not be created" in blank.run(ROLE, converge, namespace="closing").failures
+    assert len(names(blank, "intel")) == 1
+    blank.converge(ROLE, converge, namespace="kube-system", image_pull_secret="registry")
+    assert (names(blank, "intel"), pod_spec(blank, "dlb")["imagePullSecrets"]) == ([], [{"name": "registry"}])
 
 
-def test_nothing_is_written_while_the_operator_runs(cluster_):
+def test_nothing_is_written_while_the_operator_runs(blank):
     template = {
         "metadata": {"labels": {"a": "b"}},
         "spec": {"containers": [{"name": "manager", "image": "intel/intel-deviceplugin-operator:0.36.0"}]},
     }
     path = "/apis/apps/v1/namespaces/intel/deployments"
     spec = {"selector": {"matchLabels": {"a": "b"}}, "template": template}
-    cluster_.api.call("POST", path, {"metadata": {"name": "manager"}, "spec": spec})
+    blank.api.call("POST", path, {"metadata": {"name": "manager"}, "spec": spec})
     with pytest.raises(RunError, match="still runs, as Deployment intel/manager"):
-        cluster_.run(ROLE, converge, plugin("gpu"))
-    assert names(cluster_) == []
-    cluster_.api.call("PATCH", f"{path}/manager", {"spec": {"replicas": 0}})
-    cluster_.converge(ROLE, converge, plugin("gpu"))
+        blank.run(ROLE, converge, plugin("gpu"))
+    assert names(blank) == []
+    blank.api.call("PATCH", f"{path}/manager", {"spec": {"replicas": 0}})
+    blank.converge(ROLE, converge, plugin("gpu"))
 
 
-def test_a_namesake_of_someone_elses_is_left_alone(cluster_):
+def test_a_namesake_of_someone_elses_is_left_alone(blank):
     template = {"metadata": {"labels": {"a": "b"}}, "spec": {"containers": [{"name": "a", "image": "a"}]}}
     spec = {"selector": {"matchLabels": {"a": "b"}}, "template": template}
-    cluster_.api.call(
+    blank.api.call(
         "POST", DAEMON_SETS.format("kube-system"), {"metadata": {"name": "intel-gpu-plugin-one"}, "spec": spec}
     )
-    assert "is someone else's" in cluster_.run(ROLE, converge, plugin("gpu")).failures
-    assert pod_spec(cluster_, "gpu")["containers"][0]["image"] == "a"
+    assert "is someone else's" in blank.run(ROLE, converge, plugin("gpu")).failures
+    assert pod_spec(blank, "gpu")["containers"][0]["image"] == "a"
 
 
-def test_brake_pause_and_bad_edits_keep_the_daemon_sets(cluster_):
+def test_brake_pause_and_bad_edits_keep_the_daemon_sets(blank):
     everything = [plugin("gpu"), plugin("npu"), plugin("dlb")]
-    cluster_.converge(ROLE, converge, *everything, plugin("gpu", "two"), plugin("gpu", "three"))
-    assert "over 50%" in cluster_.run(ROLE, converge, *everything).failures
-    assert len(names(cluster_)) == 5
-    cluster_.converge(ROLE, converge, *everything, max_prune_percent=100)
+    blank.converge(ROLE, converge, *everything, plugin("gpu", "two"), plugin("gpu", "three"))
+    assert "over 50%" in blank.run(ROLE, converge, *everything).failures
+    assert len(names(blank)) == 5
+    blank.converge(ROLE, converge, *everything, max_prune_percent=100)
 
-    cluster_.api.call("PATCH", plugin_path("dlb"), {"metadata": {"annotations": {"multinic.fms.io/paused": "true"}}})
-    result = cluster_.run(
+    blank.api.call("PATCH", plugin_path("dlb"), {"metadata": {"annotations": {"multinic.fms.io/paused": "true"}}})
+    result = blank.run(
         ROLE, converge, plugin("gpu", allowIDs="56c0"), plugin("npu", sharedDevNum=0), plugin("dlb", logLevel=2)
     )
     assert "spec.allowIDs is '56c0'" in result.failures
     assert "spec.sharedDevNum is 0" in result.failures
     assert "Paused" in result.warnings
     assert [
-        found["metadata"]["generation"]
-        for found in cluster_.api.call("GET", DAEMON_SETS.format("kube-system"))["items"]
+        found["metadata"]["generation"] for found in blank.api.call("GET", DAEMON_SETS.format("kube-system"))["items"]
     ] == [1] * 3
-    stored = cluster_.api.call("GET", plugin_path("gpu"))
+    stored = blank.api.call("GET", plugin_path("gpu"))
     assert (stored["spec"], conditions(stored)["Accepted"]) == ({}, ("False", "Refused"))
 
 
@@ -256,13 +255,13 @@ VERDICTS = [
 ]
 
 
-def test_admission_and_the_planner_say_the_same(cluster_):
+def test_admission_and_the_planner_say_the_same(blank):
     resources = [plugin(device, f"case-{number}", **spec) for number, (device, spec, _words) in enumerate(VERDICTS)]
-    findings = cluster_.run(ROLE, converge, *resources, check=True).report.findings
+    findings = blank.run(ROLE, converge, *resources, check=True).report.findings
     refusals = {finding.subject.split()[1]: finding.message.split("]: ", 1)[1] for finding in findings if finding.fails}
     for resource, (device, _spec, words) in zip(resources, VERDICTS, strict=True):
         answer, planned = (
-            rehearse(cluster_.api, plugin_path(device, ""), resource),
+            rehearse(blank.api, plugin_path(device, ""), resource),
             refusals.get(resource["metadata"]["name"]),
         )
         assert (answer if isinstance(answer, str) else None) == planned, resource
@@ -290,27 +289,27 @@ def equipped(tmp_path):
     return machine.facts()
 
 
-def test_labels_follow_the_hardware_and_spare_those_of_others(cluster_, equipped, tmp_path):
-    add_node(cluster_, "a", **{f"{FEATURE}qat": "false", f"{FEATURE}npu": "true"})
+def test_labels_follow_the_hardware_and_spare_those_of_others(blank, equipped, tmp_path):
+    add_node(blank, "a", **{f"{FEATURE}qat": "false", f"{FEATURE}npu": "true"})
     others = {"qat": "false", "npu": "true"}
-    cluster_.converge(ROLE, with_hardware(Visit("a", facts=equipped)))
-    assert features(cluster_, "a") == (others, {"cpu": "8"})
+    blank.converge(ROLE, with_hardware(Visit("a", facts=equipped)))
+    assert features(blank, "a") == (others, {"cpu": "8"})
 
     labelled = (others | {"gpu": "true", "sgx": "true"}, {"cpu": "8", "sgx.intel.com/epc": "1536Mi"})
     gpu = plugin("gpu", nodeSelector={f"{FEATURE}gpu": "true"})
-    assert cluster_.converge(ROLE, with_hardware(Visit("a", facts=equipped)), gpu, label_nodes=True).warnings == ""
-    assert features(cluster_, "a") == labelled
+    assert blank.converge(ROLE, with_hardware(Visit("a", facts=equipped)), gpu, label_nodes=True).warnings == ""
+    assert features(blank, "a") == labelled
 
-    result = cluster_.converge(ROLE, with_hardware(Visit("a", error="no route", unreachable=True)), label_nodes=True)
-    assert (features(cluster_, "a"), "Unreachable" in result.warnings) == (labelled, True)
+    result = blank.converge(ROLE, with_hardware(Visit("a", error="no route", unreachable=True)), label_nodes=True)
+    assert (features(blank, "a"), "Unreachable" in result.warnings) == (labelled, True)
 
-    cluster_.converge(ROLE, with_hardware(Visit("a", facts=SyntheticMachine(tmp_path).facts())), label_nodes=True)
-    assert features(cluster_, "a") == (others, {"cpu": "8"})
+    blank.converge(ROLE, with_hardware(Visit("a", facts=SyntheticMachine(tmp_path).facts())), label_nodes=True)
+    assert features(blank, "a") == (others, {"cpu": "8"})
 
 
-def test_the_status_says_whether_there_is_hardware(cluster_, equipped):
-    add_node(cluster_, "a", seen="yes")
-    add_node(cluster_, "b", **{f"{FEATURE}dlb": "true"})
+def test_the_status_says_whether_there_is_hardware(blank, equipped):
+    add_node(blank, "a", seen="yes")
+    add_node(blank, "b", **{f"{FEATURE}dlb": "true"})
     seen = {"nodeSelector": {"seen": "yes"}}
     cases = [
         (plugin("gpu", "found"), "True", "Found"),
@@ -322,28 +321,28 @@ def test_the_status_says_whether_there_is_hardware(cluster_, equipped):
         (plugin("npu"), "Unknown", "NotDiscovered"),
         (plugin("dlb"), "True", "Found"),
     ]
-    result = cluster_.converge(ROLE, with_hardware(Visit("a", facts=equipped)), *(case[0] for case in cases))
+    result = blank.converge(ROLE, with_hardware(Visit("a", facts=equipped)), *(case[0] for case in cases))
     for resource, *expected in cases:
-        stored = cluster_.api.call("GET", plugin_path(resource["kind"][:3].lower(), resource["metadata"]["name"]))
+        stored = blank.api.call("GET", plugin_path(resource["kind"][:3].lower(), resource["metadata"]["name"]))
         assert conditions(stored)["HardwareFound"] == tuple(expected)
     assert "No such device was found on a." in result.warnings
     assert "QatDevicePlugin right-driver selects a too" in result.warnings
 
 
-def test_a_wait_that_runs_out_fails(cluster_):
-    assert "not all ready after 1 s" in cluster_.run(ROLE, converge, plugin("gpu"), wait=1).failures
+def test_a_wait_that_runs_out_fails(blank):
+    assert "not all ready after 1 s" in blank.run(ROLE, converge, plugin("gpu"), wait=1).failures
 
 
-def test_ready_means_that_every_pod_has_the_current_spec(cluster_):
+def test_ready_means_that_every_pod_has_the_current_spec(blank):
     def readiness():
-        return conditions(cluster_.api.call("GET", plugin_path("npu")))["Ready"]
+        return conditions(blank.api.call("GET", plugin_path("npu")))["Ready"]
 
-    cluster_.converge(ROLE, converge, plugin("npu"))
+    blank.converge(ROLE, converge, plugin("npu"))
     # What the DaemonSet controller would write.
     counts = dict.fromkeys(("desiredNumberScheduled", "updatedNumberScheduled", "numberReady"), 2)
-    cluster_.api.call("PATCH", f"{daemon_set_path('npu')}/status", {"status": counts | {"observedGeneration": 1}})
-    result = cluster_.run(ROLE, converge, plugin("npu"), wait=600)
+    blank.api.call("PATCH", f"{daemon_set_path('npu')}/status", {"status": counts | {"observedGeneration": 1}})
+    result = blank.run(ROLE, converge, plugin("npu"), wait=600)
     assert (result.failures, readiness()) == ("", ("True", "Ready"))
     assert "2/2 pods ready" in result.report.lines[0]
-    cluster_.run(ROLE, converge, plugin("npu", logLevel=1))
+    blank.run(ROLE, converge, plugin("npu", logLevel=1))
     assert readiness() == ("False", "WaitingForPods")

@@ -1,5 +1,6 @@
 """One table of pods, through the filter and through the API server's admission policies."""
 
+from contextlib import closing
 from copy import deepcopy
 
 import pytest
@@ -7,8 +8,9 @@ from ansible.errors import AnsibleFilterError
 
 from ansible_collections.multinic.gitops.plugins.filter.device_plugins import FilterModule
 from ansible_collections.multinic.gitops.plugins.plugin_utils.device_plugins.steps.run import converge
-from tests.support.cluster import wait_until
-from tests.support.devices import conditions, mapping, plugin, rehearse, upstream
+from lab.apiserver import CRDS
+from tests.support.cluster import Cluster, wait_until
+from tests.support.devices import conditions, mapping, plugin, plugin_path, rehearse, upstream
 
 mutate = FilterModule().filters()["mutate_device_pods"]
 ROLE = "device_plugins"
@@ -334,3 +336,22 @@ def test_policies_follow_the_mappings_and_outlast_a_bad_edit(cluster, unaided):
     assert policies().keys() == {"sgx", "fpga-in-default"}
     cluster.converge(ROLE, converge, mutate_pods=False)
     assert policies() == {}
+
+
+def test_the_filter_names_a_malformed_field():
+    with pytest.raises(AnsibleFilterError, match=r"Pod a: spec.containers.0..env is a mapping, but must be a list"):
+        mutate(pod(container(fpga(zip=1), env={"A": "b"})), MAPPINGS)
+
+
+def test_a_cluster_with_the_operators_crds_and_no_mutating_policies(in_sandbox, conformance):
+    with closing(Cluster(mutating_policies=False)) as old:
+        for name in ("dsadeviceplugins", "acceleratorfunctions"):
+            old.api.call("POST", CRDS, upstream(conformance, f"crds/*_{name}.yaml")[0])
+        old.api.wait_for(plugin_path("dsa", ""))
+        old.api.call("POST", plugin_path("dsa", ""), plugin("dsa"))
+        result = old.converge(ROLE, converge, *INTENT[:-1])
+        assert "no MutatingAdmissionPolicy" in result.warnings
+        assert conditions(old.api.call("GET", plugin_path("dsa")))["Accepted"] == ("True", "Accepted")
+        given = pod(container(fpga(zip=1)))
+        wait_until(lambda: "Pass the manifest through the filter" in admit(old, given))
+        assert isinstance(admit(old, mutate(given, MAPPINGS)), tuple)

@@ -13,9 +13,23 @@ from ..engine.kinds import DAEMON_SET, NAMESPACE
 from ..engine.manifests import Manifests, Schemas
 from ..engine.objects import Obj
 from ..engine.role import Plan, View
+from ..engine.schema import ANY_MAPPING, TEXT, conform
 from . import fpga, planner, sgx
 from .kinds import DEPLOYMENT, MAPPING_KINDS, NODE, ROLE
 from .mappings import read_mappings, tables_of
+
+
+def _having(**properties: Obj) -> Obj:
+    return ANY_MAPPING | {"properties": properties}
+
+
+# Only the parts that the mutators read.
+_NAMED = {"type": "array", "items": _having(name=TEXT) | {"required": ["name"]}}
+_CONTAINER = _having(resources=_having(limits=ANY_MAPPING, requests=ANY_MAPPING), env=_NAMED, volumeMounts=_NAMED)
+_POD = _having(
+    metadata=_having(annotations=ANY_MAPPING),
+    spec=_having(containers={"type": "array", "items": _CONTAINER}, volumes=_NAMED),
+)
 
 
 def render(view: View, options: Obj) -> Plan:
@@ -62,10 +76,9 @@ def _tables(documents: Any, namespace: str, schemas: Schemas) -> dict[str, fpga.
 def _pods(value: Any) -> Iterator[Obj]:
     """Pods and pod templates at any depth, so that custom kinds of workload are served too."""
     if isinstance(value, dict) and isinstance(value.get("spec"), dict) and "containers" in value["spec"]:
-        containers = value["spec"]["containers"]
-        if not isinstance(containers, list) or not all(isinstance(container, dict) for container in containers):
-            raise Refusal("spec.containers must be a list of mappings.")
-        yield value
+        if ".intel.com/" in str(value["spec"]["containers"]):
+            conform(value, _POD, "")
+            yield value
     elif isinstance(value, dict | list):
         for inner in value.values() if isinstance(value, dict) else value:
             yield from _pods(inner)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from itertools import combinations
 
 from ..engine import owned, workloads
@@ -115,6 +115,8 @@ def _plan_daemon_sets(result: DevicePlan, view: View, settings: Settings) -> tup
         ]
     held = list(map(str, result.refusals))
     applies, prunes = owned.sync(NAME, view, [DAEMON_SET], wanted, held, apply=workloads.converge)
+    # As a record, a DaemonSet that cannot be created keeps the one that it replaces from being deleted.
+    applies = [replace(new, write=Write.RECORD) if held_by[new.subject] and not new.live else new for new in applies]
     return applies, prunes + moved
 
 

@@ -29,7 +29,7 @@ def plan_policies(
     if present & {FPGA.kind, *MAPPING_KINDS}:
         tables = tables_of(_still_served(view, refused) | mappings)
         for namespace, table in sorted(tables.items()):
-            name, subject = f"{_PREFIX}fpga-in-{namespace}", _mappings_subject(namespace)
+            name, subject = f"{_PREFIX}fpga-in-{namespace}", mappings_subject(namespace)
             wanted += admission.mutation(view, name, fpga_policies.mutation(namespace, table), subject)
             wanted += admission.validation(view, name, fpga_policies.validation(namespace, table), subject)
         wanted += admission.validation(view, f"{_PREFIX}fpga", fpga_policies.validation_elsewhere(tables), _SUBJECT)
@@ -42,10 +42,10 @@ def plan_policies(
         )
         findings.append(warning("Cluster", message))
     kinds = (*admission.mutating_kinds(view), *admission.VALIDATING_KINDS)
-    return *owned.sync(NAME, view, kinds, wanted, held=[_mappings_subject(name) for name in paused]), findings
+    return *owned.sync(NAME, view, kinds, wanted, held=[mappings_subject(name) for name in paused]), findings
 
 
-def _mappings_subject(namespace: str) -> str:
+def mappings_subject(namespace: str) -> str:
     return f"FPGA mappings of {namespace}"
 
 

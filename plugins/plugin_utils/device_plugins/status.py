@@ -10,6 +10,7 @@ from ..engine.role import Outcome, View
 from ..engine.workloads import is_rolled_out
 from .kinds import DEVICE_OF, PLUGIN_POD
 from .planner import DevicePlan
+from .policies import mappings_subject
 
 ROLLING_OUT = "WaitingForPods"
 
@@ -27,8 +28,9 @@ def statuses(plan: DevicePlan, view: View, outcome: Outcome, marks: Obj) -> dict
         else:
             name = plan.mappings[ref].target if ref in plan.mappings else live.get("status", {}).get("resourceName")
             status, readiness = known({"resourceName": name}), (True, "Ready", "")
-        if refusal or str(ref) in errors:
-            readiness = False, "Refused" if refusal else "Failed", refusal or errors[str(ref)]
+        error = errors.get(str(ref)) or errors.get(mappings_subject(ref.namespace), "")
+        if refusal or error:
+            readiness = False, "Refused" if refusal else "Failed", refusal or error
         verdicts: dict[str, tuple[bool | None, str, str]] = {
             "Accepted": (not refusal, "Refused" if refusal else "Accepted", refusal),
             "Ready": readiness,
