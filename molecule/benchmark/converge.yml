@@ -1,0 +1,3 @@
+---
+- name: Run the role
+  ansible.builtin.import_playbook: multinic.gitops.benchmark

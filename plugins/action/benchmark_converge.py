@@ -1,0 +1,39 @@
+from __future__ import annotations
+
+import sys
+from functools import partial
+from typing import Any
+
+from ..modules import benchmark_converge
+from ..plugin_utils.benchmark.steps.helm import converge_release
+from ..plugin_utils.benchmark.steps.run import converge
+from ..plugin_utils.engine.actions import ClusterStep, untagged
+
+
+class ActionModule(ClusterStep):
+    DOCUMENTATION = benchmark_converge.DOCUMENTATION
+
+    def perform(self, options: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
+        helm = partial(converge_release, partial(self._execute, task_vars), options)
+        done, report = converge(self.client(options), self.workspace(options), options, helm)
+        return self.changed(done) | ({"changed": True} if report.effects else {})
+
+    def _execute(
+        self, task_vars: dict[str, Any], module: str, arguments: dict[str, Any], environment: dict[str, str]
+    ) -> dict[str, Any]:
+        if self._connection.transport != "local":
+            return {"failed": True, "msg": "it runs on the controller. Give the task `delegate_to: localhost`."}
+        # What the task's own environment holds is in this process's already, and -vvv must not print it.
+        self._task.environment = [environment]
+        # The module needs PyYAML, which the controller's Python has.
+        python = {"ansible_python_interpreter": sys.executable}
+        delegated = {host: found | python for host, found in task_vars.get("ansible_delegated_vars", {}).items()}
+        variables = task_vars | python | {"ansible_delegated_vars": delegated}
+        # Check mode adds no repository, and so could not look a chart up in it. This one is a temporary file.
+        check_mode = self._task.check_mode
+        self._task.check_mode = check_mode and not module.endswith("helm_repository")
+        try:
+            return dict(untagged(self._execute_module(module, arguments, task_vars=variables)))
+        finally:
+            self._task.check_mode = check_mode
+            self._remove_tmp_path(self._connection._shell.tmpdir)

@@ -1,0 +1,105 @@
+"""The links of a multi-NIC network, as scenarios: on each rail, every node sends to the next."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
+
+from netaddr import AddrFormatError, IPAddress, IPNetwork
+
+from ...module_utils.common import natural
+from ..engine.findings import Refusal
+from ..engine.objects import Obj, annotations_of, labels_of
+from ..engine.role import View
+from ..engine.selectors import check_selector, selects
+from .kinds import LEDGER, NODE
+
+VARIABLES = ("rail", "client", "server")
+SLOW_PERCENT = 70
+
+
+@dataclass(frozen=True)
+class Rail:
+    # What a pod writes in k8s.v1.cni.cncf.io/networks to get onto it.
+    attachment: str
+    pod_range: str
+    nodes: tuple[str, ...]
+
+
+def rails_of(spec: Obj, view: View) -> dict[str, Rail]:
+    """`spec` is iterationSpec.links."""
+    network, selector = spec["network"], spec.get("selector", {})
+    check_selector(selector, "spec.iterationSpec.links.selector")
+    chosen = {ref.name for ref, node in view.live[NODE].items() if selects(selector, labels_of(node))}
+    rails: dict[str, Rail] = {}
+    ledgers = {ref.name: found["spec"] for ref, found in view.live[LEDGER].items()}
+    head = ledgers.get(network, {})
+    parts = [head, *(ledgers.get(shard["name"], {}) for shard in head.get("shards", ()))]
+    is_one_attachment = head.get("dataPlane", "daemon") == "daemon"
+    for entry in (entry for part in parts for entry in part.get("cidr", ())):
+        index = str(entry["interfaceIndex"])
+        nodes = {
+            host["hostName"] for host in entry["hosts"] if not (host.get("retiredAt") or host.get("pending"))
+        } & chosen
+        nodes |= set(rails[index].nodes if index in rails else ())
+        attachment = network if is_one_attachment else f"{network}-{index}"
+        rails[index] = Rail(attachment, entry["vlanCIDR"], tuple(sorted(nodes, key=natural)))
+    if not any(rail.nodes[1:] for rail in rails.values()):
+        raise Refusal(
+            f"spec.iterationSpec.links.network is {network}, but no MultiNicNetwork of that name has two selected "
+            "nodes on a rail. Run the multinic role first, and check the name and the selector."
+        )
+    return rails
+
+
+def ring(rails: dict[str, Rail]) -> list[dict[str, str]]:
+    return [
+        {"rail": index, "client": client, "server": server}
+        for index, rail in sorted(rails.items(), key=lambda item: int(item[0]))
+        if rail.nodes[1:]
+        for client, server in zip(rail.nodes, (*rail.nodes[1:], rail.nodes[0]), strict=True)
+    ]
+
+
+def server_address(pod: Obj, rail: Rail | None) -> str:
+    """Nothing until the pod is ready. On a rail, never the default network's address: that would measure it."""
+    status = pod.get("status", {})
+    if not any((found["type"], found["status"]) == ("Ready", "True") for found in status.get("conditions", ())):
+        return ""
+    if rail is None:
+        return str(status.get("podIP", ""))
+    with suppress(ValueError, TypeError, AttributeError, AddrFormatError):
+        attached = json.loads(annotations_of(pod).get("k8s.v1.cni.cncf.io/network-status", "[]"))
+        named = [entry for entry in attached if entry.get("name", "").rpartition("/")[2] == rail.attachment]
+        addresses = [IPAddress(address) for entry in named for address in entry.get("ips", ())]
+        inside = [address for address in addresses if rail.pod_range and address in IPNetwork(rail.pod_range)]
+        return str(next(iter(inside + addresses), ""))
+    return ""
+
+
+def slow_links(spec: Obj, best: list[Obj], minimize: bool) -> list[Obj]:
+    """`best` has each link's scenarios and value. Links are compared where everything else about them is equal."""
+
+    def peers(link: Obj) -> str:
+        compared = VARIABLES[1:] if spec.get("compareWithinRail") else VARIABLES
+        return repr(sorted(item for item in link["scenarios"].items() if item[0] not in compared))
+
+    fastest: dict[str, float] = {}
+    for link in best:
+        fastest[peers(link)] = (min if minimize else max)(link["value"], fastest.get(peers(link), link["value"]))
+    slow = []
+    for link in best:
+        value, top = link["value"], fastest[peers(link)]
+        lesser, greater = (top, value) if minimize else (value, top)
+        percent = 100 * lesser / greater if greater else 100
+        if percent < spec.get("slowPercent", SLOW_PERCENT) or value < spec.get("minimum", 0):
+            found = {name: link["scenarios"][name] for name in VARIABLES}
+            slow.append(found | {"performanceValue": f"{value:.6f}", "percentOfBest": int(percent)})
+    ends = Counter((rail, node) for rail, *pair in {tuple(map(link.get, VARIABLES)) for link in slow} for node in pair)
+    for link in slow:
+        # A node that is slow both ways, while its partner is not, is the likely cause.
+        twice = [link[end] for end in VARIABLES[1:] if ends[link["rail"], link[end]] > 1]
+        link |= {"suspect": twice[0]} if len(twice) == 1 else {}
+    return slow

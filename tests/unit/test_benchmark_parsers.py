@@ -1,0 +1,141 @@
+"""Parsers, on real and on synthetic logs. benchmark_logs/README.md says which is which."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from ansible_collections.multinic.gitops.plugins.plugin_utils.benchmark.known_parsers import PARSERS
+from ansible_collections.multinic.gitops.plugins.plugin_utils.benchmark.parsers import (
+    NoFigureError,
+    parse_log,
+    users_parser,
+)
+from ansible_collections.multinic.gitops.plugins.plugin_utils.benchmark.results import as_repetition
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.findings import Refusal
+
+LOGS = Path(__file__).with_name("benchmark_logs")
+KEY_FIGURES = [
+    ("sysbench", "real/sysbench-cpu", "cpu_eps", 3627.19),
+    # The rate, and not the 3062.70 MiB in all.
+    ("sysbench", "real/sysbench-memory", "transfered_mib_per_sec", 3053.83),
+    ("sysbench", "real/sysbench-fileio", "file_mib_per_sec", 2143.00 + 1428.66),
+    ("iperf3", "real/iperf3", "receiver_avg_Mbits_ps", 8970),
+    ("iperf3", "real/iperf3-parallel", "receiver_avg_Mbits_ps", 7580),
+    ("iperf3", "real/iperf3-slow", "receiver_avg_Mbits_ps", 0.401),
+    ("iperf3", "real/iperf3-json", "receiver_avg_Mbits_ps", 18261.065431),
+    ("fio", "real/fio", "iops_avg", 862736.67),
+    ("stress", "real/stress", "cpu (real time) bogo ops/s", 865.13),
+    ("gromacs", "real/gromacs", "ns/day", 311.527),
+    ("linpack", "real/linpack", "Gflops", 4.268),
+    ("mlperf", "real/mlperf", "Samples per second", 939809),
+    ("time", "real/time-bash", "milliseconds", 252),
+    ("time", "real/time-posix", "milliseconds", 250),
+    ("default", "real/iperf3-refused", "SimpleValue", 1),
+    ("codait", "synthetic/codait", "CodaitNlp_SerialPostProcessing_Microbenchmark", 2.5),
+    ("coremark", "synthetic/coremark", "iterations_per_sec", 27500),
+    ("fmtrain", "synthetic/fmtrain", "trainloss", 7.25),
+    ("fmwork", "synthetic/fmwork", "p95 s/iter", 0.04),
+    ("gloo", "synthetic/gloo", "bandwidth_GBps", 2),
+    ("megatron", "synthetic/megatron", "tokens-per-second-per-gpu", 2100),
+    ("nccl-tests", "synthetic/nccl-tests", "avg_bus_bandwidth_GBps", 96.9075),
+    ("osu", "synthetic/osu", "AvgLatency(us)", 310.25),
+    ("perftest", "synthetic/perftest", "bw_average_Gbps", 96.5),
+    ("tpcc", "synthetic/tpcc", "tpmC", 1250.5),
+]
+
+
+def log(name):
+    return (LOGS / f"{name}.log").read_text()
+
+
+@pytest.mark.parametrize(("key", "name", "figure", "value"), KEY_FIGURES)
+def test_the_key_figure_also_from_a_terminal_and_among_other_output(key, name, figure, value):
+    for text in (log(name), log(name).replace("\n", "\r\n"), f"\x1b[32mstarting\x1b[0m\n{log(name)}\ndone"):
+        found = parse_log(PARSERS[key], text)
+        assert (found.key, found.value) == (figure, pytest.approx(value))
+
+
+def test_every_parser_has_a_log():
+    assert {key for key, *_rest in KEY_FIGURES} == PARSERS.keys()
+    assert len(PARSERS) == 17 + 2
+
+
+@pytest.mark.parametrize("key", sorted(PARSERS.keys() - {"default"}))
+def test_another_tools_log_or_an_empty_one_gives_no_figure(key):
+    for text in ("", *(log(name) for other, name, *_rest in KEY_FIGURES if other != key)):
+        with pytest.raises(NoFigureError, match="The log has no"):
+            parse_log(PARSERS[key], text)
+
+
+@pytest.mark.parametrize(
+    ("key", "name", "old", "new", "reason"),
+    [
+        ("fmtrain", "synthetic/fmtrain", "7.25", "nan", "not a finite number"),
+        ("osu", "synthetic/osu", "1048576", "1000000", "at Size 1048576"),
+        ("linpack", "real/linpack", "PASSED", "FAILED", "calls its own result wrong"),
+        ("nccl-tests", "synthetic/nccl-tests", "0 OK", "3 FAILED", "calls its own result wrong"),
+        ("fio", "real/fio", "iops  ", "other ", "no iops_avg"),
+    ],
+)
+def test_a_spoilt_figure_is_an_error(key, name, old, new, reason):
+    with pytest.raises(NoFigureError, match=reason):
+        parse_log(PARSERS[key], log(name).replace(old, new))
+
+
+@pytest.mark.parametrize(
+    ("key", "name", "old", "new", "value"),
+    [
+        ("perftest", "synthetic/perftest", "Gb/sec", "MB/sec", 96.5 * 1048576 * 8 / 1e9),
+        ("fmwork", "synthetic/fmwork", "P95", "MED", 0.025),
+        ("time", "real/time-bash", "0m0.252s", "2m3,5s", 123500),
+        ("osu", "synthetic/osu", "Avg Latency(us)", "Bandwidth (MB/s)", 310.25),
+    ],
+)
+def test_other_units_and_spellings(key, name, old, new, value):
+    assert parse_log(PARSERS[key], log(name).replace(old, new)).value == pytest.approx(value)
+
+
+def test_the_other_figures():
+    def figures(key, kind):
+        return parse_log(PARSERS[key], log(f"{kind}/{key}")).everything
+
+    fio = figures("fio", "real")
+    assert (fio["clat_usec_max"], fio["bw_kib_per_sec_min"]) == pytest.approx((2215.5, 2570 * 1024))
+    assert figures("stress", "real")["memcpy bogo ops"] == 154
+    assert figures("tpcc", "synthetic")["audit"] == 0
+    assert figures("codait", "synthetic")["NoWatson_NLP_Benchmark"] == [9]
+    assert figures("nccl-tests", "synthetic")["busbw_GBps"][1] == {"Labels": {"size_B": "1073741824"}, "Value": 175}
+    assert figures("megatron", "synthetic")["lm loss"][1] == {"Labels": {"rank": "7", "iteration": "20"}, "Value": 8}
+    assert figures("perftest", "synthetic")["message_rate_Mpps"][0]["Value"] == 2.441406
+
+
+def test_a_long_series_gives_way_in_the_status():
+    found = parse_log(PARSERS["nccl-tests"], log("synthetic/nccl-tests"))
+    assert "busbw_GBps" in json.loads(as_repetition(found, 5000, 0)["parseResult"])
+    assert json.loads(as_repetition(found, 100, 0)["parseResult"]) == {"avg_bus_bandwidth_GBps": 96.9075}
+
+
+def test_users_parsers():
+    latency = {"name": "p95", "regex": r"95th percentile: +([\d.]+)"}
+    assert parse_log(users_parser({"figures": [latency]}), "95th percentile: 2\n95th percentile: 4").value == 4
+    streams = {"name": "seconds", "jmespath": "end.streams[].receiver.seconds"}
+    found = parse_log(users_parser({"figures": [streams], "reduce": "sum"}), f"[warning]\n{log('real/iperf3-json')}")
+    assert (found.key, found.value) == ("seconds", 1.000112)
+    for path in ("end.nothing", "start.version", "end.sum_received.sender"):
+        with pytest.raises(NoFigureError):
+            parse_log(users_parser({"figures": [{"name": "x", "jmespath": path}]}), log("real/iperf3-json"))
+
+
+@pytest.mark.parametrize(
+    ("figure", "reason"),
+    [
+        ({}, "either regex or jmespath"),
+        ({"regex": "("}, "not valid"),
+        ({"regex": r"\d+"}, "one unnamed group"),
+        ({"jmespath": "a["}, "not valid"),
+    ],
+)
+def test_a_bad_parser_is_refused(figure, reason):
+    with pytest.raises(Refusal, match=rf"spec.parser.figures\[0\].*{reason}"):
+        users_parser({"figures": [{"name": "x", **figure}]})
