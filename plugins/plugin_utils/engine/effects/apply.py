@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import secrets
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +12,7 @@ from functools import partial
 from typing import Any
 
 from .. import shards
-from ..changes import Change, Write, is_recorded, surplus
+from ..changes import Change, Write, contains, is_recorded, surplus
 from ..findings import RunError
 from ..objects import CRD, FIELD_MANAGER, SOURCE, Obj, Ref, annotations_of, without_managers
 from ..role import Outcome
@@ -125,7 +126,8 @@ class Writer:
             touched = [found["path"].split("/")[1:3] for found in change.operations if found["op"] != "test"]
             if stored is None:
                 return desired
-            if stored is desired or any(stored[part].get(key) != desired[part].get(key) for part, key in touched):
+            agrees = operator.eq if change.ref.kind.exact_spec else contains
+            if stored is desired or not all(agrees(stored[at].get(key), desired[at].get(key)) for at, key in touched):
                 raise
             return stored
 
