@@ -29,7 +29,7 @@ CONDA_TEST_PACKAGES = {
 }
 DEBIAN_TEST_PACKAGES = (
     *("openssh-server", "openssh-client", "user-mode-linux"),
-    *("containerd", "runc", "busybox-static", "iperf3", "sysbench", "fio"),
+    *("containerd", "runc", "netavark", "busybox-static", "iperf3", "sysbench", "fio"),
     *("prometheus", "prometheus-pushgateway"),
 )
 DEBIAN_TEST_PROGRAMS = ("iperf3", "sysbench", "fio", "promtool", "prometheus-pushgateway")
