@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from lab.paths import RUNTIME, LabError, tool_environment
+from lab.paths import COLLECTIONS, RUNTIME, LabError, tool_environment
 
 MARKER = "MULTINIC_LAB_SANDBOX"
 
@@ -48,3 +48,5 @@ def _prepare() -> None:
     # Everyone is root in here, so names in the machine's /tmp would collide between users.
     (RUNTIME / "tmp").mkdir(parents=True)
     os.environ["TMPDIR"] = str(RUNTIME / "tmp")
+    # Benchmarks import the collection by its own name.
+    sys.path.append(str(COLLECTIONS))

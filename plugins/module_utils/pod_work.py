@@ -17,4 +17,4 @@ def discover(own: dict[str, Any], shared: dict[str, Any]) -> dict[str, Any]:
 def configure(own: dict[str, Any], shared: dict[str, Any]) -> dict[str, Any]:
     orders = [{**order, "peers": shared["peers"].get(order["name"])} for order in own["orders"]]
     result = Node(**shared["places"], python=_NODES_PYTHON).configure(orders)
-    return {key: value for key, value in result.items() if key not in ("changes", "diff")}
+    return {key: value for key, value in result.items() if key != "diff"}

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ...module_utils.contract import DNS_LABEL
-from .findings import RunError, some
+from .findings import RunError, suggest
 from .kinds import CONFIG_MAP, JOB, NAMESPACE, POD
 from .objects import Kind, Obj, labels_of
 from .role import Grant
@@ -25,10 +25,11 @@ _HOME, _PACKAGE = "/multinic-gitops", "node_code"
 # Linux takes 128 KiB in one argument.
 _ARGUMENT_SIZE = 100_000
 _HOPELESS = ("InvalidImageName", "ErrImageNeverPull")
-_EXTRA_FIELDS = (
-    *("imagePullSecrets", "priorityClassName", "resources", "runtimeClassName"),
-    *("schedulerName", "securityContext", "serviceAccountName"),
-)
+_EXTRA_FIELDS = {
+    "imagePullSecrets": (list, "a list"),
+    **dict.fromkeys(("resources", "securityContext"), (dict, "a mapping")),
+    **dict.fromkeys(("priorityClassName", "runtimeClassName", "serviceAccountName"), (str, "a name")),
+}
 # Without this type, SELinux keeps a container from the node's files.
 _SECURITY = {"seLinuxOptions": {"type": "spc_t"}, "seccompProfile": {"type": "RuntimeDefault"}}
 
@@ -59,8 +60,12 @@ class Settings:
         for name, number in (("timeout", self.timeout), ("concurrency", self.concurrency)):
             if number < 1:
                 raise RunError(f"{self.variable(name)} is {number}. Give 1 or more.")
-        if unknown := self.spec.keys() - set(_EXTRA_FIELDS):
-            raise RunError(f"{self.variable('spec')} has {some(unknown)}. It may set only: {some(_EXTRA_FIELDS)}.")
+        for name, value in self.spec.items():
+            if name not in _EXTRA_FIELDS:
+                raise RunError(f"{self.variable('spec')} cannot set {name}. {suggest(name, _EXTRA_FIELDS)}")
+            kind, wording = _EXTRA_FIELDS[name]
+            if not isinstance(value, kind):
+                raise RunError(f"{self.variable('spec')}.{name} is {value!r}. Give {wording}, as in a Pod.")
 
 
 @dataclass(frozen=True)

@@ -45,6 +45,8 @@ class PodTransport:
                     places[place] = str(validation.directory(place, options[option] or ""))
             except NodeError as error:
                 raise RunError(f"{ROLE.name}_{option}{str(error).removeprefix(place)}") from None
+        if places["rt_tables"].count("/") < 2:
+            raise RunError(f"{ROLE.name}_rt_tables is {places['rt_tables']}, and a pod cannot mount /. Move the file.")
         in_batches = bool(batch_limit(ROLE.name, options["batch_size"], 1))
         return cls(settings, places, bool(driver.client.list_all(DAEMON_SET)), in_batches)
 

@@ -1,0 +1,109 @@
+"""The pod transport: whole runs against real kubelets, and the controller's side of a round on a thousand nodes."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
+from typing import Any
+
+from ansible_collections.multinic.gitops.plugins.module_utils.order_change import record_digest
+from ansible_collections.multinic.gitops.plugins.module_utils.pod_entry import ANSWER, pack, unpack
+from lab import images, sandbox
+from lab.apiserver import ApiServer
+from lab.bench.fleet import OURS, RAILS, fresh_server, main_job
+from lab.bench.measure import measure, median
+from lab.full import full_lab
+from lab.paths import LabError
+
+REAL_NODES, MANY_NODES = 4, 1000
+PODS = "/api/v1/namespaces/multinic-gitops-nodes/pods"
+QUICK = ["--extra-vars", "multinic_quick=true"]
+
+
+def run() -> Iterator[str]:
+    if sandbox.has_real_root():
+        with full_lab(REAL_NODES, audit=True) as lab:
+            yield from _runs(lab.api, lab.load(images.python()), REAL_NODES, "real kubelets")
+    else:
+        yield "The rows with real kubelets need root."
+    with fresh_server() as api:
+        for number in range(MANY_NODES):
+            api.register_node(f"node-{number}", f"10.99.{_host(number)}")
+        with closing(_Kubelets(api)):
+            yield from _runs(api, "python:3", MANY_NODES, "stand-in kubelets")
+
+
+def _runs(api: ApiServer, image: str, nodes: int, kind: str) -> Iterator[str]:
+    command = main_job(api, "node", multinic_transport="pod", multinic_pod_image=image)
+    # The counts of requests would be the kubelets' and the controllers' too.
+    for title, timed in (
+        ("first run", partial(measure, api, command)),
+        ("nothing to change", partial(median, api, command)),
+        ("quick, nothing to change", partial(median, api, command + QUICK)),
+    ):
+        figures = timed()
+        ready = api.call("GET", f"{OURS}/multinicnetworks/train")["status"]["readyNodes"]
+        if ready != f"{nodes}/{nodes}":
+            raise LabError(f"Only {ready} nodes are ready.")
+        yield f"{f'{nodes} {kind}, {title}':52} {figures.seconds:7.2f} s {figures.mebibytes:5} MiB"
+
+
+class _Kubelets:
+    """A stand-in that starts nothing. It answers each pod at once, as a node that holds what it was last told."""
+
+    def __init__(self, api: ApiServer) -> None:
+        self._api = api
+        self._held: dict[str, list[dict[str, Any]]] = {}
+        self._done = threading.Event()
+        self._thread = threading.Thread(target=self._serve)
+        self._thread.start()
+
+    def close(self) -> None:
+        self._done.set()
+        self._thread.join()
+
+    def _serve(self) -> None:
+        with ThreadPoolExecutor(4) as pool:
+            while not self._done.wait(0.2):
+                list(
+                    pool.map(self._answer, self._api.call("GET", f"{PODS}?fieldSelector=status.phase=Pending")["items"])
+                )
+
+    def _answer(self, pod: dict[str, Any]) -> None:
+        node, orders = pod["spec"]["nodeName"], unpack(*pod["spec"]["containers"][0]["args"]).get("orders")
+        if orders:
+            self._held[node] = orders
+        value = {"changed": True, "errors": {}, "leases": {}} if orders else self._facts(node)
+        state = {"terminated": {"exitCode": 0, "message": ANSWER + pack({"value": value})}}
+        container = {"name": "node", "image": "", "imageID": "", "ready": False, "restartCount": 0, "state": state}
+        status = {"status": {"phase": "Succeeded", "containerStatuses": [container]}}
+        self._api.call("PATCH", f"{PODS}/{pod['metadata']['name']}/status", status)
+
+    def _facts(self, node: str) -> dict[str, Any]:
+        host, orders = _host(int(node.removeprefix("node-"))), self._held.get(node, [])
+        return {
+            "interfaces": [
+                {"interfaceName": f"eth{rail}", "hostIP": f"10.{rail}.{host}", "netAddress": f"10.{rail}.0.0/16"}
+                for rail in range(1, RAILS + 1)
+            ],
+            "held": {
+                order["name"]: {
+                    "digest": record_digest(order | {"peers": {}}),
+                    "claim": order["claim"],
+                    "drift": [],
+                }
+                for order in orders
+            },
+            "fences": {order["name"]: {key: order[key] for key in ("ledger_uid", "serial")} for order in orders},
+            **{name: {} for name in ("rdma", "leases", "foreignNames")},
+            **dict.fromkeys(("hasRoutes", "hasSeeds", "restoresRoutes"), False),
+            "confDir": "/etc/cni/multus/net.d",
+            "dataDir": "/run/cni/networks",
+        }
+
+
+def _host(number: int) -> str:
+    return f"{number // 250}.{number % 250 + 1}"

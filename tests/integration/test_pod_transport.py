@@ -1,0 +1,200 @@
+"""The pod transport when things go wrong. A stand-in for the kubelets runs each pod's function in its node."""
+
+import json
+import threading
+from contextlib import suppress
+
+import pytest
+
+from ansible_collections.multinic.gitops.plugins.module_utils import pod_entry, pod_work
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects import node_pods
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.findings import RunError
+from lab.kubelet import CONF_DIR
+from tests.support.builders import network
+from tests.support.node_pods import FILES, JOBS, NAMESPACE, PODS, leftovers, pods_made, privileges
+from tests.support.proxy import Fault
+
+
+def ended(message, code=0):
+    return {"terminated": {"exitCode": code, "message": message, "reason": "Error" if code else "Completed"}}
+
+
+class Kubelets:
+    def __init__(self, site):
+        self.site = site
+        # (node, function) -> the container's state in place of a real answer, or None to delete the pod.
+        self.states = {}
+        self.most_at_once = 0
+        self._lock = threading.Lock()
+        site.proxy.after = self._serve
+
+    def run(self, *manifests, **options):
+        options = {"transport": "pod", "pod_image": "python:3", "limit": []} | options
+        return self.site.run(*manifests, **options)
+
+    def _serve(self, request):
+        for pod in pods_made([request]):
+            with self._lock:
+                live = {found["metadata"]["name"] for found in self.site.api.call("GET", PODS)["items"]}
+                self.most_at_once = max(self.most_at_once, len(live))
+                if pod["metadata"]["name"] in live:
+                    self._start(pod)
+
+    def _start(self, pod):
+        api, node = self.site.api, self.site.fabric.nodes[pod["spec"]["nodeName"]]
+        (container,), path = pod["spec"]["containers"], f"{PODS}/{pod['metadata']['name']}"
+        function = container["command"][-1].partition(".")[2]
+        state = self.states.get((node.name, function), ...)
+        if state is None:
+            api.call("DELETE", f"{path}?gracePeriodSeconds=0")
+            return
+        if state is ...:
+            last_file = pod["spec"]["volumes"][-1]["projected"]["sources"][-1]["configMap"]["name"]
+            shared = pod_entry.unpack(*api.call("GET", f"{FILES}/{last_file}")["data"].values())
+            shared["places"] |= {"conf_dir": str(node.conf_dir), "unit_dir": str(node.unit_dir)}
+            with node.netns.entered():
+                value = getattr(pod_work, function)(pod_entry.unpack(*container["args"]), shared)
+            state = ended(pod_entry.ANSWER + pod_entry.pack({"value": value}))
+        status = {"name": "node", "image": "", "imageID": "", "ready": False, "restartCount": 0, "state": state}
+        api.call("PATCH", f"{path}/status", {"status": {"containerStatuses": [status]}})
+
+
+@pytest.fixture
+def kubelets(site, monkeypatch):
+    monkeypatch.setattr(node_pods, "POLL_SECONDS", 0.02)
+    yield Kubelets(site)
+    if site.api.call("GET", f"/api/v1/namespaces/{NAMESPACE}"):
+        site._namespaces.append(NAMESPACE)
+    assert leftovers(site.api) == []
+
+
+def test_each_pod_has_what_its_work_needs_and_no_credentials(site, kubelets):
+    extra = {"imagePullSecrets": [{"name": "pull"}], "resources": {"limits": {"memory": "256Mi"}}}
+    result = kubelets.run(network(), pod_concurrency=2, pod_spec=extra)
+    assert (result.failures, site.status()["readyNodes"], kubelets.most_at_once) == ("", "3/3", 2)
+    pods = pods_made(result.writes)
+    assert list(map(privileges, pods)) == [([], [])] * 3 + [([], [CONF_DIR])] * 3
+    for spec in (pod["spec"] for pod in pods):
+        assert spec["automountServiceAccountToken"] is False
+        assert spec["activeDeadlineSeconds"] == 180
+        assert spec["imagePullSecrets"] == extra["imagePullSecrets"]
+        assert spec["containers"][0]["resources"] == extra["resources"]
+    assert site.api.token.encode() not in b"".join(request.body for request in result.writes)
+
+
+@pytest.mark.parametrize(
+    ("state", "words"),
+    [
+        (
+            {"waiting": {"reason": "ImagePullBackOff", "message": "denied"}},
+            "not start within 1 s (ImagePullBackOff: denied)",
+        ),
+        ({"waiting": {"reason": "InvalidImageName"}}, "did not start (InvalidImageName)"),
+        ({"running": {}}, "did not finish within 1 s"),
+        (None, "deleted before it answered"),
+        (ended("Traceback\nMemoryError", 1), "Discovery failed: its pod ended with status 1: MemoryError"),
+        (ended(pod_entry.ANSWER + pod_entry.pack({"value": {"a": 1}})[:12]), "answer is damaged"),
+        (ended(pod_entry.ANSWER + pod_entry.pack({"value": {}})), "lacks the facts"),
+        (ended(pod_entry.ANSWER + pod_entry.pack({"error": "No space left"})), "Discovery failed: No space left"),
+        (ended(pod_entry.IN_THE_LOG), "log cannot be read"),
+    ],
+)
+def test_a_node_whose_pod_gives_no_answer_is_unknown_not_gone(site, kubelets, state, words):
+    kubelets.run(network())
+    blocks, facts = site.blocks(), site.get("hostinterfaces", "node-2")
+    kubelets.states["node-2", "discover"] = state
+    site.proxy.before = lambda request: Fault(403) if "/log?" in request.path else None
+    result = kubelets.run(network(), pod_timeout=1, release_after=0)
+    assert words in result.failures
+    assert "node-1" not in result.failures
+    assert (site.blocks(), site.get("hostinterfaces", "node-2")) == (blocks, facts)
+    assert site.status()["readyNodes"] == "3/3"
+
+
+def test_only_linux_nodes_that_match_and_have_a_kubelet_get_a_pod(site, kubelets):
+    for name in ("windows", "cpu"):
+        site.api.register_node(name, "10.99.0.200")
+    for name in (*site.fabric.nodes, "windows"):
+        labels = {"gpu": "true", "kubernetes.io/os": "windows" if name == "windows" else "linux"}
+        site.api.call("PATCH", f"/api/v1/nodes/{name}", {"metadata": {"labels": labels}})
+    silent = {"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}}
+    site.api.call("PATCH", "/api/v1/nodes/node-3/status", silent)
+    result = kubelets.run(network(), pod_node_selector="gpu=true", max_unreachable_percent=34)
+    assert {pod["spec"]["nodeName"] for pod in pods_made(result.writes)} == {"node-1", "node-2"}
+    assert result.failures == ""
+    assert "node-3: Unreachable: its kubelet has stopped reporting" in result.warnings
+
+
+def test_a_failed_batch_stops_the_rollout_and_the_next_run_completes_it(site, kubelets):
+    kubelets.states["node-2", "configure"] = ended("", 137)
+    result = kubelets.run(network(), batch_size="1")
+    assert "node-2: MultiNicNetwork train: Not configured: its pod ended with status 137" in result.failures
+    assert "node-3: Not configured: the rollout stopped" in result.failures
+    assert site.status()["unreadyNodes"] == ["node-2", "node-3"]
+    kubelets.states.clear()
+    assert kubelets.run(network(), batch_size="1").changes["node(s) configured"] == 2
+
+
+def test_check_mode_plans_from_the_stored_facts_and_writes_nothing(site, kubelets):
+    kubelets.run(network())
+    assert kubelets.run(network(), check=True).changes == {}
+    result = kubelets.run(network(), network("second", subnet="172.20.0.0/16"), check=True)
+    assert result.writes == []
+    assert result.changes["NetworkAttachmentDefinition created"] == 2
+    assert "Check mode starts no pod" in result.warnings
+    assert "inventory" not in result.warnings
+
+
+def test_the_next_run_deletes_what_a_killed_one_left_and_nothing_else(site, kubelets):
+    kubelets.run(network())
+    site.api.call("POST", FILES, {"metadata": {"name": "theirs"}})
+    site.proxy.before = lambda request: Fault(403) if request.method == "DELETE" else None
+    with suppress(RunError):
+        kubelets.run(network())
+    assert len(leftovers(site.api)) == 6
+    site.proxy.before = lambda request: None
+    assert kubelets.run(network()).failures == ""
+    assert site.api.call("DELETE", f"{FILES}/theirs")
+
+
+def test_a_create_whose_answer_is_lost_makes_no_second_object(site, kubelets):
+    kubelets.run(network())
+    seen = set()
+
+    def lose_the_first_answer(request):
+        if request.method == "POST" and request.path in (PODS, FILES, JOBS) and request.body not in seen:
+            seen.add(request.body)
+            return Fault(after_commit=True)
+        return None
+
+    site.proxy.before = lose_the_first_answer
+    assert kubelets.run(network()).failures == ""
+    assert len({json.loads(body)["metadata"]["name"] for body in seen if b"hostNetwork" in body}) == 3
+
+
+def test_a_namespace_that_forbids_such_pods_is_named_with_the_fix(site, kubelets):
+    site.add_namespace(NAMESPACE)
+    labels = {"pod-security.kubernetes.io/enforce": "baseline"}
+    site.api.call("PATCH", f"/api/v1/namespaces/{NAMESPACE}", {"metadata": {"labels": labels}})
+    with pytest.raises(RunError, match=r"violates PodSecurity.*enforce=privileged"):
+        kubelets.run(network())
+
+
+@pytest.mark.parametrize(
+    ("option", "value"),
+    [
+        *(("pod_image", value) for value in ("", "python 3")),
+        ("pod_namespace", "../default"),
+        ("pod_timeout", 0),
+        ("pod_concurrency", -1),
+        *(("pod_node_selector", value) for value in ("a b c", "gpu=ture")),
+        *(("pod_spec", value) for value in ({"hostPID": True}, {"securityContext": "root"}, {"resources": []})),
+        *(("cni_conf_dir", value) for value in ("", "/etc/cni/net.d")),
+        ("cni_data_dir", "leases"),
+        ("rt_tables", "/rt_tables"),
+    ],
+)
+def test_a_bad_variable_is_named_before_anything_is_written(bare_site, option, value):
+    with pytest.raises(RunError, match=f"multinic_{option}"):
+        Kubelets(bare_site).run(network(), **{option: value})
+    assert bare_site.proxy.writes() == []
