@@ -18,6 +18,6 @@ kind: NUMAResourcesScheduler
 metadata:
   name: numaresourcesscheduler
 spec:
-  imageSpec: registry.k8s.io/scheduler-plugins/kube-scheduler:v0.33.5
+  imageSpec: registry.k8s.io/scheduler-plugins/kube-scheduler:v0.34.7
   scoringStrategy:
     type: MostAllocated

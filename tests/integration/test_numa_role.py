@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.sources import shipped_crds
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.uninstall import sweep
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.findings import RunError
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.kinds import CONFIG_MAP
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.kinds import NAMESPACE as NAMESPACE_KIND
@@ -17,6 +18,7 @@ from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.rbac import
     grants_of,
     permissions_by_feature,
 )
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.report import Report
 from ansible_collections.multinic.gitops.plugins.plugin_utils.numa import kinds
 from ansible_collections.multinic.gitops.plugins.plugin_utils.numa.scheduler import DEBUG_PLUGIN, LEASE, PLUGIN
 from lab.paths import CONDA
@@ -322,6 +324,18 @@ def test_no_pool_reboots_unless_it_is_named(openshift):
     assert numa.names(kinds.MACHINE_CONFIG) == [POLICY]
     numa.converge(scheduler(), allow_reboot=["worker", "infra"])
     assert numa.names(kinds.MACHINE_CONFIG) == []
+
+
+def test_an_uninstall_reboots_nothing_unasked(openshift):
+    numa = openshift
+    numa.converge(exporters(WORKER | {"annotations": CUSTOM_POLICY}), allow_reboot=["worker"])
+    client, workspace, options = numa.cluster.begin("numa", check=True)
+    report = Report()
+    sweep(client, workspace, kinds.ROLE, options | {"check_mode": False, "parent": None}, report, lambda: True)
+    assert (numa.names(kinds.MACHINE_CONFIG), f"MachineConfig {POLICY} is still needed" in report.text(False)) == (
+        [POLICY],
+        True,
+    )
 
 
 def test_the_operators_machine_config_is_neither_rewritten_nor_collected(openshift):

@@ -181,6 +181,7 @@ def _constraints(site: Site, name: str) -> Obj:
     denied = ("HostIPC", "HostNetwork", "HostPID", "HostPorts", "PrivilegedContainer")
     return kinds.SCC.new(
         name,
+        namespace="",
         allowHostDirVolumePlugin=True,
         readOnlyRootFilesystem=False,
         seLinuxContext={"type": "MustRunAs", "seLinuxOptions": _selinux(name)},

@@ -123,6 +123,8 @@ ROLE = Role(
         *(EXPORTERS, SCHEDULER, *PLATFORM_KINDS, API_SERVER, API_ENDPOINTS, TOPOLOGY_CRD, kinds.NAMESPACE, NODE),
         *(POOL, KUBELET_CONFIG, MACHINE_CONFIG, HOSTED_KUBELET_CONFIG, OPERATOR_DEPLOYMENT, *WORKLOADS, *SUPPORT),
     ),
+    # An uninstall waits for these and never sweeps them up, because that would reboot nodes unasked.
+    other_kinds=(MACHINE_CONFIG.name,),
     normalize=_normalize,
     grants=(
         *(Grant(kind, ("patch",), "status") for kind in (EXPORTERS, SCHEDULER)),

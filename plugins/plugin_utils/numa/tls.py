@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from ..engine.objects import Obj
 from .kinds import API_SERVER
 from .site import Site
 
@@ -32,8 +33,8 @@ _OLD = {
     "DES-CBC3-SHA": "TLS_RSA_WITH_3DES_EDE_CBC_SHA",
 }
 _GO_NAMES = {name: name for name in (*_TLS13, *_FORWARD_SECRET.values(), *_OLD.values())} | _FORWARD_SECRET | _OLD
-_INTERMEDIATE = {"minTLSVersion": "VersionTLS12", "ciphers": [*_TLS13, *_FORWARD_SECRET]}
-_PROFILES = {
+_INTERMEDIATE: Obj = {"minTLSVersion": "VersionTLS12", "ciphers": [*_TLS13, *_FORWARD_SECRET]}
+_PROFILES: dict[str, Obj] = {
     "Old": {"minTLSVersion": "VersionTLS10", "ciphers": [*_TLS13, *_FORWARD_SECRET, *_OLD]},
     "Modern": {"minTLSVersion": "VersionTLS13"},
 }

@@ -60,7 +60,7 @@ class Machine:
 
     @cached_property
     def devices(self) -> list[Device]:
-        rails = defaultdict(set)
+        rails: dict[str, set[str]] = defaultdict(set)
         for address, found in self.pci.items():
             # A virtual function is where its physical one is.
             served = (self.rails[name] for name in found.get("interfaces", ()) if name in self.rails)

@@ -139,7 +139,7 @@ def _policies(machine: Machine) -> Iterator[str]:
         for place in sorted(map(str, with_gpu - railed)):
             yield (
                 f"NUMA node {place} has a GPU and no rail, so with topologyManagerPolicy {policy} no pod gets that GPU "
-                "together with a NIC device. Move a NIC, or use best-effort."
+                "together with a NIC device. Move a NIC there."
             )
 
 
