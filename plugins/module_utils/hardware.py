@@ -69,8 +69,8 @@ def _accelerator(device: dict[str, Any]) -> str | None:
     for (device_class, name), products in _INTEL.items():
         if (device["vendor"], device["class"]) == ("8086", device_class) and device["product"] in products.split():
             return name
-    name = _BY_CLASS.get(device["class"])
-    return None if name == "gpu" and device["vendor"] in _CONSOLE_VENDORS else name
+    kind = _BY_CLASS.get(device["class"])
+    return None if kind == "gpu" and device["vendor"] in _CONSOLE_VENDORS else kind
 
 
 def _lanes(path: Path) -> int | None:

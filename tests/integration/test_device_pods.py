@@ -274,6 +274,7 @@ def test_the_filter_serves_any_workload_and_keeps_what_it_does_not_know():
         ([mapping("a", interfaceId=BOARD, afuId="abcdef012", mode="af")], "odd number of digits"),
         ([mapping("zip", interfaceId=BOARD), MAPPINGS[0]], "have this name"),
         ([mapping(ON_BOARD, interfaceId=CARD), MAPPINGS[0]], "translated twice"),
+        ([mapping(f"a{number}", interfaceId=CARD) for number in range(201)], "more than 200 mappings"),
     ],
 )
 def test_bad_mappings_are_refused(cluster, unaided, mappings, words):

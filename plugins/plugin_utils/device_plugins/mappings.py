@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from ..engine.findings import Refusal
 from ..engine.objects import Obj, Ref
 from .fpga import PREFIX, Mapping, Table, read_mapping
 
+# A policy's expression may have 100,000 characters, and a mapping takes up to 500.
+MAX_MAPPINGS = 200
+
 
 def read_mappings(specs: dict[Ref, Obj]) -> tuple[dict[Ref, Mapping], dict[Ref, str]]:
-    """Those that can be used, and why the others cannot."""
-    mappings, refusals = {}, {}
+    """Those that can be used, and why the others cannot. In a full namespace, the first are kept."""
+    mappings, refusals, counts = {}, {}, Counter[str]()
     for ref, spec in specs.items():
+        counts[ref.namespace] += 1
         try:
+            if counts[ref.namespace] > MAX_MAPPINGS:
+                raise Refusal(f"Its namespace has more than {MAX_MAPPINGS} mappings. Remove those that no pod uses.")
             mappings[ref] = read_mapping(spec)
         except Refusal as refusal:
             refusals[ref] = str(refusal)
@@ -34,3 +40,7 @@ def tables_of(mappings: dict[Ref, Mapping]) -> dict[str, Table]:
     for ref, mapping in mappings.items():
         tables[ref.namespace][PREFIX + ref.name] = mapping
     return dict(tables)
+
+
+def is_served(stored: Obj) -> bool:
+    return "resourceName" in stored.get("status", {})

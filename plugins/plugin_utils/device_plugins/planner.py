@@ -17,7 +17,7 @@ from . import validation
 from .daemon_sets import daemon_set_spec
 from .fpga import Mapping
 from .kinds import DEFAULT_NAMESPACE, DEPLOYMENT, DEVICE_OF, MAPPING_KINDS, NAME, NODE
-from .mappings import read_mappings
+from .mappings import is_served, read_mappings
 from .model import API_VERSION
 from .nodes import Coverage, coverage, label_nodes
 from .policies import plan_policies
@@ -146,7 +146,9 @@ def _place(ref: Ref, current: list[Ref], view: View, settings: Settings) -> Ref:
 
 
 def _plan_mappings(result: DevicePlan, view: View) -> None:
-    specs = {ref: obj["spec"] for ref, obj in view.intent.items() if ref.kind in MAPPING_KINDS}
+    refs = [ref for ref in view.intent if ref.kind in MAPPING_KINDS]
+    served_first = sorted(refs, key=lambda ref: not is_served(view.live[ref.kind].get(ref, {})))
+    specs = {ref: view.intent[ref]["spec"] for ref in served_first}
     for ref in [ref for ref in specs if ref in view.invalid or _lacks_namespace(view, ref.namespace)]:
         del specs[ref]
         if ref not in view.invalid:

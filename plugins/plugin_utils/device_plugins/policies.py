@@ -11,7 +11,7 @@ from . import fpga_policies, sgx, validation
 from .catalogue import FPGA, SGX
 from .fpga import Mapping
 from .kinds import MAPPING_KINDS, NAME
-from .mappings import read_mappings, tables_of
+from .mappings import is_served, read_mappings, tables_of
 
 _SUBJECT = "Admission policies"
 _PREFIX = "multinic-gitops-"
@@ -52,5 +52,5 @@ def mappings_subject(namespace: str) -> str:
 def _still_served(view: View, refused: set[Ref]) -> dict[Ref, Mapping]:
     """A bad edit does not take a name away from the pods that use it: the cluster's version stays in force."""
     stored = {ref: view.live[ref.kind].get(ref, {}) for ref in refused if ref.kind in MAPPING_KINDS}
-    served = {ref: obj["spec"] for ref, obj in stored.items() if obj.get("status", {}).get("resourceName")}
+    served = {ref: obj["spec"] for ref, obj in stored.items() if is_served(obj)}
     return read_mappings(served)[0]
