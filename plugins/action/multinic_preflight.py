@@ -17,14 +17,13 @@ class ActionModule(StepOfManyRoles):
     is_journaled = True
 
     def perform(self, options: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
-        workspace, own = self.workspace(options), self.with_site_manifests("multinic", task_vars)
+        workspace, own = self.workspace(options), self.role_options("multinic", task_vars)
         hosts = self.hosts_in_play(own["group"], task_vars)
         seen = {host: untagged(task_vars["hostvars"][host].get(options["registered"], {})) for host in hosts}
         try:
             report = preflight.check(self.client(options), workspace, own, seen, not self._task.check_mode)
             for name in (name for name in ROLES if name != "multinic"):
-                other = self.with_site_manifests(name, task_vars)
-                if other["manifests"]:
+                if other := self.options_if_given_manifests(name, task_vars):
                     needed = needed_permissions(role_named(name), other)
                     report.findings += missing_permissions(self.client_of(other, options), name, needed)
         except ApiError as error:

@@ -18,13 +18,15 @@ _PER_HOST = ("multinic_node_name", "multinic_cni_data_dir", "ansible_host")
 
 class ActionModule(StepOfManyRoles):
     DOCUMENTATION = render.DOCUMENTATION
+    has_credentials = False
 
     def perform(self, options: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
         if not options["dest"]:
             raise RunError("Name the directory in render_dir.")
         dest, state = Path(options["dest"]).expanduser(), options["state_dir"]
-        every = {name: self.with_site_manifests(name, task_vars) for name in ROLES}
-        chosen = {name: own for name, own in every.items() if own["manifests"] or (state and name == "multinic")}
+        chosen = {name: own for name in ROLES if (own := self.options_if_given_manifests(name, task_vars))}
+        if state and "multinic" not in chosen:
+            chosen["multinic"] = self.role_options("multinic", task_vars)
         if not chosen:
             raise RunError("There is nothing to render. Set multinic_manifests, or another role's.")
         inputs = {f"{name}_manifests": own["manifests"] for name, own in chosen.items()}

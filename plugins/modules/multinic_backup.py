@@ -41,11 +41,11 @@ options:
 EXAMPLES = r"""
 - name: Wait for our turn
   multinic.gitops.run_begin:
-  register: started
+  register: saving
 
 - name: Save
   multinic.gitops.multinic_backup:
-    run: "{{ started.run }}"
+    run: "{{ saving.run }}"
     operation: save
     state_dir: state
 """

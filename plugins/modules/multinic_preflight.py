@@ -28,10 +28,26 @@ options:
 """
 
 EXAMPLES = r"""
+- name: Plan in check mode
+  check_mode: true
+  run_once: true
+  block:
+    - name: Begin
+      multinic.gitops.run_begin:
+      register: checking
+
+    - name: Plan
+      multinic.gitops.multinic_plan:
+        run: "{{ checking.run }}"
+
+- name: List each node's plugins
+  multinic.gitops.cni_info:
+  register: plugins
+
 - name: Name what is missing
   multinic.gitops.multinic_preflight:
-    run: "{{ started.run }}"
-    registered: cni
+    run: "{{ checking.run }}"
+    registered: plugins
   run_once: true
 """
 

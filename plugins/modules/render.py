@@ -28,12 +28,24 @@ options:
 """
 
 EXAMPLES = r"""
-- name: Render the networks
+- name: Render a network for a node that is described by hand
   multinic.gitops.render:
     dest: rendered
-    state_dir: state
   vars:
-    multinic_manifests: [networks]
+    multinic_manifests:
+      - apiVersion: multinic.fms.io/v1
+        kind: MultiNicNetwork
+        metadata: {name: train}
+        spec:
+          subnet: 192.168.0.0/16
+          ipam: {type: multi-nic-ipam, interfaceBlock: 2, hostBlock: 6}
+          plugin: {cniVersion: 0.3.1, type: macvlan}
+      - apiVersion: multinic.fms.io/v1
+        kind: HostInterface
+        metadata: {name: gpu-01, labels: {multi-nic-unmanaged: "true"}}
+        spec:
+          hostName: gpu-01
+          interfaces: [{interfaceName: eth1, netAddress: 10.0.1.0/24, hostIP: 10.0.1.1}]
 """
 
 RETURN = r"""

@@ -9,8 +9,10 @@ import yaml
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.changes import contains
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.uninstall import made_by
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.findings import RunError
+from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic import ledger_shards
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.kinds import ROLE
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.steps import backup
+from lab.paths import CHECKOUT
 from tests.support.builders import blocks, fleet, network, unmanaged
 from tests.support.cluster import Result
 from tests.support.operating import render, tree
@@ -156,3 +158,34 @@ def test_nothing_is_restored_from_a_damaged_or_empty_copy(site):
     with pytest.raises(RunError, match="holds nothing to restore"):
         operate(site, backup.restore)
     assert site.api.call("GET", f"{OURS}/hostinterfaces")["items"] == []
+
+
+def test_a_sharded_ledger_is_saved_whole_and_restored_in_shards(bare_site, monkeypatch):
+    monkeypatch.setattr(ledger_shards, "MAX_BYTES", 2500)
+    monkeypatch.setattr(ledger_shards, "BLOCKS_PER_SHARD", 8)
+    site = bare_site
+    site.run(network(), *(unmanaged(name, nics) for name, nics in fleet(9).items()))
+    operate(site, backup.save)
+    (copy,) = tree(site.home / "state/cidrs").values()
+    assert len(blocks(json.loads(copy))) == 18
+
+    site.api.call("DELETE", f"{OURS}/cidrs")
+    assert operate(site, backup.restore).failures == ""
+    assert (len(site.get("cidrs")["spec"]["shards"]) > 1, operate(site, backup.save).changes) == (True, {})
+    assert site.run().failures == ""
+
+
+@pytest.mark.parametrize(
+    ("role", "example", "options", "kind"),
+    [
+        ("device_plugins", "", {}, "DaemonSet"),
+        ("numa", "", {}, "Deployment"),
+        ("eni", "", {"vswitch_zones": {"vsw-a1": "zone-a", "vsw-b1": "zone-b"}}, "MutatingAdmissionPolicy"),
+        ("benchmark", "sysbench.yml", {}, "Job"),
+    ],
+)
+def test_every_other_role_renders_its_examples(role, example, options, kind):
+    files, failures = render(str(CHECKOUT / "examples" / role / example), role=role, **options)
+    made = {yaml.safe_load(text)["kind"] for path, text in files.items() if path.endswith(".yaml")}
+    assert (failures, made >= {kind, "CustomResourceDefinition"}) == ("", True)
+    assert all(path.startswith(f"{role}/") for path in files)

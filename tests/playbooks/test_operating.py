@@ -49,7 +49,7 @@ def test_preflight_review_monitoring_backup_and_uninstall(bare_site):
     assert values(metrics.read_text(), "last_run_success") == [0]
 
     assert "1 ledger(s) and the facts of 1 node(s)" in play("save")
-    play("render", credentials=False)
+    play("render", "-e", '{"multinic_kubeconfig": "{{ in_a_closed_vault }}"}', credentials=False)
     rendered = {path: data.decode() for path, data in tree(site.home / "rendered").items() if path != INDEX}
     assert rendered["multinic/nodes/node-1/train-0.conflist"] == (node.conf_dir / "train-0.conflist").read_text()
     # This process has another hash seed, and so another order in every set.

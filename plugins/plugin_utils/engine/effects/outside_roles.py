@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
@@ -17,18 +18,25 @@ from .client import Client
 from .roles import role_named
 from .sources import COLLECTION, load_manifests
 
+_CREDENTIAL = re.compile(r"_(kubeconfig|context|pushgateway|access_key_\w+|security_token|log_s3)$")
+
 
 class StepOfManyRoles(ClusterStep):
     is_journaled = False
+    # Without, the variables for them are not looked at. They may be in a vault that this job cannot open.
+    has_credentials = True
 
     def role_options(self, role: str, task_vars: Mapping[str, Any]) -> Obj:
-        return role_options(role, task_vars, lambda value: untagged(self._templar.template(value)))
+        readable = (name for name in _argument_spec(role) if self.has_credentials or not _CREDENTIAL.search(name))
+        return role_options(role, {name: self._value(name, task_vars) for name in readable})
 
-    def with_site_manifests(self, role: str, task_vars: Mapping[str, Any]) -> Obj:
-        """The role's options as `site` would run it."""
-        own, shared = self.role_options(role, task_vars), self.role_options("site", task_vars)["manifests"]
+    def options_if_given_manifests(self, role: str, task_vars: Mapping[str, Any]) -> Obj | None:
+        """As `site` would run the role. The variables of a role that is not in use are not looked at."""
+        if self._value(f"{role}_manifests", task_vars):
+            return self.role_options(role, task_vars)
+        shared = self.role_options("site", task_vars)["manifests"]
         has_intent = shared and load_manifests(role_named(role), shared).origins
-        return own | {"manifests": own["manifests"] or (shared if has_intent else [])}
+        return self.role_options(role, task_vars) | {"manifests": shared} if has_intent else None
 
     def client_of(self, own: Obj, options: Obj) -> Client:
         """`own` are a role's options, which may name its cluster."""
@@ -40,12 +48,14 @@ class StepOfManyRoles(ClusterStep):
         verdict = {"failed": True, "msg": f"There are {len(failures)} failure(s), listed above."} if failures else {}
         return {"changed": bool(+report.counts), "changes": dict(+report.counts), **verdict}
 
+    def _value(self, name: str, task_vars: Mapping[str, Any]) -> Any:
+        return untagged(self._templar.template(task_vars.get(name)))
 
-def role_options(role: str, variables: Mapping[str, Any], resolve: Callable[[Any], Any] = lambda value: value) -> Obj:
+
+def role_options(role: str, variables: Mapping[str, Any]) -> Obj:
     """Without the prefix, with the defaults, and of the types that the role declares."""
-    spec = _argument_spec(role)
-    given = {name: resolve(variables[name]) for name in spec if name in variables}
-    result = ArgumentSpecValidator(spec).validate({name: value for name, value in given.items() if value is not None})
+    given = {name: value for name, value in variables.items() if value is not None}
+    result = ArgumentSpecValidator(_argument_spec(role)).validate(given)
     if result.error_messages:
         raise RunError(f"A variable of {role} is wrong: {'; '.join(result.error_messages)}")
     return {name.removeprefix(f"{role}_"): value for name, value in result.validated_parameters.items()}
