@@ -145,6 +145,15 @@ def test_check_mode_plans_from_the_stored_facts_and_writes_nothing(site, kubelet
     assert "inventory" not in result.warnings
 
 
+def test_quick_mode_sends_pods_only_to_a_node_that_has_joined(site, kubelets):
+    kubelets.run(network())
+    assert kubelets.run(network(), quick=True).writes == []
+    site.add_node("node-4")
+    result = kubelets.run(network(), quick=True)
+    assert [pod["spec"]["nodeName"] for pod in pods_made(result.writes)] == ["node-4"] * 2
+    assert (result.failures, site.status()["readyNodes"]) == ("", "4/4")
+
+
 def test_the_next_run_deletes_what_a_killed_one_left_and_nothing_else(site, kubelets):
     kubelets.run(network())
     site.api.call("POST", FILES, {"metadata": {"name": "theirs"}})

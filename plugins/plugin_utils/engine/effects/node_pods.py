@@ -24,7 +24,7 @@ from .credentials import CONNECTIONS
 FILE_SIZE = 900_000
 POLL_SECONDS = 0.25
 # What a round may take beyond its pods' deadlines, before Kubernetes clears it away.
-KEEPER_MARGIN = 120
+KEEPER_MARGIN, MARGIN_PER_POD = 120, 0.2
 _ACCOUNT_ATTEMPTS = 40
 
 
@@ -61,7 +61,8 @@ class NodePods:
         this = Round(self._settings, name, entry)
         try:
             waves = math.ceil(len(errands) / self._settings.concurrency)
-            keeper = self._create_keeper(this.keeper(waves * self._settings.timeout + KEEPER_MARGIN))
+            margin = KEEPER_MARGIN + int(len(errands) * MARGIN_PER_POD)
+            keeper = self._create_keeper(this.keeper(waves * self._settings.timeout + margin))
             parts = node_pods.pieces(pod_entry.pack(shared), FILE_SIZE)
             files = [_node_code(), *({f"{pod_entry.SHARED}{index:04}": part} for index, part in enumerate(parts))]
             for number, data in enumerate(files):
