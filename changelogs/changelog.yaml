@@ -4,4 +4,4 @@ releases:
   0.1.0:
     release_date: "2026-12-25"
     changes:
-      release_summary: The multinic role, with three data planes, takeover and verification.
+      release_summary: The roles multinic, device_plugins, numa, eni and benchmark, for ansible-playbook, AWX and Argo CD.

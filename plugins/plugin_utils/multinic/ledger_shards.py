@@ -37,7 +37,8 @@ def split(spec: Obj) -> tuple[Obj, list[Obj]]:
 
 
 def join(head: Obj, shards: list[Obj]) -> Obj:
-    hosts, lists = defaultdict(list), defaultdict(list)
+    hosts: dict[int, list[Obj]] = defaultdict(list)
+    lists: Obj = defaultdict(list)
     for shard in shards:
         for rail in shard["cidr"]:
             hosts[rail["interfaceIndex"]] += rail["hosts"]
