@@ -22,7 +22,9 @@ def claim(world: World, pod: Obj, host: Host) -> Save:
     types = eni_types(networks)
     trunk = "Trunk" in types or (world.settings.trunk and "ENI" not in types)
     check_room(world, key, host, trunk_for(host, trunk), len(networks))
-    allocations, takes = [], list[str]()
+    allocations, takes, carrier = [], list[str](), _carrier(world, pod, host)
+    if carrier and len(networks) > 1:
+        raise Refusal("Its PodENI is lost, and Terway's interfaces do not say whose they are. Delete the pod.")
     for network in networks:
         eni = {
             "securityGroupIDs": network["securityGroupIDs"],
@@ -31,7 +33,7 @@ def claim(world: World, pod: Obj, host: Host) -> Save:
         eni |= {"resourceGroupID": network["resourceGroupID"]} if "resourceGroupID" in network else {}
         kept = ("interface", "allocationType", "defaultRoute", "extraRoutes")
         allocation = {name: network[name] for name in kept if name in network} | {"eni": eni}
-        if left := _left_behind(world, key, network, host):
+        if left := carrier or _left_behind(world, key, network, host):
             allocations.append(filled(_placed(allocation, world.vswitches[left.vswitch], world), left))
         else:
             vswitch = choose_vswitch(world, pod, network, host.zone, Counter(takes))
@@ -50,6 +52,15 @@ def assigned(record: Obj, pod: Obj) -> Obj:
 def node_label(node: str) -> str:
     """A Node's name may be longer than a label's value."""
     return node if len(node) <= 63 else f"{node[:46]}-{hashlib.sha256(node.encode()).hexdigest()[:16]}"
+
+
+def _carrier(world: World, pod: Obj, host: Host) -> Interface | None:
+    """The interface from Terway's time that a running pod has its address on."""
+    for found in (world.interfaces[name] for name in world.by_owner[""] if pod["status"]["podIP"]):
+        has_it = found.instance == host.instance and pod["status"]["podIP"] in (found.ipv4, found.ipv6)
+        if has_it and found.belongs_to(world.settings.cluster_id) and found.vswitch in world.vswitches:
+            return None if world.referrers[found.id] else found
+    return None
 
 
 def _left_behind(world: World, key: Key, network: Obj, host: Host) -> Interface | None:

@@ -23,7 +23,7 @@ def slim_pod(pod: Obj) -> Obj:
     return {
         "metadata": {key: metadata[key] for key in _POD_METADATA if key in metadata} | {"annotations": annotations},
         "spec": {key: spec[key] for key in ("nodeName", "hostNetwork") if key in spec},
-        "status": {"phase": pod.get("status", {}).get("phase", "")},
+        "status": {key: pod.get("status", {}).get(key, "") for key in ("phase", "podIP")},
     }
 
 

@@ -52,6 +52,7 @@ def find_leaks(world: World, node_records: Iterable[Obj]) -> tuple[list[Interfac
 def _unused(world: World, interfaces: list[Interface]) -> list[Interface]:
     """An attached one must be on a node of this cluster, and surely not carry a pod's traffic."""
     instances = {host.instance for host in world.hosts.values()}
+    addresses = {pod["status"]["podIP"] for pod in world.pods.values()} - {""}
     busy: set[tuple[str, str]] = set()
     for key, pod in world.pods.items():
         if host := world.hosts.get(pod["spec"].get("nodeName", "")):
@@ -59,12 +60,12 @@ def _unused(world: World, interfaces: list[Interface]) -> list[Interface]:
             # Terway's own interfaces do not say whose they are.
             if key not in world.records and world.needs_interfaces(pod):
                 busy.add((host.instance, ""))
-    return [
-        found
-        for found in interfaces
-        if not found.instance
-        or (found.instance in instances and (found.instance, found.owner) not in busy and (found.owner or found.trunk))
-    ]
+
+    def is_idle(found: Interface) -> bool:
+        is_free = (found.instance, found.owner) not in busy and addresses.isdisjoint((found.ipv4, found.ipv6))
+        return is_free and found.instance in instances and bool(found.owner or found.trunk)
+
+    return [found for found in interfaces if not found.instance or is_idle(found)]
 
 
 def next_collection(world: World, name: str) -> Move | None:

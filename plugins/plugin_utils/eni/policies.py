@@ -136,7 +136,7 @@ def _pod_mutation(catalog: Catalog, pins: dict[str, str]) -> Obj:
         **{f"rule{at}": f"({test}) ? [{_outcome(found, catalog)}] : []" for at, (test, found) in enumerate(rules)},
         "matched": (
             f"dyn({left_alone}.exists(name, name in variables.annotations) ? [] : "
-            f"[{', '.join(f'dyn(variables.rule{at})' for at in range(len(rules)))}]"
+            f"[{', '.join(['dyn([])', *(f'dyn(variables.rule{at})' for at in range(len(rules)))])}]"
             ".filter(rule, size(rule) > 0).map(rule, rule[0]))"
         ),
         "added": "dyn(size(variables.matched) > 0 ? variables.matched[0].annotations : {})",

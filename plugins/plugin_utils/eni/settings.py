@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from ..engine.findings import Refusal, RunError
+from ..engine.findings import Refusal, RunError, suggest
 from ..engine.objects import Obj
 from ..engine.schema import COUNT, FLAG, TEXT, conform
 
@@ -85,6 +85,10 @@ _SOURCES: dict[str, tuple[Obj, str]] = {
     "leak_min_age": (COUNT, ""),
     "max_leak_percent": (COUNT | {"maximum": 100}, ""),
 }
+CALLS = (
+    *(f"{verb}NetworkInterface" for verb in ("Create", "Attach", "Detach", "Delete")),
+    *("DescribeNetworkInterfaces", "DescribeInstanceTypes", "DescribeVSwitches"),
+)
 NAMES = tuple(found.name for found in fields(Settings))
 
 
@@ -101,6 +105,8 @@ def resolve(options: Obj, config: Obj | None = None, origin: str = "") -> Settin
     except Refusal as refusal:
         raise RunError(str(refusal)) from None
     settings = Settings(**values)
+    for call in sorted((options.get("call_limits") or {}).keys() - set(CALLS)):
+        raise RunError(f"eni_call_limits has {call}, which the role never calls. {suggest(call, CALLS)}")
     if seconds_in(settings.vswitch_cache) is None:
         raise RunError(f"eni_vswitch_cache (vSwitchCacheTTL) is {settings.vswitch_cache!r}. Write it like 20m or 90s.")
     return settings

@@ -24,6 +24,8 @@ from .mover import Job, Mover, subject_of
 from .sdk import CloudError
 
 WORKERS = 16
+# Each holds a place in the queue for the rate limit, and a new pod waits behind those.
+CLEANERS = 4
 # Far more moves of one kind than any life cycle has.
 MAX_MOVES = 100
 
@@ -57,6 +59,7 @@ class Dispatcher:
         self.failures: dict[Job, _Failure] = {}
         self._queue: list[tuple[tuple[bool, int], Job]] = []
         self._waiting: dict[Job, tuple[tuple[str, ...], float]] = {}
+        self._cleaning = 0
         self._serial = itertools.count()
         self._stop = threading.Event()
         self._fatal: BaseException | None = None
@@ -121,14 +124,20 @@ class Dispatcher:
     def _keep_moving(self) -> None:
         while True:
             with self.lock:
-                self.lock.wait_for(lambda: self._queue or self._stop.is_set())
+                self.lock.wait_for(lambda: self._has_work() or self._stop.is_set())
                 if self._stop.is_set():
                     return
-                job = heapq.heappop(self._queue)[1]
+                (is_clean_up, _serial), job = heapq.heappop(self._queue)
+                self._cleaning += is_clean_up
             try:
                 self._advance(job)
             except (Refusal, CloudError, ApiError) as error:
                 self._fail(job, str(error), isinstance(error, Refusal))
+            with self.lock:
+                self._cleaning -= is_clean_up
+
+    def _has_work(self) -> bool:
+        return bool(self._queue) and not (self._queue[0][0][0] and self._cleaning >= CLEANERS)
 
     def _advance(self, job: Job) -> None:
         world = self.world

@@ -12,7 +12,7 @@ from ...engine.effects.linger import rounds
 from ...engine.effects.sources import shipped_crds
 from ...engine.effects.workspace import Workspace
 from ...engine.findings import Finding, RunError, failure
-from ...engine.objects import Obj
+from ...engine.objects import Obj, marked
 from ...engine.report import Effect, Report
 from ...engine.role import Outcome, View
 from .. import summary
@@ -76,11 +76,12 @@ class _Run:
         started = time.monotonic()
         planned, outcome = self._driver.plan(self._plan, self._options)
         self._driver.write_statuses(statuses(self._driver.view, planned, outcome.written), outcome)
+        # Before the pods, which may need the trunk that a node is only now told of.
+        self._findings = planned.findings + outcome.findings() + self._advertise(self._driver.view)
         with self.dispatcher.lock:
             self._observe(self._driver.view, planned.catalog, started)
             self._dispatch(self._driver.view)
         self._done += outcome.done
-        self._findings = planned.findings + outcome.findings() + self._advertise()
 
     def notice(self, obj: Obj) -> bool:
         """Serves a newly scheduled pod straight from the watch. Returns whether a whole round is needed."""
@@ -183,11 +184,12 @@ class _Run:
             dispatcher.submit(job)
         self._has_begun = True
 
-    def _advertise(self) -> list[Finding]:
+    def _advertise(self, view: View) -> list[Finding]:
         findings = []
         for ref, (patch, said) in self._capacity.patches.items():
             try:
                 self._hands.merge(f"{ref.path}/status", patch)
+                view.live[NODE][ref] = marked(view.live[NODE][ref], None, patch["metadata"]["annotations"])
                 self._effects.append(Effect(str(ref), "node(s) given their capacity", (said,)))
             except ApiError as error:
                 findings.append(failure(str(ref), f"Its capacity could not be written: {error}"))
