@@ -11,17 +11,23 @@ HOME = "multinic-gitops"
 # An overlay's `images` gives the real one.
 IMAGE = "multinic-gitops"
 WAVE = "argocd.argoproj.io/sync-wave"
+DEADLINE = 1800
 
 
 @dataclass(frozen=True)
 class Timing:
     schedule: str = "*/10 * * * *"
-    deadline: int = 1800
-    # Extra variables of the scheduled runs.
-    variables: tuple[str, ...] = ()
+    scheduled_variables: tuple[str, ...] = ()
+    hook_variables: tuple[str, ...] = ()
 
 
-TIMINGS = {"multinic": Timing("*/5 * * * *", variables=("multinic_quick=true",))}
+TIMINGS = {
+    "multinic": Timing("*/5 * * * *", ("multinic_quick=true",)),
+    # Pods wait for their interfaces, so one run follows another.
+    "eni": Timing("* * * * *", ("eni_linger=45",)),
+    # The hook only starts the benchmarks, once a scheduled run has finished lingering.
+    "benchmark": Timing("*/5 * * * *", (), ("benchmark_linger=0", "benchmark_lease_wait=300")),
+}
 
 
 def jobs(role: str, name: str) -> list[dict[str, Any]]:
@@ -33,7 +39,7 @@ def jobs(role: str, name: str) -> list[dict[str, Any]]:
             "apiVersion": "batch/v1",
             "kind": "Job",
             "metadata": {"name": f"{name}-hook", "namespace": HOME, "annotations": hook},
-            "spec": _job_spec(role, name, timing.deadline, ()),
+            "spec": _job_spec(role, name, timing.hook_variables),
         },
         {
             "apiVersion": "batch/v1",
@@ -46,13 +52,13 @@ def jobs(role: str, name: str) -> list[dict[str, Any]]:
                 "startingDeadlineSeconds": 300,
                 "successfulJobsHistoryLimit": 1,
                 "failedJobsHistoryLimit": 3,
-                "jobTemplate": {"spec": _job_spec(role, name, timing.deadline, timing.variables)},
+                "jobTemplate": {"spec": _job_spec(role, name, timing.scheduled_variables)},
             },
         },
     ]
 
 
-def _job_spec(role: str, account: str, deadline: int, variables: tuple[str, ...]) -> dict[str, Any]:
+def _job_spec(role: str, account: str, variables: tuple[str, ...]) -> dict[str, Any]:
     container = {
         "name": "playbook",
         "image": IMAGE,
@@ -86,4 +92,4 @@ def _job_spec(role: str, account: str, deadline: int, variables: tuple[str, ...]
         ],
     }
     # The next scheduled run is the retry.
-    return {"backoffLimit": 0, "activeDeadlineSeconds": deadline, "template": {"spec": pod}}
+    return {"backoffLimit": 0, "activeDeadlineSeconds": DEADLINE, "template": {"spec": pod}}

@@ -3,6 +3,7 @@
 The hook's test does the same for the pod transport.
 """
 
+import json
 from contextlib import closing
 
 import pytest
@@ -94,6 +95,13 @@ def test_the_account_itself(runner):
     losing = site.proxy.before
     site.proxy.before = lambda request: Fault(404) if "/mutatingadmission" in request.path else losing(request)
     runner.run()
+    site.proxy.before = losing
+
+    # Only OpenShift is asked where its control plane is.
+    versions = {"kind": "ClusterVersionList", "metadata": {}, "items": [{"metadata": {"name": "version"}}]}
+    as_openshift = Fault(200, body=json.dumps(versions).encode())
+    site.proxy.before = lambda request: as_openshift if "/clusterversions" in request.path else None
+    runner.run(check=True)
     site.proxy.before = losing
 
     site.delete_node("node-3")

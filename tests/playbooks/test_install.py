@@ -1,4 +1,4 @@
-"""The collection as people get it: built, installed outside the checkout, and run on both ends of ansible-core's range."""
+"""The collection as people get it: built, installed outside the checkout, and run on two versions of ansible-core."""
 
 import json
 import os
@@ -129,5 +129,6 @@ def test_the_execution_environments_build_context_installs_us_and_finds_our_libr
     run(sys.executable, "scripts/introspect.py", "introspect", *lists, "installed", cwd=build)
 
     ours = re.findall(r"(?m)^(\w+)>=([0-9.]+).*multinic.gitops", Path(build, "pip").read_text())
-    assert ours == REQUIREMENTS
+    # The builder leaves out what ansible-core brings.
+    assert ours == [requirement for requirement in REQUIREMENTS if requirement[0] != "pyyaml"]
     assert re.findall(r"(?m)^[\w-]+", Path(build, "rpm").read_text()) == ["openssh-clients", "sshpass"]

@@ -14,6 +14,7 @@ from lab.paths import CHECKOUT
 from tests.support.kustomize import apply_objects, kubectl
 
 PREFIX = "argocd.argoproj.io/"
+INSTANCE = "app.kubernetes.io/instance"
 MANAGER = "--field-manager=argocd-controller"
 
 
@@ -47,8 +48,9 @@ def _step(obj):
 
 
 class ArgoStandIn:
-    def __init__(self, api, run_hook, is_running=lambda pod: True):
-        self.api, self.objects, self._run_hook, self._is_running = api, [], run_hook, is_running
+    def __init__(self, api, run_hook, is_running=lambda pod: True, name="multinic"):
+        self.api, self.name, self.objects = api, name, []
+        self._run_hook, self._is_running = run_hook, is_running
 
     def sync(self, objects):
         """With pruning, and ApplyOutOfSyncOnly."""
@@ -78,7 +80,8 @@ class ArgoStandIn:
         return [
             (obj["kind"], obj["metadata"]["name"])
             for obj in everything
-            if (mark(obj, "tracking-id") or "app.kubernetes.io/instance" in obj["metadata"].get("labels", ()))
+            if self.name
+            in (mark(obj, "tracking-id").partition(":")[0], obj["metadata"].get("labels", {}).get(INSTANCE))
             and (obj["kind"], obj["metadata"]["name"]) not in ours
         ]
 
@@ -102,9 +105,10 @@ class ArgoStandIn:
 
     def _tracked(self, obj):
         metadata = obj["metadata"]
-        identity = f"multinic:{obj['apiVersion'].rpartition('/')[0]}/{obj['kind']}:{metadata.get('namespace', '')}/{metadata['name']}"
+        group, namespace = obj["apiVersion"].rpartition("/")[0], metadata.get("namespace", "")
+        identity = f"{self.name}:{group}/{obj['kind']}:{namespace}/{metadata['name']}"
         marks = {
             "annotations": metadata.get("annotations", {}) | {f"{PREFIX}tracking-id": identity},
-            "labels": metadata.get("labels", {}) | {"app.kubernetes.io/instance": "multinic"},
+            "labels": metadata.get("labels", {}) | {INSTANCE: self.name},
         }
         return obj | {"metadata": metadata | marks}

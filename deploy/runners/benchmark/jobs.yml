@@ -22,6 +22,7 @@ spec:
         - name: playbook
           image: multinic-gitops
           command: [ansible-playbook, multinic.gitops.benchmark, --inventory=/settings/hosts.yml]
+          args: [--extra-vars=benchmark_linger=0, --extra-vars=benchmark_lease_wait=300]
           env:
             - name: HOME
               value: /tmp
@@ -66,7 +67,7 @@ metadata:
   annotations:
     argocd.argoproj.io/sync-wave: '1'
 spec:
-  schedule: '*/10 * * * *'
+  schedule: '*/5 * * * *'
   concurrencyPolicy: Forbid
   startingDeadlineSeconds: 300
   successfulJobsHistoryLimit: 1

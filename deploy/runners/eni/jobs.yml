@@ -66,7 +66,7 @@ metadata:
   annotations:
     argocd.argoproj.io/sync-wave: '1'
 spec:
-  schedule: '*/10 * * * *'
+  schedule: '* * * * *'
   concurrencyPolicy: Forbid
   startingDeadlineSeconds: 300
   successfulJobsHistoryLimit: 1
@@ -87,6 +87,7 @@ spec:
             - name: playbook
               image: multinic-gitops
               command: [ansible-playbook, multinic.gitops.eni, --inventory=/settings/hosts.yml]
+              args: [--extra-vars=eni_linger=45]
               env:
                 - name: HOME
                   value: /tmp
