@@ -109,6 +109,20 @@ def is_recorded(live: Obj, desired: Obj, exact_spec: bool = True) -> bool:
     )
 
 
+def is_patched(stored: Obj, change: Change) -> bool:
+    """Servers add defaults, and count a DaemonSet's generations in an annotation. Only our changes must be there."""
+
+    def has(section: str, key: str) -> bool:
+        found, wanted, old = ((obj or {}).get(section, {}).get(key) for obj in (stored, change.desired, change.live))
+        if change.ref.kind.exact_spec:
+            return bool(found == wanted)
+        if isinstance(wanted, dict) and isinstance(old, dict):
+            wanted = {name: value for name, value in wanted.items() if old.get(name) != value}
+        return contains(found, wanted)
+
+    return all(has(*found["path"].split("/")[1:3]) for found in change.operations if found["op"] != "test")
+
+
 def contains(live: Any, desired: Any) -> bool:
     if isinstance(desired, dict):
         return isinstance(live, dict) and all(key in live and contains(live[key], desired[key]) for key in desired)

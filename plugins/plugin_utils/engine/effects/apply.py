@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 import secrets
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +11,7 @@ from functools import partial
 from typing import Any
 
 from .. import shards
-from ..changes import Change, Write, contains, is_recorded, surplus
+from ..changes import Change, Write, is_patched, is_recorded, surplus
 from ..findings import RunError
 from ..objects import CRD, FIELD_MANAGER, SOURCE, Obj, Ref, annotations_of, without_managers
 from ..role import Outcome
@@ -123,11 +122,9 @@ class Writer:
         except ApiError as error:
             # As with a record, the tests fail when our own first attempt went through.
             stored = self._client.get(change.ref.path) if error.status in (404, 422) else desired
-            touched = [found["path"].split("/")[1:3] for found in change.operations if found["op"] != "test"]
             if stored is None:
                 return desired
-            agrees = operator.eq if change.ref.kind.exact_spec else contains
-            if stored is desired or not all(agrees(stored[at].get(key), desired[at].get(key)) for at, key in touched):
+            if stored is desired or not is_patched(stored, change):
                 raise
             return stored
 
