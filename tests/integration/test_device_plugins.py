@@ -3,15 +3,19 @@
 import pytest
 
 from ansible_collections.multinic.gitops.plugins.plugin_utils.device_plugins.steps.run import converge
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine import kinds, rbac
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.sources import shipped_crds
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.findings import RunError
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.hosts import Visit
-from tests.support.cluster import wait_until
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.objects import Kind, Ref
+from tests.support.cluster import role_named, wait_until
 from tests.support.devices import (
     FEATURE,
     INIT_IMAGES,
     NAMES,
     conditions,
     daemon_set_path,
+    mapping,
     plugin,
     plugin_path,
     rehearse,
@@ -346,3 +350,20 @@ def test_ready_means_that_every_pod_has_the_current_spec(blank):
     assert "2/2 pods ready" in result.report.lines[0]
     blank.run(ROLE, converge, plugin("npu", logLevel=1))
     assert readiness() == ("False", "WaitingForPods")
+
+
+def test_the_roles_own_account_is_enough(blank, equipped):
+    grants = rbac.grants_of(role_named(ROLE), shipped_crds(ROLE))
+    permissions = set().union(*rbac.permissions_by_feature(grants).values())
+    for obj in rbac.access_objects("runner", permissions, Ref(kinds.SERVICE_ACCOUNT, "runner", "default")):
+        blank.api.call(
+            "POST",
+            Kind(obj["apiVersion"], "", f"{obj['kind'].lower()}s").path(obj["metadata"].get("namespace", "")),
+            obj,
+        )
+    add_node(blank, "a")
+    options = {"token": blank.api.service_account_token("default", "runner"), "label_nodes": True}
+    step = with_hardware(Visit("a", facts=equipped))
+    blank.converge(ROLE, step, plugin("sgx"), plugin("gpu"), mapping("a", interfaceId="0123abcd"), **options)
+    blank.converge(ROLE, step, plugin("gpu", logLevel=1), max_prune_percent=100, **options)
+    assert (names(blank), features(blank, "a")[1]["sgx.intel.com/epc"]) == (["intel-gpu-plugin-one"], "1536Mi")
