@@ -74,7 +74,8 @@ def run_plugins(command: str, attachment: Attachment, container: str, netns: str
         "CNI_PATH": str(CNI_PLUGINS),
         "PATH": os.environ["PATH"],
     }
-    config, result = attachment.config, {}
+    config = attachment.config
+    result: dict[str, Any] = {}
     for plugin in config.get("plugins", [config])[:: 1 if command == "ADD" else -1]:
         request = plugin | {"name": config["name"], "cniVersion": config["cniVersion"]}
         if result:

@@ -9,8 +9,8 @@ import pytest
 from ansible_collections.multinic.gitops.plugins.module_utils import pod_entry, pod_work
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects import node_pods
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.findings import RunError
-from lab.kubelet import CONF_DIR
-from tests.support.builders import network
+from lab.kubelet import CONF_DIR, DATA_DIR
+from tests.support.builders import L3, network
 from tests.support.node_pods import FILES, JOBS, NAMESPACE, PODS, leftovers, pods_made, privileges
 from tests.support.proxy import Fault
 
@@ -51,7 +51,8 @@ class Kubelets:
         if state is ...:
             last_file = pod["spec"]["volumes"][-1]["projected"]["sources"][-1]["configMap"]["name"]
             shared = pod_entry.unpack(*api.call("GET", f"{FILES}/{last_file}")["data"].values())
-            shared["places"] |= {"conf_dir": str(node.conf_dir), "unit_dir": str(node.unit_dir)}
+            shared["places"] |= {name: str(getattr(node, name)) for name in ("conf_dir", "data_dir", "unit_dir")}
+            shared["places"]["rt_tables"] = str(node.home / "rt_tables")
             with node.netns.entered():
                 value = getattr(pod_work, function)(pod_entry.unpack(*container["args"]), shared)
             state = ended(pod_entry.ANSWER + pod_entry.pack({"value": value}))
@@ -80,6 +81,15 @@ def test_each_pod_has_what_its_work_needs_and_no_credentials(site, kubelets):
         assert spec["imagePullSecrets"] == extra["imagePullSecrets"]
         assert spec["containers"][0]["resources"] == extra["resources"]
     assert site.api.token.encode() not in b"".join(request.body for request in result.writes)
+
+
+def test_only_the_daemon_plane_and_leaving_it_open_the_table_names_and_the_leases(site, kubelets):
+    served = kubelets.run(network(dataPlane="daemon", **L3))
+    assert privileges(pods_made(served.writes)[-1]) == (["NET_ADMIN"], [CONF_DIR, "/etc/iproute2"])
+    moved = kubelets.run(network(dataPlane="node", admission={"expandedBy": "external"}, **L3))
+    assert (served.failures, moved.failures, site.status()["dataPlane"]) == ("", "", "node")
+    assert privileges(pods_made(moved.writes)[0]) == ([], [])
+    assert privileges(pods_made(moved.writes)[-1]) == (["NET_ADMIN"], [CONF_DIR, "/etc/iproute2", DATA_DIR])
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,7 @@ class PodTransport:
         given = {field.name: options[f"pod_{field.name}"] for field in fields(Settings) if field.name != "role"}
         settings = Settings(ROLE.name, **given)
         settings.check()
-        places = {place: options[option] or None for place, option in _PLACES.items()}
+        places: Obj = {place: options[option] or None for place, option in _PLACES.items()}
         for place, option in _PLACES.items():
             try:
                 if places[place] or place != "unit_dir":
