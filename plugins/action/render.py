@@ -33,7 +33,7 @@ class ActionModule(StepOfManyRoles):
         refuse_nesting(dest, "render_dir", inputs | {"multinic_state_dir": [state]})
         saved = offline.read_saved(Path(state).expanduser(), "multinic_state_dir") if state else []
 
-        report, files = Report(), {}
+        report, files = Report(), dict[str, str]()
         for name, own in chosen.items():
             hosts = {"hosts": self._hosts(own["group"], task_vars)} if name == "multinic" else {}
             role, planner = role_named(name), part_of(name, "offline").render

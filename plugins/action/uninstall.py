@@ -16,7 +16,7 @@ class ActionModule(StepOfManyRoles):
     DOCUMENTATION = uninstall.DOCUMENTATION
 
     def perform(self, options: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
-        roles = {name: self.role_options(name, task_vars) for name in _chosen(options["roles"])}
+        roles = {name: self.role_options(name, task_vars) for name in chosen_roles(options["roles"])}
         report, installed = Report(), []
         try:
             for name, own in roles.items():
@@ -40,7 +40,7 @@ class ActionModule(StepOfManyRoles):
         sweep(client, Workspace.create(self.workspace_root), role_named(name), begin, report, clean_nodes)
 
 
-def _chosen(written: list[str]) -> list[str]:
+def chosen_roles(written: list[str]) -> list[str]:
     known, names = ROLES, {name.strip() for name in written} - {""}
     if not names:
         raise RunError(f"Say what to uninstall, with -e uninstall_roles=all or any of: {some(known)}.")

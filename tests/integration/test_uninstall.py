@@ -2,13 +2,18 @@
 
 import pytest
 
+from ansible_collections.multinic.gitops.plugins.action.uninstall import chosen_roles
 from ansible_collections.multinic.gitops.plugins.module_utils.leftovers import purge
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.driver import Driver
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.roles import role_named
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.uninstall import is_installed, sweep
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.workspace import Workspace
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.findings import RunError
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.report import Report
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.role import Plan
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.kinds import ROLE
 from lab.apiserver import CRDS
+from lab.paths import CHECKOUT
 from tests.support.builders import network
 from tests.support.cluster import Result
 from tests.support.operating import tree
@@ -106,3 +111,25 @@ def test_pods_pauses_and_unreached_nodes_hold_it_up(fresh):
     assert (result.failures, list(node.conf_dir.iterdir())) == ("", [])
     assert f"Namespace {DAEMON_HOME}: It stays for what is not ours: Secret {DAEMON_HOME}/theirs." in result.warnings
     site.wait_until(lambda: our_crds(site) == ["configs", "ippools"])
+
+
+def test_terways_crds_outlast_the_eni_role(cluster):
+    role, report = role_named("eni"), Report()
+    client, workspace, options = cluster.begin("eni", [str(CHECKOUT / "examples/eni")])
+    driver = Driver(role, client, workspace)
+    with driver.step(last=True):
+        driver.plan(lambda view: Plan(), options)
+    crds = cluster.api.call("GET", CRDS)["items"]
+
+    assert not is_installed(client, role)
+    begin = options | {"check_mode": False, "parent": None}
+    sweep(client, Workspace.create(cluster.home), role, begin, report, lambda: True)
+    assert dict(report.counts) == {"PodNetworking deleted": 2, "Lease deleted": 1}
+    assert cluster.api.call("GET", CRDS)["items"] == crds != []
+
+
+def test_the_roles_must_be_named():
+    assert (chosen_roles(["numa", " multinic"]), len(chosen_roles(["all"]))) == (["multinic", "numa"], 5)
+    for written, message in (([], "Say what to uninstall"), (["multnic"], "Did you mean multinic?")):
+        with pytest.raises(RunError, match=message):
+            chosen_roles(written)

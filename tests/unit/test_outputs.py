@@ -11,7 +11,7 @@ from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.fil
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.events import MAX_EVENTS, failure_notices
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.findings import RunError, failure, warning
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.plan_files import Heading, plan_json, plan_markdown
-from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.report import Effect, Report
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.report import Effect, Entry, Report
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.saved import file_stem
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.stats import workflow_summary
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.kinds import ROLE
@@ -52,6 +52,13 @@ def test_the_markdown_fits_a_comment_with_deletions_first_and_the_json_has_every
     assert text.partition("<summary>")[2].startswith("ConfigMap default/zz-doomed: deleted")
     assert f"{1001 - text.count('<summary>')} more object(s) are in `multinic.json`." in text
     assert [len(plan[key]) for key in ("objects", "effects", "failures")] == [1001, 1000, 1000]
+
+
+def test_of_a_long_list_the_markdown_shows_just_what_differs():
+    before = {"rails": [{"hosts": [{"name": name} for name in NODES]}]}
+    after = {"rails": [{"hosts": [*before["rails"][0]["hosts"][1:], {"name": "new"}]}]}
+    text = plan_markdown(Report(entries=[Entry("configured", "CIDR", "", "train", before, after)]), CHECK)
+    assert [line for line in text.splitlines() if "name:" in line] == [f"-  - name: {NODES[0]}", "+  - name: new"]
 
 
 def test_text_from_a_node_stays_inside_its_fence():

@@ -17,6 +17,8 @@ class Metric:
     # Without the prefix. It ends in its unit, and never in _total, _count or _sum.
     name: str
     help: str
+    # Empty for a metric that keeps an operator's name.
+    prefix: str = PREFIX
 
     def at(self, value: float, /, **labels: object) -> Sample:
         return Sample(self, value, {name: str(label) for name, label in labels.items()})
@@ -54,7 +56,7 @@ def exposition(samples: Iterable[Sample], common: dict[str, str]) -> str:
         series[sample.metric][",".join(f'{name}="{_escaped(value)}"' for name, value in labels)] = sample.value
     lines = []
     for metric in sorted(series, key=lambda metric: metric.name):
-        name = PREFIX + metric.name
+        name = metric.prefix + metric.name
         lines += [f"# HELP {name} {metric.help}", f"# TYPE {name} gauge"]
         lines += [f"{name}{{{labels}}} {value + 0}" for labels, value in sorted(series[metric].items())]
     return "".join(f"{line}\n" for line in lines)
@@ -63,7 +65,7 @@ def exposition(samples: Iterable[Sample], common: dict[str, str]) -> str:
 def value_in(text: str, metric: Metric) -> float | None:
     """The value of a metric with one series, in a text that `exposition` made."""
     for line in text.splitlines():
-        if line.startswith(f"{PREFIX}{metric.name}{{"):
+        if line.startswith(f"{metric.prefix}{metric.name}{{"):
             try:
                 return float(line.rpartition(" ")[2])
             except ValueError:

@@ -9,6 +9,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from .findings import some
 from .report import Entry, Report, as_yaml, grouped, printable
@@ -18,7 +19,7 @@ PLAN_FORMAT = 1
 MAX_CHARACTERS = 60_000
 MAX_DIFF_LINES = 80
 MAX_LINE = 400
-MAX_LIST_ITEMS = 20
+MAX_LIST_ITEMS, LONG_LIST = 20, 64
 
 
 @dataclass(frozen=True)
@@ -101,10 +102,26 @@ def _section(title: str, lines: list[str]) -> list[str]:
 
 
 def _folded(entry: Entry) -> str:
-    before, after = as_yaml(entry.before).splitlines(), as_yaml(entry.after).splitlines()
-    lines = list(difflib.unified_diff(before, after, lineterm=""))[2:]
+    before, after = _shortened(entry.before, entry.after), _shortened(entry.after, entry.before)
+    lines = list(difflib.unified_diff(as_yaml(before).splitlines(), as_yaml(after).splitlines(), lineterm=""))[2:]
+    if (before, after) != (entry.before, entry.after):
+        lines.insert(1, f"# Of a long list, only the first {MAX_LIST_ITEMS} items that differ are shown.")
     body = _fenced(_cut(["..." if line.startswith("@@") else line for line in lines[1:]], MAX_DIFF_LINES), "diff")
     return f"<details><summary>{html.escape(str(entry))}: {entry.verb}</summary>\n\n{body}\n\n</details>"
+
+
+def _shortened(value: Any, other: Any) -> Any:
+    """A ledger has tens of thousands of lines, and difflib's time grows with their square."""
+    if isinstance(value, dict):
+        others = other if isinstance(other, dict) else {}
+        return {key: _shortened(item, others.get(key)) for key, item in value.items()}
+    if not isinstance(value, list):
+        return value
+    counterparts = other if isinstance(other, list) else []
+    if max(len(value), len(counterparts)) <= LONG_LIST:
+        return list(map(_shortened, value, [*counterparts, *[None] * len(value)]))
+    shared = {json.dumps(item, sort_keys=True) for item in counterparts}
+    return [item for item in value if json.dumps(item, sort_keys=True) not in shared][:MAX_LIST_ITEMS]
 
 
 def _cut(lines: list[str], limit: int) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 
 from ..engine.metrics import Metric, Sample
@@ -43,7 +44,8 @@ def _address_samples(plan: NetworkPlan, network: Network, world: World) -> Itera
         filled = []
         for block in rail.active():
             usable = _usable(network, rail, block.prefixes[0])
-            used = sum(any(gap.covers(found) for gap in usable) for found in handed_out.get(block.node, ()))
+            own = handed_out.get(block.node, [])
+            used = sum(bisect_right(own, (gap.version, gap.last)) - bisect_left(own, gap[:2]) for gap in usable)
             filled.append((used, sum(gap.size for gap in usable)))
         labels = {"network": plan.name, "rail": rail.index}
         yield ADDRESSES.at(sum(size for _used, size in filled), **labels)
@@ -58,11 +60,11 @@ def _usable(network: Network, rail: Rail, prefix: Range) -> list[Range]:
     return network.excluded.gaps(Range(prefix.version, first, last))
 
 
-def _handed_out(plan: NetworkPlan, world: World) -> dict[str, set[Range]]:
-    """By node. A lease or an allocation that has no pod is no more free than one that has."""
+def _handed_out(plan: NetworkPlan, world: World) -> dict[str, list[tuple[int, int]]]:
+    """By node, in order. A lease or an allocation that has no pod is no more free than one that has."""
     texts = {name: set(host.facts.get("leases", {}).get(plan.name, ())) for name, host in world.hosts.items()}
     for use in world.usage.of(plan.name):
         texts.setdefault(use.node, set()).update(use.addresses)
     for spec in (pool["spec"] for pool in plan.pools.values()):
         texts.setdefault(spec["hostName"], set()).update(entry["address"] for entry in spec["allocations"])
-    return {node: set(map(address_of, filter(is_address, found))) for node, found in texts.items()}
+    return {node: sorted({address_of(text)[:2] for text in found if is_address(text)}) for node, found in texts.items()}

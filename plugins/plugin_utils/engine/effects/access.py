@@ -36,7 +36,8 @@ def missing_permissions(client: Client, role: str, needed: dict[str, set[Permiss
         allowed = dict(zip(asked, pool.map(lambda one: _is_allowed(client, one), asked), strict=True))
     findings = []
     for fix, permissions in needed.items():
-        verbs, names = defaultdict(set), defaultdict(set)
+        verbs: dict[tuple[str, str, str], set[str]] = defaultdict(set)
+        names: dict[tuple[str, str, str], set[str]] = defaultdict(set)
         for one in (one for one in permissions if not allowed[one]):
             verbs[one.group, one.resource, one.namespace].add(one.verb)
             names[one.group, one.resource, one.namespace] |= {one.name} - {""}

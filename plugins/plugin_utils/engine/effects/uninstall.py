@@ -52,7 +52,7 @@ def sweep(
         contents = [_deletion(ref, obj) for ref, obj in ours.items() if ref.kind.name not in _CONTAINERS]
         if contents and not clean_nodes():
             return
-        driver.write([contents, _stale_statuses(client, role, ours)], outcome)
+        driver.write([contents, [] if _what_outlasts(role) else _stale_statuses(client, role, ours)], outcome)
         if not outcome.failed:
             driver.write([list(_empty_containers(client, role, outcome, report))], outcome)
     report.findings += outcome.findings()
