@@ -7,6 +7,9 @@ import pytest
 from ansible.errors import AnsibleFilterError
 
 from ansible_collections.multinic.gitops.plugins.filter.multinic import FilterModule
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine import shards
+from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic import ledger_shards
+from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.kinds import LEDGER
 from lab.fabric import two_rails
 from tests.support.admission import MUTATING, NETWORKS, admit, annotation, pod
 from tests.support.builders import network
@@ -217,6 +220,15 @@ def test_the_filter_finds_templates_in_any_kind_and_leaves_the_rest(ledgers):
 def test_the_filter_names_bad_input(ledgers, manifest, has_ledgers, complaint):
     with pytest.raises(AnsibleFilterError, match=complaint):
         FILTERS["expand_networks"](manifest, MANIFESTS, ledgers if has_ledgers else [])
+
+
+def test_the_filter_reads_a_sharded_ledger(ledgers, monkeypatch):
+    monkeypatch.setattr(ledger_shards, "MAX_BYTES", 0)
+    whole = next(ledger for ledger in ledgers["items"] if ledger["metadata"]["name"] == "train")
+    head, parts = shards.split(LEDGER, ledger_shards.SHARDING, whole, {}, iter("abcdef").__next__)
+    assert essence(FILTERS["expand_networks"](pod("train"), MANIFESTS[0], [head, *parts])) == gets(TRAIN, *BOTH)
+    with pytest.raises(AnsibleFilterError, match="is missing"):
+        FILTERS["expand_networks"](pod("train"), MANIFESTS[0], head)
 
 
 def test_the_expressions_for_kyverno_give_the_same_answers_in_the_api_server(site, ledgers):

@@ -6,8 +6,10 @@ from typing import Any
 
 from ...engine.findings import Refusal
 from ...engine.manifests import Schemas
-from ...engine.objects import annotations_of
-from ..kinds import NAD
+from ...engine.objects import Obj, Ref, annotations_of
+from ...engine.shards import join_all
+from ..kinds import LEDGER, NAD
+from ..ledger_shards import SHARDING
 from ..offline import read_ledger, read_network, served_rails
 from ..rendering import RESOURCE_ANNOTATION, render_nads
 from .expansion import GLOBAL_NAMESPACE, Expansion, expansion_of, global_namespace
@@ -16,12 +18,14 @@ from .expansion import GLOBAL_NAMESPACE, Expansion, expansion_of, global_namespa
 def read_expansions(manifests: Any, ledgers: Any, namespaces: list[str], schemas: Schemas) -> list[Expansion]:
     """`namespaces` are known to have the NADs of every cluster-wide network."""
     expansions = []
-    by_name = {_name(cidr): cidr for cidr in _listed(ledgers)}
-    for network in (read_network(manifest, schemas) for manifest in _listed(manifests)):
-        ledger = read_ledger(network, by_name.get(network.name))
-        if network.spec.get("dataPlane", ledger.data_plane) == "daemon":
+    stored = {Ref(LEDGER, _name(cidr)): cidr for cidr in _listed(ledgers) if _name(cidr)}
+    whole = join_all(LEDGER, SHARDING, stored)[LEDGER]
+    for manifest in _listed(manifests):
+        cidr = whole.get(Ref(LEDGER, _name(manifest)))
+        if cidr and _data_plane(manifest, _data_plane(cidr, "daemon")) == "daemon":
             continue
-        rails = served_rails(network, ledger)
+        network = read_network(manifest, schemas)
+        rails = served_rails(network, read_ledger(network, cidr))
         homes = network.spec.get("namespaces") or [global_namespace(network.spec) or GLOBAL_NAMESPACE, *namespaces]
         nads = {
             NAD.ref(nad): annotations_of(nad).get(RESOURCE_ANNOTATION, "")
@@ -40,6 +44,11 @@ def _listed(given: Any) -> list[Any]:
     if isinstance(given, dict) and isinstance(given.get("items"), list):
         return list(given["items"])
     return given if isinstance(given, list) else [given]
+
+
+def _data_plane(obj: Obj, default: str) -> str:
+    spec = obj.get("spec")
+    return str(spec.get("dataPlane", default)) if isinstance(spec, dict) else ""
 
 
 def _name(obj: Any) -> str:

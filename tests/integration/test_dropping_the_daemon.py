@@ -1,0 +1,197 @@
+"""From `daemon` to `node`. Upstream's binaries are absent: `daemon_pod` writes what they would. host-local is real."""
+
+import json
+
+import pytest
+
+from lab.paths import LabError
+from tests.support.admission import annotation, pod
+from tests.support.builders import L3, network
+from tests.support.cluster import wait_until
+from tests.support.proxy import Fault
+from tests.support.site import DAEMON_HOME, DAEMON_SET, OURS
+
+EXTERNAL = {"admission": {"expandedBy": "external"}}
+OLD, NEW = network(dataPlane="daemon"), network(dataPlane="node", **EXTERNAL)
+POOLS = ("train-192.168.0.0-24", "train-192.168.64.0-24")
+
+
+@pytest.fixture(autouse=True)
+def no_policy_is_left(api):
+    """A deleted policy lives on for a second, and these would deny the next test's pods."""
+    yield
+    wait_until(lambda: annotation(api, "train") == "train")
+
+
+def allocate(site, name, index, pools=POOLS):
+    """As the daemon does once it has listed the pools: the whole list, with no precondition."""
+    addresses = [f"{pool.split('-')[1].removesuffix('0')}{index}" for pool in pools]
+    for pool, address in zip(pools, addresses, strict=True):
+        record = {"pod": name, "namespace": "default", "index": index, "address": address}
+        earlier = site.get("ippools", pool)["spec"]["allocations"]
+        site.api.call("PATCH", f"{OURS}/ippools/{pool}", {"spec": {"allocations": [*earlier, record]}})
+    return addresses
+
+
+def daemon_pod(site, name, index):
+    site.add_pod(name, "node-1", "train", addresses=allocate(site, name, index), phase="Running")
+
+
+def pools_found_by_the_daemon(site, node):
+    return len(site.api.call("GET", f"{OURS}/ippools?labelSelector=hostname={node},netname=train")["items"])
+
+
+def pool_names(site):
+    return tuple(pool["metadata"]["name"] for pool in site.api.call("GET", f"{OURS}/ippools")["items"])
+
+
+def seeds(site):
+    files = site.fabric.nodes["node-1"].data_dir.glob("train-0/192*")
+    return sorted(path.name for path in files if path.read_text().startswith("multinic.gitops:"))
+
+
+def next_addresses(site):
+    (started,) = site.attach(nodes=["node-1"])
+    return started.addresses("net1-0") + started.addresses("net1-1")
+
+
+def test_running_pods_keep_their_addresses_and_the_daemon_goes_after_them(site):
+    site.converge(OLD)
+    blocks = site.blocks()
+    daemon_pod(site, "running", 1)
+    site.add_pod("starting", "node-1", "train")
+    allocate(site, "starting", 2)
+    site.add_pod("lost-record", "node-1", "train", addresses=["192.168.0.3", "192.168.64.3"], phase="Running")
+    allocate(site, "leaked", 4)
+    assert site.run(NEW, check=True).changes["IPPool configured"] == 6
+
+    assert "The daemon stays for 3 pod(s)" in site.converge(NEW).warnings
+    assert (site.blocks(), site.status()["dataPlane"], site.status()["readyNodes"]) == (blocks, "node", "3/3")
+    assert next_addresses(site) == ["192.168.0.4", "192.168.64.4"]
+    assert (pool_names(site), pools_found_by_the_daemon(site, "node-1")) == (POOLS, 0)
+    with pytest.raises(LabError, match="The pool is stopped"):
+        allocate(site, "under-way", 5)
+
+    # As a StatefulSet's next pod.
+    site.delete_pod("running")
+    site.add_pod("running", "node-1", "train-0,train-1")
+    site.converge(NEW)
+    assert (seeds(site), "default/train" in site.nads()) == (["192.168.0.2", "192.168.0.3"], True)
+
+    site.delete_pod("starting")
+    site.delete_pod("lost-record")
+    site.converge(NEW)
+    assert (seeds(site), pool_names(site), site.nads()) == ([], (), ["default/train-0", "default/train-1"])
+    assert site.inspect("node-1")["leases"] == {"train": ["192.168.0.4", "192.168.64.4"]}
+    assert "only daemon can change, to node" in site.run(OLD).failures
+    site.api.call("DELETE", f"{OURS}/configs/multi-nicd")
+    site.converge(NEW)
+    assert site.api.call("GET", DAEMON_SET) is None
+
+
+def test_a_network_of_another_ipam_has_no_leases_to_seed(site):
+    ipam = {"type": "whereabouts", "range": "172.30.0.0/16"}
+    site.converge(network(dataPlane="daemon", ipam=ipam))
+    site.add_pod("running", "node-1", "train", addresses=["172.30.0.1"], phase="Running")
+    site.converge(network(dataPlane="node", ipam=ipam, **EXTERNAL))
+    assert (site.files("node-1")["train-0.conflist"]["plugins"][0]["ipam"], seeds(site)) == (ipam, [])
+    assert site.nads() == ["default/train", "default/train-0", "default/train-1"]
+
+
+def test_an_address_that_is_issued_just_before_the_stop_is_seeded(site):
+    site.converge(OLD)
+
+    def issue(request):
+        if request.is_write and "/cidrs/" in request.path:
+            site.proxy.before = lambda _request: None
+            site.add_pod("late", "node-1", "train")
+            allocate(site, "late", 1)
+
+    site.proxy.before = issue
+    assert site.run(NEW).failures == ""
+    assert next_addresses(site) == ["192.168.0.2", "192.168.64.2"]
+
+
+def test_a_node_stays_with_the_daemon_until_a_run_reaches_it(site):
+    site.converge(OLD)
+    site.add_pod("starting", "node-1", "train")
+    result = site.run(NEW, limit=["node-2"])
+    assert "Node node-1, Node node-3: MultiNicNetwork train: It has not moved" in result.warnings
+    assert site.status()["daemonNodes"] == site.status()["unreadyNodes"] == ["node-1", "node-3"]
+    assert [pools_found_by_the_daemon(site, f"node-{number}") for number in (1, 2, 3)] == [2, 0, 2]
+    assert (site.files("node-1"), len(site.files("node-2")), "default/train" in site.nads()) == ({}, 2, True)
+    allocate(site, "starting", 1)
+    moved = network(dataPlane="node", subnet="172.20.0.0/16", **EXTERNAL)
+    assert "until the move has ended" in site.run(moved, allow_renumber=["train"], limit=["node-2"]).failures
+
+    site.converge(NEW)
+    assert (next_addresses(site), "daemonNodes" in site.status()) == (["192.168.0.2", "192.168.64.2"], False)
+
+
+@pytest.mark.parametrize("loss", ["a killed run", "the ledger", "the leases"])
+def test_no_address_is_issued_twice_after_losing(site, loss):
+    site.converge(OLD)
+    daemon_pod(site, "running", 1)
+    if loss == "a killed run":
+        site.start(NEW).plan()
+        site.expire_lease()
+    else:
+        site.converge(NEW)
+    if loss == "the ledger":
+        site.api.call("DELETE", f"{OURS}/cidrs/train")
+    for path in site.fabric.nodes["node-1"].data_dir.glob("*/192*") if loss == "the leases" else ():
+        path.unlink()
+    site.converge(NEW)
+    assert next_addresses(site) == ["192.168.0.2", "192.168.64.2"]
+
+
+def test_a_node_whose_pool_cannot_be_stopped_gets_no_files(site):
+    site.converge(OLD)
+    site.proxy.before = lambda request: Fault(403) if request.is_write and POOLS[1] in request.path else None
+    assert "could not be configured" in site.run(NEW).failures
+    assert (site.files("node-1"), site.status()["daemonNodes"]) == ({}, ["node-1"])
+
+
+def test_the_daemons_routes_become_ours_and_none_is_ever_missing(site, start_daemons):
+    start_daemons()
+    site.add_namespace(DAEMON_HOME)
+    for name in site.fabric.nodes:
+        daemon = pod(None, nodeName=name, terminationGracePeriodSeconds=0)
+        daemon["metadata"] = {"name": name, "labels": {"app": "multi-nicd"}}
+        site.api.call("POST", f"/api/v1/namespaces/{DAEMON_HOME}/pods", daemon)
+    site.converge(network(dataPlane="daemon", **L3), transport="daemon")
+    moved = network(dataPlane="node", **L3)
+    assert "can write files on none" in site.run(moved, transport="daemon").failures
+    with site.kernel_events("node-1") as events:
+        site.converge(moved)
+    assert events == ["new route"] * 4 + ["new rule", "deleted rule"]
+    assert (len(site.routes("node-1")), len(site.rules("node-1"))) == (4, 1)
+    assert "train" not in (site.fabric.nodes["node-1"].home / "rt_tables").read_text()
+    site.converge(network("other", subnet="172.20.0.0/16"))
+    assert "table 100" not in site.fabric.nodes["node-1"].netns.ip("route show table all")
+
+
+@pytest.mark.parametrize("user", ["a pod", "a CronJob", "JSON"])
+def test_it_is_refused_while_nothing_would_expand_the_name(site, user):
+    site.converge(OLD)
+    wanted, cron_jobs = network(dataPlane="node"), "/apis/batch/v1/namespaces/default/cronjobs"
+    if user == "a CronJob":
+        template = pod("train", restartPolicy="Never")
+        template = {"metadata": {"annotations": template["metadata"]["annotations"]}, "spec": template["spec"]}
+        spec = {"schedule": "@daily", "jobTemplate": {"spec": {"template": template}}}
+        site.api.call("POST", cron_jobs, {"metadata": {"name": "worker"}, "spec": spec})
+    else:
+        networks = json.dumps([{"name": "train"}]) if user == "JSON" else "train"
+        wait_until(lambda: annotation(site.api, networks) == networks)
+        site.add_pod("worker", "node-1", networks)
+    try:
+        result = site.run(NEW if user == "JSON" else wanted)
+    finally:
+        site.api.call("DELETE", f"{cron_jobs}/worker")
+    assert "default/worker" in result.failures
+    assert ("in JSON" if user == "JSON" else "no MutatingAdmissionPolicy") in result.failures
+    assert (result.changes, site.status()["dataPlane"]) == ({"MultiNicNetwork status updated": 1}, "daemon")
+
+    site.delete_pod("worker")
+    site.converge(wanted)
+    assert (pool_names(site), site.nads()) == ((), ["default/train-0", "default/train-1"])
