@@ -41,7 +41,7 @@ def run() -> list[str]:
         for number in range(NODES):
             api.call("POST", "/api/v1/nodes", account.add_node(region, f"n{number}", "vsw-a1"))
         with ThreadPoolExecutor(8) as pool:
-            list(pool.map(lambda number: _add_pod(api, f"bulk-{number}", f"n{number % NODES}", "bulk"), range(PODS)))
+            list(pool.map(lambda number: _add_pod(api, f"bulk-{number}", f"n{number % NODES}"), range(PODS)))
         return [
             f"Stand-in cloud, {CLOUD_DELAY:g} s for each change of state; {NODES} nodes; {os.cpu_count()} cores, "
             f"load {os.getloadavg()[0]:.1f}",
@@ -71,7 +71,8 @@ def _lingering(api: ApiServer, cloud: CloudStandIn) -> list[str]:
         # Not counted: it waits for the playbook to start.
         _arrivals(api, "first", 1)
         quiet = _arrivals(api, "quiet", ARRIVALS)
-        api.call("DELETE", f"{POD_PATH}?gracePeriodSeconds=0&labelSelector=batch%3Dbulk")
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(lambda at: api.call("DELETE", f"{POD_PATH}/bulk-{at}?gracePeriodSeconds=0"), range(PODS)))
         busy = _arrivals(api, "busy", ARRIVALS)
     finally:
         os.killpg(playbook.pid, signal.SIGKILL)
@@ -88,7 +89,7 @@ def _lingering(api: ApiServer, cloud: CloudStandIn) -> list[str]:
 def _arrivals(api: ApiServer, batch: str, count: int) -> list[float]:
     def wait_of(number: int) -> float:
         name = f"{batch}-{number}"
-        _add_pod(api, name, "", batch)
+        _add_pod(api, name, "")
         time.sleep(number * ARRIVAL_GAP)
         scheduled = time.monotonic()
         binding = {"metadata": {"name": name}, "target": {"kind": "Node", "name": f"n{number % NODES}"}}
@@ -103,9 +104,9 @@ def _arrivals(api: ApiServer, batch: str, count: int) -> list[float]:
         return list(pool.map(wait_of, range(count)))
 
 
-def _add_pod(api: ApiServer, name: str, node: str, batch: str) -> None:
+def _add_pod(api: ApiServer, name: str, node: str) -> None:
     annotations = {"k8s.aliyun.com/pod-eni": "true", "k8s.aliyun.com/pod-networking": "web"}
-    metadata = {"name": name, "annotations": annotations, "labels": {"app": "web", "batch": batch}}
+    metadata = {"name": name, "annotations": annotations, "labels": {"app": "web"}}
     spec = {"nodeName": node, "containers": [{"name": "main", "image": "none"}]}
     api.call("POST", POD_PATH, {"metadata": metadata, "spec": spec})
 
