@@ -91,7 +91,7 @@ class Region:
     def add_instance(self, name: str, instance_type: str, vswitch: str, trunk: bool = False) -> str:
         """Returns the id of its trunk, if it has one."""
         self.instances[name] = Instance(self.vswitches[vswitch].zone, instance_type)
-        attached = {"Status": "InUse", "InstanceId": name}
+        attached: Obj = {"Status": "InUse", "InstanceId": name}
         self.add_eni(vswitch, {}, Type="Primary", **attached)
         return self.add_eni(vswitch, {}, Type="Trunk", **attached) if trunk else ""
 

@@ -10,6 +10,7 @@ from ..engine.objects import Kind, Obj
 from ..engine.role import Grant, Role
 
 API = "network.alibabacloud.com/v1beta1"
+OUTLASTS_UNINSTALL = "Terway's CRDs and PodENIs stay, because its node agent reads them."
 _POD_METADATA = ("name", "namespace", "uid", "labels", "ownerReferences", "deletionTimestamp")
 
 

@@ -17,7 +17,7 @@ from ...engine.report import Effect, Report
 from ...engine.role import Outcome, View
 from .. import summary
 from ..catalog import Catalog
-from ..cloud import Key
+from ..cloud import Interface, Key
 from ..hosts import Capacity, Host, plan_capacity
 from ..kinds import NETWORK_INTERFACE, NODE, NODE_RECORD, POD, POD_ENI, POD_NETWORKING, ROLE, slim_pod
 from ..leaks import find_leaks
@@ -172,7 +172,7 @@ class _Run:
 
     def _dispatch(self, view: View) -> None:
         world, dispatcher = self._world, self.dispatcher
-        leaks = []
+        leaks: list[Interface] = []
         if not self._has_begun:
             leaks, self._leak_findings = find_leaks(world, view.live[NODE_RECORD].values())
         for key in self._bereft - world.pods.keys():
