@@ -164,6 +164,7 @@ def condition(name, reason):
 def test_adaptors_on_a_kind_whose_plural_cannot_be_guessed(bench, adaptor, success, failure, pod, decoy):
     bench.install_crd("example.com", "v1", "Study", "studies")
     manifests = (operator("it", "example.com/v1", "Study", bench.namespace, adaptor=adaptor), using(bench, "it"))
+    manifests += (operator("newer", "example.com/v9", "Study", bench.namespace),)
     path = f"/apis/example.com/v1/namespaces/{bench.namespace}/studies"
     bench.run(*manifests)
     (name,) = [job["metadata"]["name"] for job in bench.api.call("GET", path)["items"]]

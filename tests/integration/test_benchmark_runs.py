@@ -79,6 +79,7 @@ def test_the_best_is_recomputed_from_all_repetitions_and_exported(bench, tmp_pat
     )
     again = bench.run(manifest, **options)
     assert (again.writes, again.changes) == ([], {})
+    assert sorted(sample.value for sample in again.report.samples) == sorted(scores.values())
 
 
 def test_when_minimising_the_first_result_counts_and_a_missing_figure_does_not_win(bench, tmp_path):
@@ -156,8 +157,9 @@ def test_the_interval_holds_across_runs(bench):
     bench.run(manifest)
     bench.finish(bench.running()[0], rate(1), ago=500)
     for _run in range(2):
-        assert "Waiting 600 s" in bench.run(manifest).report.lines[0]
-        assert bench.running() == []
+        result = bench.run(manifest, linger=20)
+        assert "Waiting 600 s" in result.report.lines[0]
+        assert (bench.running(), result.warnings) == ([], ""), "a run does not stay for what is due after its end"
 
 
 def test_a_parallel_sweep_starts_all_but_the_later_first_combinations(bench):

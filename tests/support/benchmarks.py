@@ -50,7 +50,9 @@ def admitted(*manifests, live=None, **settings):
 def open_crd(group, version, kind, plural):
     """A stand-in for another project's CRD. It takes any field."""
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    versions = [{"name": version, "served": True, "storage": True, "schema": schema}]
+    versions = [
+        {"name": name, "served": True, "storage": name == version, "schema": schema} for name in (version, "v9")
+    ]
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
@@ -97,6 +99,7 @@ class Bench:
             self.api.call("POST", path, open_crd(group, version, kind, plural))
             self.api.wait_for(f"/apis/{group}/{version}/{plural}")
             self.api.wait_for(f"/apis/{group}/{version}")
+            self.api.wait_for(f"/apis/{group}/v9")
 
     def benchmark(self, *arguments, **fields):
         return benchmark(*arguments, **{"namespace": self.namespace} | fields)

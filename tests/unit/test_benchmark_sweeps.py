@@ -7,8 +7,11 @@ import pytest
 import yaml
 
 from ansible_collections.multinic.gitops.plugins.plugin_utils.benchmark import links, offline, template
+from ansible_collections.multinic.gitops.plugins.plugin_utils.benchmark.adaptors import Verdict
 from ansible_collections.multinic.gitops.plugins.plugin_utils.benchmark.kinds import LEDGER, NODE
 from ansible_collections.multinic.gitops.plugins.plugin_utils.benchmark.locations import mappings_at
+from ansible_collections.multinic.gitops.plugins.plugin_utils.benchmark.parsers import Figures
+from ansible_collections.multinic.gitops.plugins.plugin_utils.benchmark.progress import Progress
 from ansible_collections.multinic.gitops.plugins.plugin_utils.benchmark.sweep import Case
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.findings import Refusal
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.objects import Ref
@@ -117,8 +120,13 @@ def test_order_names_and_labels():
     first, empty = (found.job(case, "")["metadata"] for case in found.cases[:2])
     assert first["name"] == f"speed-cpeh-{found.cases[0].hash}"
     assert first["labels"] == {
-        **{"cpe-benchmark": "speed", "cpe-jobhash": found.cases[0].hash, "build": "init", "repno": "0"},
-        **{"mode": "a-b-c", "size": "1", "multinic.fms.io/role": "benchmark"},
+        "cpe-benchmark": "speed",
+        "cpe-jobhash": found.cases[0].hash,
+        "build": "init",
+        "repno": "0",
+        "mode": "a-b-c",
+        "size": "1",
+        "multinic.fms.io/role": "benchmark",
     }
     assert empty["labels"]["mode"] == ""
 
@@ -178,6 +186,16 @@ def test_refusals(manifest, reason):
     assert reason in refusal(manifest)
 
 
+def test_the_status_of_the_largest_sweep_fits_into_etcd():
+    found = one(benchmark("a" * 47, map(str, range(500))))
+    progress, series = Progress(found, {}, 500), {f"figure {number}": [1.5] * 100 for number in range(20)}
+    for task in progress.open_tasks():
+        progress.record(task, Verdict("Succeeded", "", 1), {f"{task.name}-abcde": Figures("key", -1, series)}, 1)
+    status = progress.as_status()
+    assert (status["jobCompleted"], status["bestResults"][0]["performanceValue"]) == ("500/500", "-1.000000")
+    assert len(json.dumps(status)) < 1 << 20
+
+
 def test_offline_rendering_gives_every_job():
     plan = offline.render(view_of(str(CHECKOUT / "examples/benchmark/sysbench.yml")), defaults_of("benchmark"))
     assert len({change.ref for change in plan.stages[0]}) == 8
@@ -197,7 +215,7 @@ def test_links_come_from_every_shard_of_the_ledger_and_leave_out_nodes_that_are_
     ring = (("n1", "n2"), ("n2", "n10"), ("n10", "n1"))
     assert [tuple(case.scenarios.values()) for case in found.cases] == [(rail, *pair) for rail in "01" for pair in ring]
     assert found.is_sequential
-    assert list(found.server(found.cases[-1], "")["metadata"]["annotations"].values())[0] == "train-1"
+    assert found.server(found.cases[-1], "")["metadata"]["annotations"]["k8s.v1.cni.cncf.io/networks"] == "train-1"
 
 
 def test_a_server_is_never_measured_over_the_default_network():

@@ -6,20 +6,24 @@ import csv
 import io
 import re
 
-from ..engine.metrics import PREFIX, Metric, exposition
+from ..engine.metrics import Metric, Sample, exposition
 from ..engine.objects import Obj, Ref
 from ..engine.report import table
 from . import results
 from .sweep import AUTO_TUNED, identity
 
-RESULT = Metric("cpe_result_val", "A figure from the log of a benchmark's pod.")
+RESULT = Metric("cpe_result_val", "A figure from the log of a benchmark's pod.", prefix="")
 MAX_ROWS = 50
 _FIELDS = ("build", "scenarioID", "configID", "run", "job", "pod", "performanceKey", "performanceValue", "pushedTime")
 _SPELLING = ((" ", "_"), ("(", "_"), ("/", "_per_"), (")", ""), ("%", "_percent"), ("__", "_"))
 
 
 def metrics_text(benchmarks: dict[Ref, Obj]) -> str:
-    samples = [
+    return exposition(samples(benchmarks), {})
+
+
+def samples(benchmarks: dict[Ref, Obj]) -> list[Sample]:
+    return [
         RESULT.at(
             value,
             namespace=ref.namespace,
@@ -36,8 +40,6 @@ def metrics_text(benchmarks: dict[Ref, Obj]) -> str:
         for row in results.measurements(benchmark.get("status", {}))
         for name, attributes, value in results.figures_of(row)
     ]
-    # It keeps the name that dashboards know.
-    return exposition(samples, {}).replace(PREFIX + RESULT.name, RESULT.name)
 
 
 def metric_key(name: str) -> str:

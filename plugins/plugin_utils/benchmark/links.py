@@ -88,7 +88,8 @@ def slow_links(spec: Obj, best: list[Obj], minimize: bool) -> list[Obj]:
 
     fastest: dict[str, float] = {}
     for link in best:
-        fastest[peers(link)] = (min if minimize else max)(link["value"], fastest.get(peers(link), link["value"]))
+        both = (float(link["value"]), fastest.get(peers(link), float(link["value"])))
+        fastest[peers(link)] = min(both) if minimize else max(both)
     slow = []
     for link in best:
         value, top = link["value"], fastest[peers(link)]

@@ -87,7 +87,7 @@ def _untrusted(what: str, ref: Ref) -> _UntrustedError:
 def _operator(ref: Ref, obj: Obj, settings: Settings) -> Operator:
     operator = read_operator(ref, obj["spec"])
     # One that only names plain Jobs asks for no more than the built-in one gives.
-    if not settings.trusts(ref, obj) and (operator.installs or operator.job_type != Operator().job_type):
+    if not settings.trusts(ref, obj) and operator != Operator(namespace=operator.namespace):
         raise _untrusted("a BenchmarkOperator installs and creates things", ref)
     return operator
 

@@ -15,7 +15,7 @@ from .parsers import Figures
 from .sweep import Variables
 
 _GROUP = ("build", "scenarioID", "scenarios", "configID", "configurations")
-# What the CPE operator stored for a missing figure.
+# What the CPE operator stored for a missing figure. A true -1 is among the parsed figures too.
 _MISSING = "-1.000000"
 
 
@@ -64,7 +64,7 @@ def measurements(status: Obj) -> list[Obj]:
 def as_results(rows: Iterable[Obj]) -> list[Obj]:
     groups: dict[tuple[str, ...], Obj] = {}
     for row in rows:
-        empty = {name: row[name] for name in _GROUP} | {"repetitions": []}
+        empty: Obj = {name: row[name] for name in _GROUP} | {"repetitions": []}
         group = groups.setdefault((row["build"], row["scenarioID"], row["configID"]), empty)
         group["repetitions"].append({name: value for name, value in row.items() if name not in _GROUP})
     return list(groups.values())
@@ -89,7 +89,7 @@ def summaries(rows: Iterable[Obj]) -> list[Summary]:
     """A job counts once, as the mean of its pods."""
     groups: dict[tuple[str, ...], tuple[Obj, dict[str, list[float]]]] = {}
     for row in rows:
-        if row["performanceValue"] != _MISSING:
+        if row["performanceValue"] != _MISSING or "-1" in row["parseResult"]:
             group = (row["build"], row["scenarioID"], row["configID"], row["performanceKey"])
             groups.setdefault(group, (row, defaultdict(list)))[1][row["job"]].append(float(row["performanceValue"]))
     return [

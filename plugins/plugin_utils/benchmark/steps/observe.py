@@ -39,6 +39,8 @@ class Observation:
         self._kinds: dict[JobType, Kind] = {}
         self._problems: dict[JobType, str] = {}
         self._pods: dict[str, list[Obj]] = {}
+        # Two BenchmarkOperators may name one kind in two versions.
+        self._seen: set[str] = set()
         self.jobs: dict[Ref, list[LiveJob]] = defaultdict(list)
         for job_type in sorted(job_types):
             try:
@@ -77,7 +79,9 @@ class Observation:
             )
         for job in self._client.list_all(replace(kind, label_selector=BENCHMARK_LABEL)):
             # An operator may copy our labels onto Jobs of its own.
-            if not any(owner.get("controller") for owner in job["metadata"].get("ownerReferences", ())):
+            is_owned = any(owner.get("controller") for owner in job["metadata"].get("ownerReferences", ()))
+            if not is_owned and job["metadata"]["uid"] not in self._seen:
+                self._seen.add(job["metadata"]["uid"])
                 ref = kind.ref(job)
                 self.jobs[_owner(job)].append(LiveJob(ref.namespace, ref.name, kind, job=job))
         self._kinds[job_type] = kind

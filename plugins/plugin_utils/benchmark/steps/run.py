@@ -63,11 +63,16 @@ class _Run:
         # What has happened in any round, and what is amiss as of the last.
         self._events: set[Finding] = set()
         self._standing: list[Finding] = []
+        self._deadline = driver.client.now() + options["linger"]
+        self._is_finished, self._headline = False, ""
+        # Whether another round is worth waiting for, and how long.
         self.is_busy, self.pause = False, POLL
 
     def play_round(self) -> bool:
         """Returns whether the API server rejected a job."""
         driver = self._driver
+        if self._headline:
+            driver.client.progress(self._headline)
         plan, outcome = driver.plan(lambda view: admit(view, self._settings), self._options)
         self._done += outcome.done
         self._standing = plan.findings + outcome.findings()
@@ -91,7 +96,11 @@ class _Run:
 
         self._setbacks = Counter({subject: self._setbacks[subject] + 1 for subject in failed})
         waiting = [one for one in played if not one.is_done and self._setbacks[str(one.benchmark.ref)] < MAX_SETBACKS]
-        self.is_busy = bool(waiting) or 0 < min(self._setbacks.values(), default=0) < MAX_SETBACKS
+        refs = [one.benchmark.ref for one in waiting]
+        self._headline = "; ".join(f"{ref}: {exports.progress_text(statuses[ref])}" for ref in refs)
+        self._is_finished = all(one.is_done for one in played)
+        self.is_busy = any(one.not_before <= self._deadline for one in waiting)
+        self.is_busy |= 0 < min(self._setbacks.values(), default=0) < MAX_SETBACKS
         pauses = [one.not_before - driver.view.now for one in waiting if one.not_before]
         pauses += [1 for one in waiting if one.benchmark.selection and one.waiting_for]
         self.pause = 0 if self._done[first:] else min([POLL, *pauses, *([1] if failed else [])])
@@ -112,7 +121,8 @@ class _Run:
         self, plan: Admitted, installer: Installer, outcome: Outcome, tuner: Tuner, statuses: dict[Ref, Obj]
     ) -> tuple[list[Round], list[Change]]:
         view, keeper = self._driver.view, self._keeper
-        adaptors = {one.job_type: one.adaptor for one in (*installer.records.values(), *plan.operators.values())}
+        adaptors = {record.job_type: record.adaptor for record in installer.records.values()}
+        adaptors |= {operator.job_type: operator.adaptor for operator in plan.operators.values()}
         seen = Observation(self._driver.client, self._discovery, view, {Operator().job_type, *adaptors})
         played: dict[Ref, Round] = {}
         for ref, benchmark in plan.benchmarks.items():
@@ -196,7 +206,7 @@ class _Run:
         if self.is_busy and not driver.run.check_mode and self._options["linger"]:
             findings.append(warning("benchmark_linger", "The time is up. The next run goes on from here."))
         data = {
-            "finished": not self.is_busy,
+            "finished": self._is_finished,
             "benchmarks": {
                 f"{ref.namespace}/{ref.name}": {
                     name: obj.get("status", {}).get(name) for name in ("jobCompleted", "bestResults", "slowLinks")
@@ -207,6 +217,7 @@ class _Run:
         done = [_without_secrets(change) for change in self._done + installer.done]
         report = driver.report(findings, Outcome(done), exports.report_lines(benchmarks), data)
         report.note(effects)
+        report.samples += [] if driver.run.check_mode else exports.samples(benchmarks)
         driver.keep(report)
         return done, report
 
