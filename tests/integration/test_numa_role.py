@@ -7,9 +7,11 @@ import subprocess
 import pytest
 import yaml
 
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.hardware import record_hardware
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.sources import shipped_crds
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.uninstall import sweep
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.findings import RunError
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.hosts import Visit
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.kinds import CONFIG_MAP
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.kinds import NAMESPACE as NAMESPACE_KIND
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.objects import CRD
@@ -21,8 +23,10 @@ from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.rbac import
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.report import Report
 from ansible_collections.multinic.gitops.plugins.plugin_utils.numa import kinds
 from ansible_collections.multinic.gitops.plugins.plugin_utils.numa.scheduler import DEBUG_PLUGIN, LEASE, PLUGIN
+from ansible_collections.multinic.gitops.plugins.plugin_utils.numa.steps.run import converge
 from lab.paths import CONDA
 from tests.support.cluster import wait_until
+from tests.support.gpu_servers import gpu_server
 from tests.support.numa import (
     CUSTOM_POLICY,
     NAMESPACE,
@@ -193,6 +197,17 @@ def test_the_operators_workloads_are_taken_over_once_it_has_stopped(numa):
         numa.run(namespace="elsewhere")
     numa.converge()
     assert (generation(numa.exporter()), "ownerReferences" in numa.exporter()["metadata"]) == (1, False)
+
+
+def test_the_alignment_report_needs_no_resource_and_outlives_a_silent_host(numa, tmp_path):
+    client, workspace, options = numa.cluster.begin("numa", report_dir=str(tmp_path))
+    facts = gpu_server(tmp_path / "sys", links={"nic0": {"width": (8, 16)}}).facts()
+    for visit in (Visit("worker-1", facts=facts), Visit("master-1", error="no route", unreachable=True)):
+        record_hardware(workspace, visit)
+    converge(client, workspace, options | {"hosts": ["worker-1", "master-1"]})
+    text = workspace.require("report").text(False)
+    assert ("Warning: Node worker-1: The link of ib0 runs at x8 of x16" in text, "FAILED" in text) == (True, False)
+    assert "1 of 1 node(s) are odd" in (tmp_path / "numa-alignment.html").read_text()
 
 
 def test_the_exporters_account_can_publish_a_topology(numa):

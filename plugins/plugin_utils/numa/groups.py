@@ -124,7 +124,8 @@ def _check_toleration(toleration: Obj, path: str) -> None:
 
 def _resolve(site: Site, group: Obj, path: str, operand: Operand) -> list[tuple[str, Obj, Obj]]:
     """Each pool's name, node selector and MachineConfigPool."""
-    name, selector = group.get("poolName", ""), group.get("nodeSelector", group.get("machineConfigPoolSelector", {}))
+    name = group.get("poolName", "")
+    selector: Obj = group.get("nodeSelector") or group.get("machineConfigPoolSelector") or {}
     if site.platform.name == HYPERSHIFT:
         return [(name, {"matchLabels": {NODE_POOL_LABEL: name}}, {})]
     if site.platform.name == KUBERNETES:
