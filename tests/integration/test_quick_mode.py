@@ -63,6 +63,14 @@ def test_a_run_killed_before_the_nodes_leaves_them_due(site):
     assert quick(site, edited)[0] == EVERYONE
 
 
+def test_a_node_that_has_lost_its_ready_label_gets_it_back(site):
+    label = "ready.multinic.fms.io/train-0"
+    site.converge(network())
+    site.api.call("PATCH", "/api/v1/nodes/node-2", {"metadata": {"labels": {label: None}}})
+    assert quick(site, network())[0] == ["node-2"]
+    assert label in site.api.call("GET", "/api/v1/nodes/node-2")["metadata"]["labels"]
+
+
 def test_a_removed_network_is_cleaned_off_its_nodes(site):
     other = network("other", subnet="172.20.0.0/16")
     site.converge(network(), other)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from ..engine.hosts import Visit, match_hosts
-from ..engine.objects import Ref, annotations_of
+from ..engine.objects import Obj, Ref, annotations_of
 from ..engine.role import View
 from .fates import asks_to_leave_daemon
 from .host_interfaces import BOOT_ID
 from .kinds import HOST_INTERFACE, NODE
 from .network_plan import Fate, NetworkPlan
 from .planner import MultinicPlan
+from .readiness import plan_marks
 from .settlement import NodeResults
 from .status import unready_nodes
 
@@ -24,7 +25,7 @@ def current_hosts(view: View, plan: MultinicPlan, candidates: list[Visit]) -> di
     has_newcomers = not all(stored.values())
     if asks_to_leave_daemon(view) or any(_needs_everyone(network, has_newcomers) for network in plan.networks):
         return {}
-    due = {node for network in plan.networks for node in _out_of_date(network, plan)}
+    due = {node for network in plan.networks for node in _out_of_date(network, plan)} | _unlabelled(plan, nodes)
     return {
         matched[name].host: name
         for name, live in stored.items()
@@ -33,6 +34,13 @@ def current_hosts(view: View, plan: MultinicPlan, candidates: list[Visit]) -> di
         and name not in due
         and not nodes[name]["startupTaints"]
     }
+
+
+def _unlabelled(plan: MultinicPlan, nodes: dict[str, Obj]) -> set[str]:
+    """A Node gets its ready labels only on the word of a visit."""
+    all_well = NodeResults(confirmed={(network.name, node) for network in plan.networks for node in nodes})
+    marks, _findings = plan_marks(plan.networks, nodes, plan.world, all_well, set())
+    return {node for node, found in marks.items() if found.add}
 
 
 def _needs_everyone(network: NetworkPlan, has_newcomers: bool) -> bool:

@@ -50,7 +50,9 @@ def rounds(
 
 def _version(client: Client, kind: Kind) -> str:
     with suppress(ApiError, RunError):
-        return str(client.request("GET", kind.path(), query={"limit": 1})["metadata"]["resourceVersion"])
+        return str(
+            client.request("GET", kind.path(), query={"limit": 1, **kind.selectors})["metadata"]["resourceVersion"]
+        )
     return ""
 
 
