@@ -18,6 +18,15 @@
           - network.resources[0].status.readyNodes == '3/3'
           - network.resources[0].status.podAnnotation == 'train-0@net1-0,train-1@net1-1'
 
+    - name: Read the Nodes that pods of the network can go to
+      kubernetes.core.k8s_info:
+        kind: Node
+        label_selectors: [ready.multinic.fms.io/train-0=true, ready.multinic.fms.io/train-1=true]
+      register: ready
+      failed_when: ready.resources | length != 3
+      vars:
+        ansible_python_interpreter: "{{ ansible_playbook_python }}"
+
 - name: Verify the nodes
   hosts: multinic_nodes
   gather_facts: false

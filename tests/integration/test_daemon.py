@@ -221,11 +221,11 @@ def test_renumbering_waits_for_the_pods_to_end(site):
     assert "192.168" not in site.fabric.nodes["node-1"].netns.ip("rule show", "route show table 100")
 
 
-def test_the_data_plane_never_flips(site):
+def test_the_data_plane_never_flips_by_itself(site):
     site.converge(TRAIN)
     site.converge(network(**L3))
     assert site.status()["dataPlane"] == "daemon"
-    assert "the network runs on daemon" in site.run(network(dataPlane="node", **L3)).failures
+    assert "the network runs on daemon" in site.run(network(dataPlane="inline", **L3)).failures
 
 
 def test_removing_the_network_and_then_the_config_leaves_nothing(site):

@@ -6,7 +6,7 @@ import pytest
 
 from lab.paths import LabError
 from tests.support.admission import annotation, pod
-from tests.support.builders import L3, network
+from tests.support.builders import L3, network, plugin
 from tests.support.cluster import wait_until
 from tests.support.proxy import Fault
 from tests.support.site import DAEMON_HOME, DAEMON_SET, OURS
@@ -96,6 +96,20 @@ def test_a_network_of_another_ipam_has_no_leases_to_seed(site):
     site.converge(network(dataPlane="node", ipam=ipam, **EXTERNAL))
     assert (site.files("node-1")["train-0.conflist"]["plugins"][0]["ipam"], seeds(site)) == (ipam, [])
     assert site.nads() == ["default/train", "default/train-0", "default/train-1"]
+
+
+def test_devices_that_pods_hold_are_not_offered_under_new_names(site):
+    site.converge(OLD)
+    site.add_pod("running", "node-1", "train")
+    result = site.run(network(dataPlane="node", plugin=plugin("sriov", numVfs=2), **EXTERNAL))
+    assert ("under new resource names" in result.failures, site.status()["dataPlane"]) == (True, "daemon")
+
+
+def test_workloads_are_listed_only_for_a_move(site):
+    site.converge(network("other", subnet="172.20.0.0/16"))
+    site.create(network(dataPlane="node"))
+    site.converge()
+    assert [request.path for request in site.proxy.requests if "cronjobs" in request.path] == []
 
 
 def test_an_address_that_is_issued_just_before_the_stop_is_seeded(site):

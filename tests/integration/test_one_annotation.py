@@ -12,7 +12,7 @@ from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic import le
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.kinds import LEDGER
 from lab.fabric import two_rails
 from tests.support.admission import MUTATING, NETWORKS, admit, annotation, pod
-from tests.support.builders import network
+from tests.support.builders import fleet, network
 from tests.support.cluster import wait_until
 from tests.support.site import OURS, Site
 
@@ -194,13 +194,14 @@ def test_a_pod_is_changed_only_when_it_is_created(site):
     assert essence(edited) == gets("train")
 
 
-def test_the_filter_finds_templates_in_any_kind_and_leaves_the_rest(ledgers):
+def test_the_filter_finds_templates_in_any_kind_and_leaves_the_rest(site, ledgers):
     template = pod("train")
     template = {"metadata": {"annotations": template["metadata"]["annotations"]}, "spec": template["spec"]}
     service = {"kind": "Service", "metadata": {"name": "a", "annotations": {NETWORKS: "train"}}, "spec": {}}
     cron = {"kind": "CronJob", "metadata": {"name": "b"}, "spec": {"jobTemplate": {"spec": {"template": template}}}}
     custom = {"kind": "JobSet", "metadata": {"name": "c", "namespace": "new"}, "spec": {"jobs": [{"pod": template}]}}
-    found = FILTERS["expand_networks"]([service, None, cron, custom], MANIFESTS, ledgers)
+    stored = site.api.call("GET", f"{OURS}/multinicnetworks")
+    found = FILTERS["expand_networks"]([service, None, cron, custom], stored, ledgers)
 
     assert found[:2] == [service, None]
     assert essence(found[2]["spec"]["jobTemplate"]["spec"]["template"]) == gets(TRAIN, *BOTH)
@@ -243,7 +244,23 @@ def test_the_expressions_for_kyverno_give_the_same_answers_in_the_api_server(sit
     site.converge(*MANIFESTS)
 
 
+def test_the_policy_stays_within_the_servers_limits_for_many_networks_rails_and_namespaces(site):
+    names = [f"network-number-{number}x" for number in range(24)]
+    nics = fleet(1, rails=16)
+    manifests = [network(name, namespaces=None, interfaceBlock=4) for name in names]
+    ledgers = [FILTERS["cidr_plan"](manifest, nics)["ledger"] for manifest in manifests]
+    namespaces = [f"{number:-<60}end" for number in range(199)]
+    spec = FILTERS["kyverno_policy"](manifests, ledgers, namespaces)["spec"]
+    site.api.call("PATCH", MUTATING, {"spec": spec | {"autogen": None}})
+    for networks in (",".join(names[:4]), json.dumps([{"name": f"{names[0]}-{rail}"} for rail in range(16)])):
+        expected = essence(FILTERS["expand_networks"](pod(networks), manifests, ledgers))
+        assert len(expected["nodeSelector"]) >= 16
+        wait_until(lambda networks=networks, expected=expected: essence(admit(site.api, pod(networks))) == expected)
+    site.converge(*MANIFESTS)
+
+
 def break_policy(site):
+    wait_until(lambda: annotation(site.api, "train") == TRAIN)
     fault = {"patchType": "JSONPatch", "jsonPatch": {"expression": "[JSONPatch{op: 'add', path: object.spec.absent}]"}}
     site.api.call("PATCH", MUTATING, {"spec": {"mutations": [fault]}})
     wait_until(lambda: annotation(site.api, "train") != TRAIN)

@@ -20,7 +20,7 @@ from .daemon.pools import claims_from_pools, pools_by_network
 from .daemon.routes import note_stale_routes
 from .daemon.takeover import has_operators_finalizer
 from .daemon.workload import settings_of
-from .kinds import LEDGER, NETWORK, WORKLOAD_KINDS
+from .kinds import LEDGER, NAD, NETWORK, WORKLOAD_KINDS
 from .ledger import Ledger, Rail, parse_ledger
 from .nads import NadChanges, Nads
 from .network import Network, parse_network
@@ -45,9 +45,12 @@ def read_ledgers(view: View) -> dict[str, NetworkPlan]:
 
 def asks_to_leave_daemon(view: View) -> bool:
     for ref, obj in view.intent.items():
-        if ref.kind == NETWORK and obj["spec"].get("dataPlane") == "node" and ref in view.live[NETWORK]:
-            ledger = view.live[LEDGER].get(Ref(LEDGER, ref.name), {})
-            if ledger.get("spec", {}).get("dataPlane") != "node":
+        if ref.kind == NETWORK and obj["spec"].get("dataPlane") == "node":
+            ledger = view.live[LEDGER].get(Ref(LEDGER, ref.name))
+            if ledger and ledger.get("spec", {}).get("dataPlane", "daemon") == "daemon":
+                return True
+            # The operator made no ledger for a network of another IPAM.
+            if not ledger and any(found.name == ref.name for found in view.live[NAD]):
                 return True
     return False
 

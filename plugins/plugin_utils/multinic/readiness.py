@@ -133,7 +133,11 @@ def _awaited(
             without_nic.add(plan.name)
     for plan in (plan for plan in held if plan.before or not served):
         selector = parse_object(plan.before.accepted if plan.before else "").get("nodeSelector", {})
-        if selector.items() <= host.labels.items() and not (plan.before and any(plan.before.blocks_of(host.name))):
+        if plan.data_plane == "node":
+            is_configured = any(_network_of(key) == plan.name for key in host.labels if key.startswith(READY_PREFIX))
+        else:
+            is_configured = bool(plan.before and any(plan.before.blocks_of(host.name)))
+        if selector.items() <= host.labels.items() and not is_configured:
             waiting.add(plan.name)
     # A Node that is on no network may be undiscovered, or its NICs may still be coming up.
     return waiting if is_on_one and host.nics else waiting | without_nic

@@ -119,8 +119,10 @@ def kyverno_policy(expansions: list[Expansion]) -> Obj:
 
 def _policy(expansions: list[Expansion], more_variables: dict[str, str]) -> Obj:
     names = "|".join(network.name for network in expansions)
-    variables = {
-        "networks": _literal([asdict(network) for network in expansions]),
+    # One expression each, because the limit on length is for each expression.
+    networks = {f"network{place}": _literal(asdict(network)) for place, network in enumerate(expansions)}
+    variables = networks | {
+        "networks": f"[{', '.join(f'variables.{name}' for name in networks)}]",
         "isJson": f"{_literal(list(JSON_SIGNS))}.exists(sign, {_ASKED}.contains(sign))",
         "written": f"variables.isJson ? {_json_entries()} : {_short_entries()}",
         "entries": f"variables.written.map(written, {_resolved()})",

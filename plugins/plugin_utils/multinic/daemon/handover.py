@@ -48,6 +48,12 @@ def check_start(plan: NetworkPlan, spec: Obj, world: World, templates: list[Use]
             "the cluster has no MutatingAdmissionPolicy to expand it. Stop them, or turn that feature on, or apply "
             "the Kyverno policy and set spec.admission.expandedBy to external."
         )
+    running = [use for use in world.usage.by_bare_name(plan.name) if _is_daemons(plan, use)]
+    if running and spec["plugin"]["type"] in ("sriov", "mellanox"):
+        raise Refusal(
+            f"spec.dataPlane is node, which offers the devices of {count_pods(running)} under new resource names, "
+            "so that other pods could be given them. Stop those pods first."
+        )
     members = {block.node for rail in plan.ledger.rails for block in rail.active()} if plan.ledger else set()
     if members and not any(world.hosts[node].takes_orders for node in members):
         raise Refusal(
