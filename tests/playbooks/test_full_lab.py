@@ -61,6 +61,11 @@ def test_with_no_inventory_and_no_ssh_pods_come_to_reach_each_other_on_every_rai
     assert status["readyNodes"] == "2/2"
     assert leftovers(lab.api) == []
 
+    again = run(cluster, TRAIN)
+    assert (again.failures, again.changes) == ("", {})
+    assert [privileges(pod) for pod in pods_made(again.writes)] == [([], [])] * 2
+    assert [request.path for request in again.writes if "/multinic-gitops-nodes/" not in request.path] == []
+
     answer_with_the_callers_address = ["nc", "-ll", "-p", "7000", "-e", "netstat", "-tn"]
     for node in lab.kubelets:
         server = {"name": "main", "image": BUSYBOX, "command": answer_with_the_callers_address}
@@ -71,11 +76,6 @@ def test_with_no_inventory_and_no_ssh_pods_come_to_reach_each_other_on_every_rai
             (own,), (theirs,) = addresses[source][interface], addresses[target][interface]
             assert ipaddress.ip_address(theirs) in ipaddress.ip_network(rail)
             assert f"{own}:" in lab.execute(source, "nc", "-w", "30", theirs, "7000")
-
-    again = run(cluster, TRAIN)
-    assert (again.failures, again.changes) == ("", {})
-    assert [privileges(pod) for pod in pods_made(again.writes)] == [([], [])] * 2
-    assert [request.path for request in again.writes if "/multinic-gitops-nodes/" not in request.path] == []
 
     lab.kubectl("delete", "pod", *lab.kubelets)
     lab.wait(
