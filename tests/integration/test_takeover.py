@@ -10,9 +10,10 @@ import yaml
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.findings import RunError
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.steps.run import give_daemon_credentials
 from lab.apiserver import CRDS
+from tests.support.admission import annotation
 from tests.support.builders import blocks
 from tests.support.proxy import Fault
-from tests.support.site import DAEMON_HOME, DAEMON_SET, NADS, OURS, PLURALS, Run
+from tests.support.site import DAEMON_HOME, DAEMON_SET, NADS, OURS, PLURALS, POLICIES, Run
 
 OPERATOR = "multi-nic-cni-operator-controller-manager"
 ACCOUNTS = f"/api/v1/namespaces/{DAEMON_HOME}/serviceaccounts"
@@ -298,3 +299,27 @@ def test_check_and_diff_show_the_finalizers_and_owners_go_while_the_operator_run
     assert (done.returncode, [request for request in left.proxy.requests if request.is_write]) == (0, [])
     for expected in ("-  - finalizers.ippool.multinic.fms.io", "-  ownerReferences:", "A real run would stop at that"):
         assert expected in done.stdout
+
+
+def test_afterwards_a_network_can_leave_the_daemon(left):
+    before = essentials(left)
+    held = {
+        (spec["hostName"], entry["namespace"], entry["pod"], entry["address"])
+        for spec in before["pools"].values()
+        for entry in spec["allocations"]
+    }
+    for node, namespace, name in {holder[:3] for holder in held}:
+        left.add_pod(name, node, "ipvlan-l3", namespace=namespace, phase="Running")
+    edit = {"dataPlane": "node", "admission": {"expandedBy": "external"}}
+    left.converge()
+    left.api.call("PATCH", f"{OURS}/multinicnetworks/ipvlan-l3", {"spec": edit})
+    with left.kernel_events("worker-1") as events:
+        left.converge()
+
+    leases = {
+        (node, found) for node in left.fabric.nodes for found in left.inspect(node)["leases"].get("ipvlan-l3", ())
+    }
+    assert leases == {(node, address) for node, _namespace, _name, address in held}
+    assert (left.blocks("ipvlan-l3"), "deleted route" in events) == (before["blocks"]["ipvlan-l3"], False)
+    left.api.call("DELETE", POLICIES[0])
+    left.wait_until(lambda: annotation(left.api, "ipvlan-l3", namespace) == "ipvlan-l3")
