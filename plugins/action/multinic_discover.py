@@ -5,6 +5,7 @@ from typing import Any
 from ..module_utils.node import ARGUMENT_SPEC
 from ..modules import multinic_discover
 from ..plugin_utils.engine.actions import NodeStep
+from ..plugin_utils.engine.effects.hardware import record_hardware
 from ..plugin_utils.multinic.steps import run as steps
 from ..plugin_utils.multinic.steps.choose import unvisited
 
@@ -16,7 +17,12 @@ class ActionModule(NodeStep):
         workspace = self.workspace(options)
         if task_vars["inventory_hostname"] in unvisited(workspace):
             return {"changed": False, "skipped": True, "msg": "It is up to date, and the run is quick."}
-        result = self.execute("nic_facts", {name: options[name] for name in ARGUMENT_SPEC}, task_vars)
+        shared = self.shared_workspace(options)
+        arguments = {name: options[name] for name in (*ARGUMENT_SPEC, *(["sysfs"] if shared else []))}
+        result = self.execute("nic_facts", arguments, task_vars)
+        hardware = self.visit(result, "multinic_host", options, task_vars)
+        if shared and (hardware.facts or hardware.unreachable):
+            record_hardware(shared, hardware)
         visit = self.visit(result, "multinic_node", options, task_vars)
         facts = visit.facts
         steps.record_visit(workspace, visit)

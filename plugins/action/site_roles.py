@@ -6,6 +6,9 @@ from ..modules import site_roles
 from ..plugin_utils.engine.actions import ClusterStep, untagged
 from ..plugin_utils.engine.effects.client import Client
 from ..plugin_utils.engine.effects.roles import ROLES, has_work, role_named
+from ..plugin_utils.engine.effects.workspace import Workspace
+
+NEED_HARDWARE = {"device_plugins", "numa"}
 
 
 class ActionModule(ClusterStep):
@@ -29,4 +32,6 @@ class ActionModule(ClusterStep):
                 if has_work(role_named(role), clients[repr(credentials)], manifests[role], namespace):
                     chosen.append(role)
         self._display.display(f"Roles with intent: {', '.join(chosen) or 'none'}")
-        return {"changed": False, "roles": chosen, "manifests": manifests}
+        return {"changed": False, "roles": chosen, "manifests": manifests} | (
+            {"run": Workspace.create(self.workspace_root).run} if NEED_HARDWARE & set(chosen) else {}
+        )

@@ -21,6 +21,22 @@ options:
     required: true
 """
 
+    HOST = r"""
+options:
+  node_name:
+    description: The Node's name, where it cannot be matched by name or address.
+    type: str
+  sysfs:
+    description: Where the host's sysfs is mounted.
+    type: path
+    default: /sys
+  shared_run:
+    description:
+      - What M(multinic.gitops.site_roles) returned as C(run).
+      - The first step to visit a host then gathers its hardware facts, and the others use those.
+    type: str
+"""
+
     PROBE = r"""
 options:
   phase:

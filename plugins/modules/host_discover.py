@@ -16,14 +16,8 @@ description:
 extends_documentation_fragment:
   - multinic.gitops.common
   - multinic.gitops.common.step
-options:
-  node_name:
-    description: The Node's name, where it cannot be matched by name or address.
-    type: str
-  sysfs:
-    description: Where the host's sysfs is mounted.
-    type: path
-    default: /sys
+  - multinic.gitops.common.host
+options: {}
 """
 
 EXAMPLES = r"""

@@ -69,33 +69,18 @@ ansible_facts:
           elements: str
 """
 
-import socket
-from contextlib import closing
-from pathlib import Path
-
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.discovery import describe
-from ..module_utils.hardware import describe_hardware
-from ..module_utils.kubelet import describe_kubelet
-from ..module_utils.netlink import Netlink
-from ..module_utils.routing import read_kernel
+from ..module_utils.host import describe_host
+from ..module_utils.records import NodeError
 
 
 def main() -> None:
     module = AnsibleModule(argument_spec={"sysfs": {"type": "path", "default": "/sys"}}, supports_check_mode=True)
-    root = Path(module.params["sysfs"])
-    # An empty answer would pass for a node without devices, and its labels would be taken off.
-    if not (root / "devices").is_dir():
-        module.fail_json(msg=f"{root} is not a sysfs: it has no devices directory. Correct the option sysfs.")
     try:
-        with closing(Netlink()) as netlink:
-            kernel = read_kernel(netlink)
-        network = describe(kernel.links, kernel.routes, root)
-        hardware = describe_hardware(root, network["interfaces"], network["rdma"])
-    except OSError as error:
+        facts = describe_host(module.params["sysfs"])
+    except (NodeError, OSError) as error:
         module.fail_json(msg=str(error))
-    facts = {"hostname": socket.gethostname(), **network, **hardware, "kubelet": describe_kubelet(root.parent / "proc")}
     module.exit_json(changed=False, ansible_facts={"multinic_host": facts})
 
 

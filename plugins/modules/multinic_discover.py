@@ -17,10 +17,8 @@ extends_documentation_fragment:
   - multinic.gitops.common
   - multinic.gitops.common.step
   - multinic.gitops.common.node
-options:
-  node_name:
-    description: The Node's name, where it cannot be matched by name or address.
-    type: str
+  - multinic.gitops.common.host
+options: {}
 """
 
 EXAMPLES = r"""

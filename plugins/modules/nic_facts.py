@@ -17,7 +17,10 @@ description:
 extends_documentation_fragment:
   - multinic.gitops.common
   - multinic.gitops.common.node
-options: {}
+options:
+  sysfs:
+    description: With the place of sysfs, such as V(/sys), it also gathers what M(multinic.gitops.host_facts) does.
+    type: path
 """
 
 EXAMPLES = r"""
@@ -59,19 +62,27 @@ ansible_facts:
           type: dict
 """
 
+from contextlib import suppress
+
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils.host import describe_host
 from ..module_utils.node import ARGUMENT_SPEC, Node
 from ..module_utils.records import NodeError
 
 
 def main() -> None:
-    module = AnsibleModule(argument_spec=ARGUMENT_SPEC, supports_check_mode=True)
+    module = AnsibleModule(argument_spec={**ARGUMENT_SPEC, "sysfs": {"type": "path"}}, supports_check_mode=True)
+    sysfs = module.params.pop("sysfs")
     try:
-        facts = Node(**module.params).inspect()
+        facts = {"multinic_node": Node(**module.params).inspect()}
     except (NodeError, OSError) as error:
         module.fail_json(msg=str(error))
-    module.exit_json(changed=False, ansible_facts={"multinic_node": facts})
+    if sysfs:
+        # A fault there must not hold up the networks. host_facts meets it again, and names it.
+        with suppress(NodeError, OSError):
+            facts["multinic_host"] = describe_host(sysfs)
+    module.exit_json(changed=False, ansible_facts=facts)
 
 
 if __name__ == "__main__":

@@ -51,4 +51,8 @@ manifests:
   description: For each role, its own manifests, or else O(manifests).
   returned: success
   type: dict
+run:
+  description: For the option C(shared_run) of the steps that discover, so that each node is visited once.
+  returned: when one of the roles needs hardware facts
+  type: str
 """

@@ -41,7 +41,7 @@ def hosts(directory):
         if node == "node-2":
             machine.sgx(1 << 30)
     local = {"ansible_connection": "local", "ansible_python_interpreter": sys.executable}
-    return {node: local | {"device_plugins_sysfs": str(directory / node)} for node in DEVICES}
+    return {node: local | {"multinic_sysfs": str(directory / node)} for node in DEVICES}
 
 
 def manifests():

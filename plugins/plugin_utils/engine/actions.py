@@ -129,6 +129,9 @@ class NodeStep(Step):
         result.pop("invocation", None)
         return result
 
+    def shared_workspace(self, options: dict[str, Any]) -> Workspace | None:
+        return Workspace(self.workspace_root, options["shared_run"]) if options["shared_run"] else None
+
     def visit(self, result: dict[str, Any], key: str, options: dict[str, Any], task_vars: dict[str, Any]) -> Visit:
         """Takes the facts out of the result. Among Ansible's variables, a thousand nodes' would be slow."""
         return Visit(

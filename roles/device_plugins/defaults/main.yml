@@ -5,7 +5,6 @@ device_plugins_image_pull_secret: ""
 device_plugins_label_nodes: false
 device_plugins_mutate_pods: true
 device_plugins_wait: 0
-device_plugins_sysfs: /sys
 device_plugins_manifests: []
 device_plugins_source: default
 device_plugins_revision: ""

@@ -26,10 +26,6 @@ argument_specs:
         description: Seconds to wait for the pods, after which the run fails. With 0 it neither waits nor fails.
         type: int
         default: 0
-      device_plugins_sysfs:
-        description: Per host. Where its sysfs is mounted.
-        type: str
-        default: /sys
       device_plugins_manifests:
         description: Files, directories and inline objects. With none, the cluster's own resources are the intent.
         type: list

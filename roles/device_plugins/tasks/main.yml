@@ -20,7 +20,8 @@
       multinic.gitops.host_discover:
         run: "{{ __device_plugins_begun.run }}"
         node_name: "{{ multinic_node_name | default(omit, true) }}"
-        sysfs: "{{ device_plugins_sysfs }}"
+        sysfs: "{{ multinic_sysfs | default(omit) }}"
+        shared_run: "{{ __site_run | default(omit) }}"
       when: device_plugins_group in group_names
       timeout: "{{ device_plugins_node_timeout }}"
       ignore_unreachable: true

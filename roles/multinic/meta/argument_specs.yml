@@ -221,6 +221,6 @@ argument_specs:
         type: int
         default: 300
       multinic_sysfs:
-        description: Per host. Where verify reads the CPUs and the PCIe tree.
+        description: Per host. Where every role reads the accelerators, the CPUs and the PCIe tree.
         type: str
         default: /sys

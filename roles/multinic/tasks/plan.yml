@@ -32,6 +32,8 @@
   multinic.gitops.multinic_discover:
     run: "{{ __multinic_begun.run }}"
     node_name: "{{ multinic_node_name or omit }}"
+    sysfs: "{{ multinic_sysfs }}"
+    shared_run: "{{ __site_run | default(omit) }}"
     conf_dir: "{{ multinic_cni_conf_dir }}"
     data_dir: "{{ multinic_cni_data_dir }}"
     rt_tables: "{{ multinic_rt_tables }}"

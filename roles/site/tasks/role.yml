@@ -5,6 +5,7 @@
       ansible.builtin.include_role:
         name: multinic.gitops.{{ __site_role }}
       vars:
+        __site_run: "{{ __site_found.run | default('') }}"
         multinic_manifests: "{{ __site_found.manifests.multinic }}"
         device_plugins_manifests: "{{ __site_found.manifests.device_plugins }}"
         numa_manifests: "{{ __site_found.manifests.numa }}"
