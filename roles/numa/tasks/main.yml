@@ -20,6 +20,7 @@
         run: "{{ __numa_begun.run }}"
         node_name: "{{ multinic_node_name | default('') or omit }}"
         sysfs: "{{ multinic_sysfs | default(omit) }}"
+        shared_run: "{{ __site_run | default(omit) }}"
       when: numa_group in group_names
       timeout: "{{ numa_node_timeout }}"
       ignore_unreachable: true
