@@ -9,6 +9,7 @@ import pytest
 from ansible.errors import AnsibleFilterError
 
 from ansible_collections.multinic.gitops.plugins.filter.eni import FilterModule
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.admission import MUTATING_KINDS, VALIDATING_KINDS
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.role import View
 from ansible_collections.multinic.gitops.plugins.plugin_utils.eni.catalog import Catalog
 from ansible_collections.multinic.gitops.plugins.plugin_utils.eni.policies import fitting, policies
@@ -280,15 +281,21 @@ def test_an_update_is_validated_too(eni):
         eni.api.call("PATCH", f"{API}/podnetworkings/web", {"spec": ttl("soon")})
 
 
-def test_the_server_takes_a_policy_with_all_the_pins_that_fit(eni):
-    pins = fitting({f"{'n' * 63}/{number:0253}": "cn-hangzhou-a" for number in range(5000)})
-    assert 2000 < len(pins) < 5000
-    *_validating, (kind, policy, _subject), _binding = policies(
-        View({}, {}, {}, {}, frozenset(), 0), Catalog(Settings(), {}), pins
-    )
-    policy |= {"apiVersion": f"{kind.api_version}beta1", "metadata": {"name": "large"}}
-    path = kind.path().replace("/v1/", "/v1beta1/")
-    assert eni.api.call("POST", f"{path}?dryRun=All", policy)["spec"]["variables"] == policy["spec"]["variables"]
+@pytest.mark.parametrize(("length", "fit"), [(22, 12_000), (253, 2000)])
+def test_a_policy_with_all_the_pins_that_fit_still_works(eni, context, length, fit):
+    pins = fitting({f"default/{number:0{length}}": f"zone-{length:08}" for number in range(20_000)})
+    assert fit < len(pins) < 20_000
+    view = View({}, {}, {}, {}, frozenset(), 0, unserved=(MUTATING_KINDS[0], *VALIDATING_KINDS))
+    wanted = policies(view, Catalog(Settings(), {}), pins)
+    last = eni_mutate(asking("kept", name=max(pins).removeprefix("default/")), context)
+    try:
+        for kind, obj, _subject in wanted:
+            obj["spec"] |= {"policyName": "large"} if "policyName" in obj["spec"] else {}
+            eni.api.call("POST", kind.path(), obj | {"metadata": {"name": "large"}})
+        wait_until(lambda: pins[max(pins)] in str(admitted(eni, last)["spec"]["affinity"]))
+    finally:
+        for kind, _obj, _subject in wanted:
+            eni.api.call("DELETE", kind.path(name="large"))
 
 
 def test_other_settings_and_then_none(eni, context):
