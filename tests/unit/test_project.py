@@ -6,6 +6,7 @@ import yaml
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.crds import plan_crds
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.sources import shipped_crds
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.objects import CRD
+from lab import reference, specs
 from lab.import_rules import violations
 from lab.paths import CHECKOUT
 
@@ -36,14 +37,20 @@ def test_the_import_rules_catch(tmp_path, path, source, reason):
     assert reason in found
 
 
-def test_role_defaults_argument_specs_and_manual_agree():
-    role = CHECKOUT / "roles/multinic"
-    options = yaml.safe_load((role / "meta/argument_specs.yml").read_text())["argument_specs"]["main"]["options"]
-    assert {name: option.get("default") for name, option in options.items()} == yaml.safe_load(
-        (role / "defaults/main.yml").read_text()
-    )
-    manual = (CHECKOUT / "docs/running.md").read_text()
-    assert [name for name in options if f"`{name}`" not in manual] == []
+@pytest.mark.parametrize("role", sorted(path.name for path in (CHECKOUT / "roles").iterdir()))
+def test_a_roles_defaults_and_argument_specs_agree(role):
+    declared = {name: option.get("default") for name, option in specs.roles()[role]["options"].items()}
+    assert declared == yaml.safe_load((CHECKOUT / "roles" / role / "defaults/main.yml").read_text())
+
+
+def test_the_cluster_group_is_the_modules_that_take_credentials():
+    group = yaml.safe_load((CHECKOUT / "meta/runtime.yml").read_text())["action_groups"]["cluster"]
+    assert sorted(group) == [name for name, module in specs.modules().items() if "cluster" in module.fragments]
+
+
+def test_the_reference_is_current():
+    written = {path: path.read_text() for path in reference.REFERENCE.iterdir()}
+    assert written == reference.generate(), "Run `make docs`."
 
 
 def fields(schema, path=""):

@@ -1,0 +1,158 @@
+"""Writes docs/reference/ from the roles' argument specs and the plugins' documentation."""
+
+from __future__ import annotations
+
+import json
+import re
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from lab import specs
+from lab.paths import CHECKOUT
+from lab.specs import COLLECTION, Obj, Plugin
+
+REFERENCE = CHECKOUT / "docs" / "reference"
+_NOTICE = "<!-- Written by `make docs`. Edit the argument specs or the plugins' documentation instead. -->"
+_MARKUP = re.compile(r"\b(RV|[BCEILMOPUV])\(((?:\\.|[^)\\])*)\)")
+
+
+def generate() -> dict[Path, str]:
+    pages = {
+        "README": _index(),
+        **{name: _role(name, role) for name, role in specs.roles().items()},
+        "modules": _modules(),
+        "filters": ["# Filters", *_plugins(specs.filters())],
+        "inventory": ["# Inventory plugin", *_plugins(specs.inventory_plugins())],
+    }
+    return {
+        REFERENCE / f"{name}.md": "\n\n".join([_NOTICE, *filter(None, parts)]) + "\n" for name, parts in pages.items()
+    }
+
+
+def _index() -> list[str]:
+    roles = [(f"[Role `{name}`]({name}.md)", _prose(role["short_description"])) for name, role in specs.roles().items()]
+    plugins = [
+        ("[Modules](modules.md)", "Options and return values, for plays of your own"),
+        ("[Filters](filters.md)", "The planners and pod mutators, with no cluster"),
+        ("[Inventory plugin](inventory.md)", "The cluster's Nodes as hosts"),
+    ]
+    playbooks = [
+        (f"`{COLLECTION}.{name}`", found["title"], ", ".join(f"`{variable}`" for variable in found["variables"]))
+        for name, found in specs.playbooks().items()
+    ]
+    return [
+        "# Reference",
+        "`ansible-doc` shows the same, with examples. `kubectl explain` shows the resources' fields.",
+        _table(("Page", "For"), roles + plugins),
+        "## Playbooks",
+        _table(("Playbook", "Does", "Variables beyond the roles'"), playbooks),
+    ]
+
+
+def _role(name: str, role: Obj) -> list[str]:
+    return [f"# Role `{COLLECTION}.{name}`", _about(role), _options("Variable", role["options"])]
+
+
+def _modules() -> list[str]:
+    shared = [
+        part
+        for name, fragment in specs.fragments().items()
+        if fragment["options"]
+        for part in (f"### {_group(name)}", _options("Option", fragment["options"]), _prose(fragment.get("notes", "")))
+    ]
+    return ["# Modules", *_plugins(specs.modules()), "## Shared options", *shared]
+
+
+def _plugins(plugins: dict[str, Plugin]) -> Iterator[str]:
+    if len(plugins) > 1:
+        rows = [
+            (f"[`{name}`](#{name})", _prose(one.documentation["short_description"])) for name, one in plugins.items()
+        ]
+        yield _table((f"`{COLLECTION}.…`", "Does"), rows)
+    for name, plugin in plugins.items():
+        page = plugin.documentation
+        yield from (f"## {name}", _about(page), _options("Option", page["options"]))
+        if "positional" in page:
+            yield f"Positional, in this order: `{page['positional']}`."
+        shared = [
+            f"[{_group(part)}](modules.md#{_group(part).replace(' ', '-')})"
+            for part in plugin.fragments
+            if specs.fragments()[part]["options"]
+        ]
+        foreign = [f"`{part}`" for part in page.get("extends_documentation_fragment", ()) if COLLECTION not in part]
+        if shared or foreign:
+            yield f"It also takes the options of: {', '.join(shared + foreign)}."
+        returns = [(f"`{path}`", _type(value), _prose(value["description"])) for path, value in nested(plugin.returns)]
+        yield _table(("Returns", "Type", "Meaning"), returns)
+
+
+def nested(entries: Obj, prefix: str = "") -> Iterator[tuple[str, Obj]]:
+    """Options or return values at every depth, by their dotted paths."""
+    for name, entry in entries.items():
+        yield prefix + name, entry
+        for key in ("options", "suboptions", "contains"):
+            yield from nested(entry.get(key, {}), f"{prefix}{name}.")
+
+
+def _group(fragment: str) -> str:
+    return fragment.removeprefix("common.").replace(".", " ")
+
+
+def _about(page: Obj) -> str:
+    return " ".join(
+        _prose(part) for part in (page["short_description"] + ".", page["description"], page.get("notes")) if part
+    )
+
+
+def _options(title: str, options: Obj) -> str:
+    rows = []
+    for path, option in nested(options):
+        choices = ", ".join(f"`{choice}`" for choice in option.get("choices", ()))
+        meaning = _prose(option["description"]) + (f" One of {choices}." if choices else "")
+        rows.append((f"`{path}`", _type(option), _default(option), meaning))
+    return _table((title, "Type", "Default", "Meaning"), rows)
+
+
+def _type(entry: Obj) -> str:
+    return str(entry.get("type", "str")) + (f" of {entry['elements']}" if "elements" in entry else "")
+
+
+def _default(option: Obj) -> str:
+    value = option.get("default")
+    if option.get("required"):
+        return "required"
+    if value in (None, "", [], {}):
+        return ""
+    return f"`{value if isinstance(value, str) else json.dumps(value)}`"
+
+
+def _prose(text: str | list[str]) -> str:
+    """Ansible's markup as Markdown."""
+
+    def convert(found: re.Match[str]) -> str:
+        mark, inner = found[1], re.sub(r"\\(.)", r"\1", found[2])
+        if mark == "M" and inner.startswith(COLLECTION):
+            name = inner.rpartition(".")[2]
+            return f"[`{name}`](modules.md#{name})"
+        return f"`{inner.partition('#')[0] if mark == 'P' else inner}`"
+
+    return _MARKUP.sub(convert, " ".join((text if isinstance(text, str) else " ".join(text)).split()))
+
+
+def _table(titles: tuple[str, ...], rows: list[Any]) -> str:
+    lines = ["| " + " | ".join(cell.replace("|", r"\|") for cell in row) + " |" for row in (titles, *rows)]
+    return "\n".join([lines[0], "|---" * len(titles) + "|", *lines[1:]]) if rows else ""
+
+
+def main() -> None:
+    pages = generate()
+    shutil.rmtree(REFERENCE, ignore_errors=True)
+    REFERENCE.mkdir()
+    for path, text in pages.items():
+        path.write_text(text)
+
+
+if __name__ == "__main__":
+    main()
