@@ -31,7 +31,7 @@ class ActionModule(StepOfManyRoles):
             raise RunError("There is nothing to render. Set multinic_manifests, or another role's.")
         inputs = {f"{name}_manifests": own["manifests"] for name, own in chosen.items()}
         refuse_nesting(dest, "render_dir", inputs | {"multinic_state_dir": [state]})
-        saved = offline.read_saved(Path(state).expanduser(), "multinic_state_dir") if state else []
+        saved = offline.read_saved(role_named("multinic"), Path(state).expanduser()) if state else []
 
         report, files = Report(), dict[str, str]()
         for name, own in chosen.items():

@@ -28,6 +28,8 @@ class ActionModule(ClusterStep):
         heading = Heading(role.name, bool(self._task.check_mode), run.revision if run else "")
         lease = lease_of(role.name, options["lease_namespace"])
         report = whole_run(workspace.get("report") if workspace else None, take_steps(self.workspace_root))
+        # What an uninstall would remove is no drift.
+        options["fail_on_drift"] &= not (run and run.leaving)
         deliver(role, report, heading, options, run.claim.ref if run else lease, lambda: self.client(options))
 
         self._display.display(report.text(heading.check_mode))

@@ -89,7 +89,12 @@ def test_a_rendering_applies_the_brakes_and_reviews_what_argo_would_sync(site):
 
     ledger = state / "cidrs/train.json"
     whole = ledger.read_text()
-    for damage, message in ((whole[:200], "train.json"), ("", "holds no object"), (None, "has lost cidrs/train.json")):
+    for damage, message in (
+        (whole[:200], "train.json"),
+        (whole.replace('"CIDR"', '"Cidr"'), "Did you mean multinic.fms.io/v1/CIDR"),
+        ("", "holds no object"),
+        (None, "has lost cidrs/train.json"),
+    ):
         ledger.unlink() if damage is None else ledger.write_text(damage)
         with pytest.raises(RunError, match=message):
             render(network(), state=state)

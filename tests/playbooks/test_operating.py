@@ -58,6 +58,8 @@ def test_preflight_review_monitoring_backup_and_uninstall(bare_site):
     site.api.call("DELETE", f"{OURS}/cidrs/train")
     assert "Changed: 1 CIDR created" in play("restore")
 
+    assert "6 CustomResourceDefinition deleted" in play("uninstall", "-e", "uninstall_roles=all", "--check")
+    assert site.files("node-1") != {}
     play("uninstall", "-e", "uninstall_roles=all")
     site.wait_until(lambda: len(site.api.call("GET", CRDS)["items"]) == 1)
     assert (site.nads(), list(node.conf_dir.iterdir()), site.rules("node-1"), tree(node.unit_dir)) == ([], [], [], {})

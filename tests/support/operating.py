@@ -14,7 +14,7 @@ PROMTOOL, PUSHGATEWAY = CACHE / "bin/promtool", CACHE / "bin/prometheus-pushgate
 def render(*manifests, role="multinic", state=None, hosts=None, **options):
     """The files, and the failures as text."""
     variables = {f"{role}_{name}": value for name, value in (options | {"manifests": list(manifests)}).items()}
-    saved = offline.read_saved(state, "multinic_state_dir") if state else []
+    saved = offline.read_saved(role_named("multinic"), state) if state else []
     options = role_options(role, variables) | {"hosts": hosts or {}}
     files, findings = offline.render(role_named(role), part_of(role, "offline").render, options, saved)
     return files, "\n".join(grouped(findings, fails=True))

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 
 from ...module_utils.contract import digest
-from .findings import RunError
+from .findings import RunError, suggest
 from .objects import CRD, Kind, Obj, Ref, Snapshot
 from .role import Role
 
@@ -55,6 +55,15 @@ def unserved_kinds(role: Role, documents: Iterable[Document]) -> tuple[Kind, ...
     notes = [document for _origin, document in documents if document.get("kind") == _UNSERVED["kind"]]
     names = {str(name) for note in notes for name in note.get("kinds") or ()}
     return tuple(kind for kind in role.reads if kind.optional and _full_name(kind) in names)
+
+
+def of_known_kinds(role: Role, documents: list[Document]) -> list[Document]:
+    """One that is passed over could be a ledger."""
+    known = {*map(_full_name, role.reads), "{apiVersion}/{kind}".format_map(_UNSERVED)}
+    for origin, document in documents:
+        if (name := "{apiVersion}/{kind}".format_map(document)) not in known:
+            raise RunError(f"{origin}: {name!r} is not a kind that is saved. {suggest(name, known)}")
+    return documents
 
 
 def as_snapshot(role: Role, documents: Iterable[Document]) -> Snapshot:

@@ -98,7 +98,7 @@ def _about_a_node(plan: NetworkPlan, network: Network, host: Host, world: World)
     yield from filter(None, [unseen_conf_dir(host, world)])
     uses = world.usage.of(network.name, host.name)
     # A pod that is still starting has a lease, and no status that names it.
-    if {use.pod for use in uses} == {use.pod for use in uses if use.addresses}:
+    if not plan.leaves_daemon and {use.pod for use in uses} == {use.pod for use in uses if use.addresses}:
         orphans = set(host.facts["leases"].get(network.name, ())) - {found for use in uses for found in use.addresses}
         if orphans:
             yield (

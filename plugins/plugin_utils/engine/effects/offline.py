@@ -12,7 +12,7 @@ from ..findings import Finding, RunError, some
 from ..objects import Obj
 from ..rendered import Inputs, render_role
 from ..role import Plan, Role, View
-from ..saved import Document
+from ..saved import Document, of_known_kinds
 from .file_tree import written_files
 from .sources import SUFFIXES, collection_version, contents, load_manifests, shipped_crds
 
@@ -34,8 +34,9 @@ def render(
     return render_role(role, planner, inputs)
 
 
-def read_saved(root: Path, variable: str) -> list[Document]:
+def read_saved(role: Role, root: Path) -> list[Document]:
     """All of it or an error: without its ledger, a network would be dealt afresh."""
+    variable = f"{role.name}_state_dir"
     try:
         if not root.is_dir():
             raise RunError(f"{variable}: there is no directory {root}. Relative paths start at {Path.cwd()}.")
@@ -43,7 +44,7 @@ def read_saved(root: Path, variable: str) -> list[Document]:
             raise RunError(f"{variable} ({root}) has lost {some(lost, 3)}. Check it out again, or save again.")
         paths = (path for path in sorted(root.rglob("*")) if path.suffix.lower() in SUFFIXES and path.is_file())
         visible = (path for path in paths if not any(part[0] == "." for part in path.relative_to(root).parts))
-        return [document for path in visible for document in _documents(path)]
+        return of_known_kinds(role, [document for path in visible for document in _documents(path)])
     except OSError as error:
         raise RunError(f"{variable}: cannot read {error.filename}: {error.strerror}.") from None
 
@@ -62,7 +63,7 @@ def _documents(path: Path) -> list[Document]:
     data = path.read_bytes()
     try:
         # A ledger can be larger than a manifest may.
-        parsed = [json.loads(data)]
+        parsed = [json.loads(data, parse_constant=str)]
     except (ValueError, RecursionError):
         parsed = plain(parse(data, str(path)))
     documents = [(str(path), document) for document in flatten(parsed)]

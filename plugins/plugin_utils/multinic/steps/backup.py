@@ -43,7 +43,7 @@ def save(client: Client, workspace: Workspace, options: Obj) -> list[Effect]:
 def restore(client: Client, workspace: Workspace, options: Obj) -> list[Change]:
     driver = Driver(ROLE, client, workspace)
     with driver.step(last=True):
-        saved = as_snapshot(ROLE, read_saved(_directory(options), STATE_DIR))
+        saved = as_snapshot(ROLE, read_saved(ROLE, _directory(options)))
         refuse_newer_state(saved)
         plan, outcome = driver.plan(
             lambda view: plan_restoration(view, saved, options["other_cluster"]),
