@@ -15,6 +15,9 @@ from tests.support.cluster import Cluster  # noqa: E402
 from tests.support.full_lab import full_lab  # noqa: E402, F401
 from tests.support.site import Site  # noqa: E402
 
+# Cloud SDKs would ask an instance-metadata address for credentials.
+os.environ.update(ALIBABA_CLOUD_ECS_METADATA_DISABLED="true", AWS_EC2_METADATA_DISABLED="true")
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
@@ -69,3 +72,13 @@ def bare_site(api):
 def site(bare_site):
     """Three nodes on two rails."""
     return bare_site.build(two_rails)
+
+
+@pytest.fixture
+def own_site(in_sandbox):
+    """The same, on a server that ends with the test, and takes other roles' CRDs and policies along."""
+    with closing(Cluster()) as cluster:
+        cluster.api.install_nad_crd()
+        made = Site(cluster.api).build(two_rails)
+        with closing(made.proxy), closing(made.fabric):
+            yield made
