@@ -7,7 +7,7 @@ INSTALL := $(VENV)/bin/python -m pip install --quiet --constraint lab/requiremen
 
 export PATH := $(VENV)/bin:$(PATH)
 
-.PHONY: demo lab test test-unit bench deploy lint clean
+.PHONY: demo lab test test-unit bench deploy docs lint clean
 
 demo: $(CACHE)/run.stamp
 	@$(LAB) demo
@@ -29,6 +29,9 @@ bench: $(CACHE)/dev.stamp
 
 deploy: $(CACHE)/dev.stamp
 	$(VENV)/bin/python -m lab.deploy
+
+docs: $(CACHE)/dev.stamp
+	$(VENV)/bin/python -m lab.reference
 
 lint: $(CACHE)/dev.stamp
 	ruff check
