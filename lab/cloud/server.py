@@ -72,7 +72,8 @@ class Call:
 
 
 class CloudStandIn:
-    def __init__(self, region: Region) -> None:
+    def __init__(self, region: Region, address: str = "127.0.0.1") -> None:
+        """Another address is for the full lab's pods, and is one of the lab's own namespaces."""
         self.region = region
         self.calls: list[Call] = []
         # By key id: the secret, and the security token of a temporary key.
@@ -86,8 +87,8 @@ class CloudStandIn:
         self.lock = threading.RLock()
         self._served: dict[str, deque[float]] = {action: deque() for action in OPERATIONS}
         self._nonces: set[str] = set()
-        self._server = _Server(("127.0.0.1", 0), type("Handler", (_Handler,), {"cloud": self}))
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        self._server = _Server((address, 0), type("Handler", (_Handler,), {"cloud": self}))
+        self.url = f"http://{address}:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
 
     def writes(self) -> list[Call]:
