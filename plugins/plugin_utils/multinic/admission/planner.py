@@ -11,10 +11,10 @@ from ...engine.changes import Change
 from ...engine.findings import Finding, warning
 from ...engine.objects import Obj, Ref, annotations_of
 from ...engine.role import Outcome, View
-from ..kinds import NAMESPACE, NETWORK, POLICY_KINDS, ROLE
+from ..kinds import NAD, NAMESPACE, NETWORK, POLICY_KINDS, ROLE
 from ..ledger import Rail
 from ..network_plan import Fate, NetworkPlan
-from ..rendering import RESOURCE_ANNOTATION
+from ..rendering import RESOURCE_ANNOTATION, attachment_name
 from ..usage import count_pods
 from ..world import World
 from .expansion import Expansion, expansion_of, global_namespace, is_external
@@ -52,6 +52,8 @@ class Admission:
                 for ref, nad in (plan.rail_nads | written).items()
                 if ref not in gone
             }
+            if plan.fate in (Fate.HELD, Fate.PAUSED):
+                nads = _as_published(plan.name, rails, nads)
             if found := expansion_of(plan.name, spec, data_plane, rails, nads, uids, plan.name_taken_in):
                 every.append(found)
                 ours += [] if is_external(spec) else [found]
@@ -104,6 +106,14 @@ class Admission:
             else:
                 live[change.ref.kind][change.ref] = outcome.written[change.ref]
         return replace(self._view, live=live)
+
+
+def _as_published(network: str, rails: list[Rail], nads: dict[Ref, str]) -> dict[Ref, str]:
+    """A deleted NAD that no run will put back must fail new pods, rather than leave them a rail short in silence."""
+    resources = {ref.name: resource for ref, resource in nads.items()}
+    names = [attachment_name(network, rail) for rail in rails if rail.active()]
+    namespaces = {ref.namespace for ref in nads}
+    return {Ref(NAD, name, namespace): resources.get(name, "") for name in names for namespace in namespaces} | nads
 
 
 def _policies(view: View, every: list[Expansion], ours: list[Expansion], are_all_expanded: bool) -> list[owned.Wanted]:
