@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -39,10 +40,11 @@ def permissions_of(role: Role) -> dict[str, set[rbac.Permission]]:
 
 
 def generate() -> dict[Path, str]:
+    homes = {home_of(role): _documents(role) for role in roles()} | {RUNNERS / "site": _site_documents()}
     return {
-        home_of(role) / name: HEADER + yaml.dump_all(documents, Dumper=_Dumper, sort_keys=False, width=120)
-        for role in roles()
-        for name, documents in _documents(role).items()
+        home / name: HEADER + yaml.dump_all(documents, Dumper=_Dumper, sort_keys=False, width=120)
+        for home, files in homes.items()
+        for name, documents in files.items()
     }
 
 
@@ -68,6 +70,26 @@ def _documents(role: Role) -> dict[str, list[Obj]]:
             *rbac.access_objects(f"{name}-{feature}", permissions, account),
         ]
     return files
+
+
+def _site_documents() -> dict[str, list[Obj]]:
+    """A component: one account takes over the bindings of whichever roles and features the overlay lists."""
+    name, others = "multinic-gitops-site", "|".join(map(rbac.run_name, roles()))
+    rebind = [{"op": "replace", "path": "/subjects/0/name", "value": name}]
+    drop = {"$patch": "delete", "kind": SERVICE_ACCOUNT.name, "metadata": {"name": "any"}}
+    component = {
+        "apiVersion": "kustomize.config.k8s.io/v1alpha1",
+        "kind": "Component",
+        "resources": ["jobs.yml"],
+        "patches": [
+            {"target": {"kind": "RoleBinding|ClusterRoleBinding", "name": f"{HOME}-.*"}, "patch": json.dumps(rebind)},
+            {
+                "target": {"kind": "ServiceAccount|CronJob|Job", "name": f"({others})(-hook)?"},
+                "patch": json.dumps(drop),
+            },
+        ],
+    }
+    return {"kustomization.yaml": [component], "jobs.yml": [SERVICE_ACCOUNT.new(name, HOME), *jobs("site", name)]}
 
 
 def _kustomization(*resources: str) -> list[Obj]:

@@ -21,12 +21,14 @@ class Timing:
     hook_variables: tuple[str, ...] = ()
 
 
+# A hook only starts the benchmarks, once a scheduled run has finished lingering.
+_BENCHMARK_HOOK = ("benchmark_linger=0", "benchmark_lease_wait=300")
 TIMINGS = {
     "multinic": Timing("*/5 * * * *", ("multinic_quick=true",)),
     # Pods wait for their interfaces, so one run follows another.
     "eni": Timing("* * * * *", ("eni_linger=45",)),
-    # The hook only starts the benchmarks, once a scheduled run has finished lingering.
-    "benchmark": Timing("*/5 * * * *", (), ("benchmark_linger=0", "benchmark_lease_wait=300")),
+    "benchmark": Timing("*/5 * * * *", (), _BENCHMARK_HOOK),
+    "site": Timing("*/5 * * * *", ("multinic_quick=true",), _BENCHMARK_HOOK),
 }
 
 

@@ -1,21 +1,29 @@
 """The example Application's own Jobs, in pods on real kubelets. Only Argo CD itself and Multus are stand-ins."""
 
 import random
+import re
 import shutil
+from contextlib import closing
+from functools import partial
 from ipaddress import IPv6Address
+from urllib.parse import urlsplit
 
 import pytest
+import yaml
 
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.kinds import STARTUP_TAINTS
 from lab import full, images, sandbox
+from lab.cloud import account
+from lab.cloud.server import CloudStandIn
 from lab.paths import CHECKOUT
-from tests.support.argo_standin import ArgoStandIn, Stuck
+from tests.support.argo_standin import ArgoStandIn, Stuck, lua_health
 from tests.support.kustomize import build
 from tests.support.permissions import HOME, refused, requests_of, unused
 from tests.support.site import OURS
 
 NAME = "multinic-gitops-multinic"
 IMAGE = "registry.example/multinic-gitops:0.1.0"
+EXAMPLES = ("device_plugins/accelerators", "numa/workers", "eni/podnetworkings", "benchmark/sysbench")
 
 
 @pytest.fixture
@@ -23,8 +31,27 @@ def lab(in_sandbox):
     if not sandbox.has_real_root():
         pytest.skip("the full lab needs root")
     with full.full_lab(nodes=1, audit=True) as made:
-        made.load(images.runner(IMAGE))
         yield made
+
+
+@pytest.fixture
+def example(tmp_path):
+    return shutil.copytree(CHECKOUT / "deploy", tmp_path / "deploy") / "argocd/cluster"
+
+
+def unscheduled(directory):
+    """The tests start the scheduled runs themselves."""
+    objects = build(directory)
+    (cron_job,) = (obj for obj in objects if obj["kind"] == "CronJob")
+    cron_job["spec"]["suspend"] = True
+    return objects
+
+
+def run_hook(lab, finished, job):
+    pod, output = finish(lab, job["metadata"]["name"])
+    finished.append((pod, output))
+    if pod["status"]["phase"] != "Succeeded":
+        raise Stuck(output)
 
 
 def finish(lab, job):
@@ -36,23 +63,11 @@ def finish(lab, job):
     return pod, lab.logs(pod["metadata"]["name"], HOME)
 
 
-def test_the_hook_and_the_cron_job_from_the_first_sync_to_the_applications_deletion(lab, tmp_path):
-    example = shutil.copytree(CHECKOUT / "deploy", tmp_path / "deploy") / "argocd/cluster"
+def test_the_hook_and_the_cron_job_from_the_first_sync_to_the_applications_deletion(lab, example, tmp_path):
+    lab.load(images.runner(IMAGE))
     hooks = []
-
-    def run_hook(job):
-        hooks.append(finish(lab, job["metadata"]["name"]))
-        if hooks[-1][0]["status"]["phase"] != "Succeeded":
-            raise Stuck(hooks[-1][1])
-
-    def sync():
-        objects = build(example)
-        # The test starts its runs itself.
-        next(obj for obj in objects if obj["kind"] == "CronJob")["spec"]["suspend"] = True
-        argo.sync(objects)
-
-    argo = ArgoStandIn(lab.api, run_hook)
-    sync()
+    argo = ArgoStandIn(lab.api, partial(run_hook, lab, hooks))
+    argo.sync(unscheduled(example))
     (train,) = (obj for obj in argo.objects if obj["kind"] == "MultiNicNetwork")
     pod, output = hooks[0]
     assert (pod["spec"]["serviceAccountName"], "[WARNING]" in output) == (NAME, False), output
@@ -83,7 +98,7 @@ def test_the_hook_and_the_cron_job_from_the_first_sync_to_the_applications_delet
     manifest = example / "networks/train.yml"
     manifest.write_text(manifest.read_text().replace("192.168.0.0/16", "172.20.0.0/16"))
     with pytest.raises(Stuck, match="multinic_allow_renumber"):
-        sync()
+        argo.sync(unscheduled(example))
     assert argo.health(train)["status"] == "Degraded"
     assert "RunFailed" in lab.kubectl("describe", "multinicnetwork", "train")
 
@@ -97,3 +112,35 @@ def test_the_hook_and_the_cron_job_from_the_first_sync_to_the_applications_delet
     assert [lab.api.call("GET", path) for path in kept] == before
     assert lab.api.call("GET", f"{OURS}/multinicnetworks/train")
     assert "1 packets received" in lab.execute("node-1", "ping", "-c1", "-W20", peer["net1-0"][0])
+
+
+def test_one_site_hook_serves_all_five_roles(lab, example):
+    lab.load(images.runner(IMAGE, libraries=["alibabacloud-ecs20140526", "alibabacloud-vpc20160428"]))
+    for name in EXAMPLES:
+        text = (CHECKOUT / f"examples/{name}.yml").read_text()
+        (example / f"{name.replace('/', '-')}.yml").write_text(
+            re.sub(r"(image(Spec)?:) .*", rf"\1 {full.BUSYBOX}", text)
+        )
+    overlay = yaml.safe_load((example / "kustomization.yaml").read_text()) | {"components": ["../../runners/site"]}
+    overlay["resources"] += [f"{name.replace('/', '-')}.yml" for name in EXAMPLES]
+    overlay["resources"] += [f"../../runners/{role}" for role in ("device-plugins", "numa", "eni", "benchmark")]
+    (example / "kustomization.yaml").write_text(yaml.safe_dump(overlay))
+
+    hooks = []
+    argo = ArgoStandIn(lab.api, partial(run_hook, lab, hooks))
+    # Beside the API server, where pods can reach it.
+    with lab.fabric.switches.entered():
+        cloud = CloudStandIn(account.small_region(), address=urlsplit(lab.api.url).hostname)
+    with closing(cloud):
+        inventory = yaml.safe_load((example / "hosts.yml").read_text())
+        inventory["all"]["vars"] |= {f"eni_{name}": value for name, value in account.variables(cloud.url).items()}
+        (example / "hosts.yml").write_text(yaml.safe_dump(inventory))
+        argo.sync(unscheduled(example))
+
+    ((_pod, output),) = hooks
+    assert "Roles with intent: multinic, device_plugins, numa, eni, benchmark" in output
+    health = {obj["kind"]: argo.health(obj) for obj in argo.objects if lua_health(obj)}
+    assert len(health) == 9
+    assert [kind for kind, found in health.items() if found["message"] == "Waiting for the next run"] == []
+    assert (health["MultiNicNetwork"]["status"], health["PodNetworking"]["status"]) == ("Healthy", "Healthy")
+    assert (refused(requests_of(lab.api, "multinic-gitops-site")), argo.drift(), argo.extraneous()) == ([], "", [])

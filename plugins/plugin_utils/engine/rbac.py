@@ -93,7 +93,8 @@ def _listing(kind: Kind) -> Grant:
 
 def _rules(permissions: Iterable[Permission]) -> list[Obj]:
     """Few rules, which allow exactly these."""
-    verbs, names, resources = defaultdict(list), defaultdict(list), defaultdict(list)
+    verbs, resources = defaultdict(list), defaultdict(list)
+    names: dict[tuple[str, str, tuple[str, ...], bool], list[str]] = defaultdict(list)
     for one in sorted(permissions):
         verbs[one.group, one.resource, one.name].append(one.verb)
     for (group, resource, name), allowed in verbs.items():
