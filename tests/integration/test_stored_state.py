@@ -1,0 +1,93 @@
+"""A cluster that an earlier collection has left opens whole. The cloud and the Job controller are stand-ins."""
+
+import json
+import re
+from contextlib import closing
+
+import pytest
+
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.changes import contains
+from tests.support import stored_state
+from tests.support.benchmarks import size_of
+from tests.support.builders import blocks
+from tests.support.site import OURS
+
+STATE = stored_state.read()
+# What an upgrade may bring up to date. Any other write restarts pods, or redoes or loses something.
+MAY_CHANGE = re.compile(r"/(customresourcedefinitions|\w+admissionpolic\w+|hostinterfaces)/|/status(\?|$)")
+
+
+@pytest.fixture(scope="module")
+def estate(in_sandbox):
+    with closing(stored_state.Estate()) as made:
+        made.load(STATE)
+        yield made
+
+
+def recorded(kind):
+    found = {path: obj for path, obj in STATE["objects"].items() if obj["kind"] == kind}
+    assert found
+    return found
+
+
+def disturbances(result):
+    assert result.failures == ""
+    writes = [(request.method, request.path.partition("?")[0]) for request in result.writes]
+    return [(method, path) for method, path in writes if method == "DELETE" or not MAY_CHANGE.search(path)]
+
+
+def all_blocks(ledgers, retired=False):
+    return {(ledger["spec"]["config"]["name"], *item) for ledger in ledgers for item in blocks(ledger, retired).items()}
+
+
+def parsed(nodes):
+    return {
+        name: (node["routes"], {path: json.loads(text) for path, text in node["files"].items() if ".conflist" in path})
+        for name, node in nodes.items()
+    }
+
+
+def test_no_block_moves_and_a_new_node_takes_none_that_is_held_or_reserved(estate):
+    ledgers = recorded("CIDR").values()
+    held, reserved = all_blocks(ledgers), all_blocks(ledgers, retired=True)
+    assert any("shards" in ledger["spec"] for ledger in ledgers) and held and reserved
+
+    assert disturbances(estate.run("multinic", STATE["manifests"])) == []
+    assert parsed(estate.nodes()) == parsed(STATE["nodes"])
+    for path, obj in recorded("HostInterface").items():
+        assert contains(estate.api.call("GET", path)["spec"], obj["spec"]), path
+
+    estate.add_machine(5)
+    assert estate.run("multinic", STATE["manifests"]).failures == ""
+    after = estate.api.call("GET", f"{OURS}/cidrs")["items"]
+    assert (held - all_blocks(after), all_blocks(after, retired=True)) == (set(), reserved)
+    assert {node for _network, (_rail, node), _block in all_blocks(after) - held} == {"node-5"}
+    estate.site.assert_no_address_is_out_twice()
+
+
+@pytest.mark.parametrize("role", ["device_plugins", "numa"])
+def test_no_workload_restarts(estate, role):
+    assert role in {obj["metadata"]["labels"]["multinic.fms.io/role"] for obj in recorded("DaemonSet").values()}
+    assert disturbances(estate.run(role, STATE["manifests"])) == []
+
+
+def test_pods_keep_their_interfaces_and_a_gone_pod_its_fixed_address(estate):
+    assert disturbances(estate.run("eni", STATE["manifests"])) == []
+    assert (estate.eni.cloud.writes(), estate.cloud()) == ([], STATE["cloud"])
+    assert [estate.eni.phase(name) for name in ("web", "db-0", "db-1")] == ["Bind", "Bind", "Unbind"]
+    for name in ("web", "db-0"):
+        assert estate.eni.served(name) == STATE["objects"][estate.eni.path(name)]["spec"]["allocations"]
+
+
+def test_a_sweep_goes_on_where_it_was(estate):
+    (before,) = (obj["status"] for obj in recorded("Benchmark").values())
+    result = estate.run("benchmark", STATE["manifests"])
+    after = estate.bench.status()
+    # Pods go once their figures are recorded.
+    assert [write for write in disturbances(result) if "/pods/" not in write[1]] == [
+        ("POST", "/apis/batch/v1/namespaces/default/jobs")
+    ]
+    assert [size_of(job) for job in estate.bench.running()] == ["3"]
+    assert (before["jobCompleted"], after["jobCompleted"]) == ("1/3", "2/3")
+    assert after["finished"][:1] == before["finished"]
+    assert before["results"][0] in after["results"]
