@@ -64,7 +64,11 @@ requirements:
 """
 
 EXAMPLES = r"""
-# The steps belong together. See multinic.gitops.run_begin for a whole run.
+- name: Begin a run
+  multinic.gitops.run_begin:
+    role: benchmark
+  register: started
+
 - name: Run the sweeps for up to an hour
   multinic.gitops.benchmark_converge:
     run: "{{ started.run }}"

@@ -108,7 +108,8 @@ def test_failed_rejected_and_stuck_jobs_are_recorded_and_the_rest_go_on(bench, t
         runs.append(bench.run(manifest, **options))
         assert bench.running() == []
         runs.append(bench.run(manifest, **options))
-    runs += bench.play(manifest, by_size, between=lambda: bench.finish(bench.running()[0], rate(50)), **options)
+    bench.finish(bench.running()[0], rate(50))
+    runs.append(bench.run(manifest, **options))
 
     status = bench.status()
     assert [one["outcome"] for one in status["finished"]] == ["Failed", "Rejected", "Stuck", "Stuck", "Succeeded"]
@@ -148,6 +149,31 @@ def test_nothing_is_deleted_or_started_unless_the_status_was_written(bench, tmp_
     bench.fault = lambda request: Fault(403) if "/status" in request.path else None
     assert "could not be updated" in bench.run(manifest, log_dir=str(tmp_path)).failures
     assert (bench.pods(), len(bench.jobs())) == (pods, 1)
+
+
+def test_a_job_waits_for_its_server_and_fails_with_it(bench):
+    server = "spec: {containers: [{name: main, image: tool}]}"
+    manifest = bench.benchmark(
+        serverSpec=server, benchmarkSpec=TEMPLATE.replace("--size={{ .size }}", "{{ .serverIP }}")
+    )
+
+    def set_server(**status):
+        bench.api.call(
+            "PATCH", f"/api/v1/namespaces/{bench.namespace}/pods/{bench.pods()[0]}/status", {"status": status}
+        )
+
+    bench.run(manifest)
+    set_server(phase="Failed")
+    assert "server pod ended" in bench.run(manifest).failures
+    set_server(phase="Running", podIP="10.1.2.3")
+    assert bench.run(manifest).writes == []
+    set_server(conditions=[{"type": "Ready", "status": "True"}])
+    bench.run(manifest)
+    (job,) = bench.running()
+    assert (size_of(job), job["spec"]["template"]["spec"]["containers"][0]["args"]) == ("2", ["10.1.2.3"])
+    pods = bench.finish(job, rate(1))
+    bench.run(manifest)
+    assert bench.pods() == pods
 
 
 def test_the_interval_holds_across_runs(bench):

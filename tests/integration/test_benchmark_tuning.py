@@ -115,6 +115,20 @@ def test_nodes_stay_tuned_for_a_running_job_and_are_restored_when_its_benchmark_
     assert_restored(bench.api)
 
 
+def test_a_paused_node_is_waited_for_and_a_label_that_someone_changes_meanwhile_is_kept(bench):
+    def mark(**metadata):
+        bench.api.call("PATCH", "/api/v1/nodes/b", {"metadata": metadata})
+
+    mark(annotations={"multinic.fms.io/paused": "true"})
+    assert "paused nodes: b" in bench.run(manifest(bench, "bulk")).report.lines[0]
+    mark(annotations=None)
+    bench.run(manifest(bench, "bulk"))
+    mark(labels={"profile": "theirs"})
+    bench.run(bench.benchmark("plain"))
+    assert [node["labels"].get("profile") for node in nodes(bench.api).values()] == ["mine", "theirs", None]
+    mark(labels={"profile": None})
+
+
 def test_a_profile_that_is_degraded_or_that_nothing_recommends_fails_its_job_alone(bench):
     sweep = manifest(bench, "typo", "bulk", "latency", timeout=2)
     for condition in ("Applied", "Degraded"):

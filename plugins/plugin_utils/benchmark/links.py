@@ -6,8 +6,7 @@ import json
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
-
-from netaddr import AddrFormatError, IPAddress, IPNetwork
+from ipaddress import ip_address, ip_network
 
 from ...module_utils.common import natural
 from ..engine.findings import Refusal
@@ -70,11 +69,13 @@ def server_address(pod: Obj, rail: Rail | None) -> str:
         return ""
     if rail is None:
         return str(status.get("podIP", ""))
-    with suppress(ValueError, TypeError, AttributeError, AddrFormatError):
+    with suppress(ValueError, TypeError, AttributeError):
         attached = json.loads(annotations_of(pod).get("k8s.v1.cni.cncf.io/network-status", "[]"))
         named = [entry for entry in attached if entry.get("name", "").rpartition("/")[2] == rail.attachment]
-        addresses = [IPAddress(address) for entry in named for address in entry.get("ips", ())]
-        inside = [address for address in addresses if rail.pod_range and address in IPNetwork(rail.pod_range)]
+        addresses = [ip_address(address) for entry in named for address in entry.get("ips", ())]
+        inside = [
+            address for address in addresses if rail.pod_range and address in ip_network(rail.pod_range, strict=False)
+        ]
         return str(next(iter(inside + addresses), ""))
     return ""
 

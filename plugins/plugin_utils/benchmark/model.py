@@ -89,7 +89,7 @@ class Benchmark:
         spec, metadata = self._job_spec(case, server), self._metadata(case, uid, trial)
         # A job that went before it was harvested would run twice, so its time to live is ours to keep.
         for holder in (spec, spec.get("runPolicy")):
-            if isinstance(holder, dict) and type(holder.get("ttlSecondsAfterFinished")) is int:
+            if isinstance(holder, dict) and isinstance(holder.get("ttlSecondsAfterFinished"), int):
                 metadata["annotations"][TTL] = str(holder.pop("ttlSecondsAfterFinished"))
         return {"apiVersion": self.operator.api_version, "kind": self.operator.kind, "metadata": metadata, "spec": spec}
 

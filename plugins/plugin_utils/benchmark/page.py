@@ -66,13 +66,13 @@ def _comparison(summaries: list[Summary], best: list[Summary], slow: set[tuple[s
         for one in rivals:
             is_slow = tuple(map(one.scenarios.get, VARIABLES)) in slow
             verdict = "slow" if is_slow else "best" if rivals[1:] and one in best else ""
-            bar = f'<rect class="bar {verdict}" width="{abs(one.mean) * scale:.1f}" height="16"/>'
+            mean = f'<rect class="bar {verdict}" width="{abs(one.mean) * scale:.1f}" height="16"/>'
             dots = "".join(f'<circle cx="{abs(value) * scale:.1f}" cy="8" r="2.5"/>' for value in one.values)
             spread = (
                 "" if one.deviation is None else f' <span class="quiet">&plusmn;&nbsp;{_figure(one.deviation)}</span>'
             )
             names = [escape(text.replace(";", "; ")) for text in (one.build, one.scenario_id, one.config_id)]
-            plot = f'<svg width="{BAR_WIDTH}" height="16" aria-hidden="true">{bar}{dots}</svg>'
+            plot = f'<svg width="{BAR_WIDTH}" height="16" aria-hidden="true">{mean}{dots}</svg>'
             rows.append([*names, plot, _figure(one.mean) + spread, str(len(one.values)), f"<b>{verdict}</b>"])
     return html_table(("Build", "Scenario", "Configuration", "", "Mean &plusmn; deviation", "Runs", ""), rows)
 

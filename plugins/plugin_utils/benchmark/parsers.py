@@ -11,11 +11,15 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
 
-import jmespath
-from jmespath.exceptions import JMESPathError
-
-from ..engine.findings import Refusal
+from ..engine.findings import Refusal, missing_library
 from ..engine.objects import Obj
+
+try:
+    import jmespath
+except ImportError:
+    HAS_JMESPATH = False
+else:
+    HAS_JMESPATH = True
 
 NUMBER = r"([-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|(?i:nan|inf)\b))"
 REDUCERS: dict[str, Callable[[Sequence[float]], float]] = {
@@ -113,10 +117,10 @@ def users_parser(spec: Obj) -> Parser:
             raise Refusal(f"{where} needs either regex or jmespath. Give one of them.")
         try:
             if "jmespath" in figure:
-                paths[name] = (jmespath.compile(figure["jmespath"]).expression, 1.0)
+                paths[name] = (_compiled(figure["jmespath"]).expression, 1.0)
                 continue
             compiled = re.compile(figure["regex"])
-        except (re.error, JMESPathError) as error:
+        except (re.error, ValueError) as error:
             raise Refusal(f"{where} is not valid: {str(error).splitlines()[0].rstrip(':')}. Correct it.") from None
         if compiled.groups - len(compiled.groupindex) != 1:
             raise Refusal(f"{where}.regex needs one unnamed group, around the number. Write others as (?:...).")
@@ -143,11 +147,17 @@ def _from_rows(rows: tuple[Row, ...], text: str) -> Iterator[tuple[str, Sample]]
 def _from_json(paths: dict[str, tuple[str, float]], text: str) -> Iterator[tuple[str, Sample]]:
     for document in _json_documents(text) if paths else ():
         for name, (path, factor) in paths.items():
-            with suppress(JMESPathError):
-                found = jmespath.search(path, document)
+            with suppress(ValueError):
+                found = _compiled(path).search(document)
                 for value in found if isinstance(found, list) else [found]:
                     if value is not None:
                         yield name, ({}, _number(value) * factor)
+
+
+def _compiled(path: str) -> Any:
+    if not HAS_JMESPATH:
+        raise missing_library("jmespath")
+    return jmespath.compile(path)
 
 
 def _json_documents(text: str) -> Iterator[Any]:

@@ -199,7 +199,7 @@ def _apply(function: str, first: Any, *rest: Any) -> Any:
     if function == "index":
         if isinstance(first, Mapping) and isinstance(rest[0], str):
             return first.get(rest[0], _Undefined(rest[0]))
-        if type(rest[0]) is not int or rest[0] >= len(_as_list(first, "index")):
+        if not isinstance(rest[0], int) or rest[0] >= len(_as_list(first, "index")):
             raise _MistakeError(f"{_text(first)} has no item {rest[0]!r}. Items count from 0.")
         return first[rest[0]]
     if isinstance(first, list) or any(type(other) is not type(first) for other in rest):

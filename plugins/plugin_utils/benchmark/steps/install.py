@@ -35,13 +35,17 @@ class Installer:
     def __init__(self, driver: Driver, discovery: Discovery, helm: Helm) -> None:
         self._driver, self._discovery, self._helm = driver, discovery, helm
         self._namespace = driver.run.claim.ref.namespace
-        self.records = installations(driver.view, self._namespace)
+        self.records: dict[Ref, Installation] = {}
+        self._has_installed = False
         self.problems: dict[Ref, str] = {}
         self.findings: list[Finding] = []
         self.effects: list[Effect] = []
         self.done: list[Change] = []
 
-    def install(self, plan: Admitted) -> None:
+    def install_once(self, plan: Admitted) -> None:
+        if self._has_installed:
+            return
+        self._has_installed, self.records = True, installations(self._driver.view, self._namespace)
         for ref, operator in plan.operators.items():
             if ref not in self._driver.view.paused and (operator.installs or ref in self.records):
                 self._attempt(ref, operator)

@@ -48,14 +48,14 @@ def converge(client: Client, workspace: Workspace, options: Obj, helm: Helm) -> 
 
 class _Run:
     def __init__(self, driver: Driver, options: Obj, helm: Helm) -> None:
-        self._driver, self._options, self._helm = driver, options, helm
+        self._driver, self._options = driver, options
         self._settings = Settings(
             *(options["max_jobs"], options["job_timeout"], tuple(options["allowed_namespaces"])),
             vouched=driver.run.manifests.objects,
             space=files.load_space(options["search_space"]),
         )
         self._keeper, self._discovery = LogKeeper(driver, options), Discovery(driver.client)
-        self._installer: Installer | None = None
+        self._installer = Installer(driver, self._discovery, helm)
         self._done: list[Change] = []
         self._objects: dict[Ref, Obj] = {}
         self._rejected: dict[Ref, dict[str, str]] = {}
@@ -80,13 +80,11 @@ class _Run:
         wanted = driver.view.intent.keys() | driver.view.invalid.keys()
         self._objects = {ref: obj for ref, obj in objects.items() if ref in wanted}
         plan.operators = {ref: found for ref, found in plan.operators.items() if str(ref) not in outcome.blocked}
-        if self._installer is None:
-            self._installer = Installer(driver, self._discovery, self._helm)
-            self._installer.install(plan)
+        self._installer.install_once(plan)
 
-        statuses = self._verdicts(plan, self._installer)
+        statuses = self._verdicts(plan)
         tuner = Tuner(driver.view)
-        played, orphans = self._harvest(plan, self._installer, outcome, tuner, statuses)
+        played, orphans = self._harvest(plan, outcome, tuner, statuses)
         # Whoever has the nodes goes on with them.
         for one in sorted(played, key=lambda one: str(one.benchmark.ref) not in tuner.holders):
             one.launch(tuner, optimiser.suggest)
@@ -106,10 +104,10 @@ class _Run:
         self.pause = 0 if self._done[first:] else min([POLL, *pauses, *([1] if failed else [])])
         return is_rejected
 
-    def _verdicts(self, plan: Admitted, installer: Installer) -> dict[Ref, Obj]:
+    def _verdicts(self, plan: Admitted) -> dict[Ref, Obj]:
         """The statuses of operators, and of whatever is refused."""
         verdicts = dict.fromkeys(plan.operators.keys() - self._driver.view.paused, ("Installed", ""))
-        verdicts |= {ref: ("Failed", problem) for ref, problem in installer.problems.items()}
+        verdicts |= {ref: ("Failed", problem) for ref, problem in self._installer.problems.items()}
         verdicts |= {ref: ("Refused", problem) for ref, problem in plan.refusals.items()}
         return {ref: self._status(ref, *verdict) for ref, verdict in verdicts.items() if ref in self._objects}
 
@@ -118,10 +116,10 @@ class _Run:
         return dict(live.get("status", {}) | conditions(live, reason, message, self._driver.view.now))
 
     def _harvest(
-        self, plan: Admitted, installer: Installer, outcome: Outcome, tuner: Tuner, statuses: dict[Ref, Obj]
+        self, plan: Admitted, outcome: Outcome, tuner: Tuner, statuses: dict[Ref, Obj]
     ) -> tuple[list[Round], list[Change]]:
         view, keeper = self._driver.view, self._keeper
-        adaptors = {record.job_type: record.adaptor for record in installer.records.values()}
+        adaptors = {record.job_type: record.adaptor for record in self._installer.records.values()}
         adaptors |= {operator.job_type: operator.adaptor for operator in plan.operators.values()}
         seen = Observation(self._driver.client, self._discovery, view, {Operator().job_type, *adaptors})
         played: dict[Ref, Round] = {}
@@ -191,7 +189,6 @@ class _Run:
 
     def finish(self) -> tuple[list[Change], Report]:
         driver, installer = self._driver, self._installer
-        assert installer is not None
         installer.remove_unwanted()
         benchmarks = {ref: self._objects[ref] for ref in sorted(self._objects, key=str) if ref.kind == BENCHMARK}
         # What failed in one round is only a warning in the next.
