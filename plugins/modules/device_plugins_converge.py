@@ -49,7 +49,6 @@ EXAMPLES = r"""
 - name: Read the manifests and take the Lease
   multinic.gitops.run_begin:
     role: device_plugins
-    manifests: [devices/]
   register: started
 
 - name: Converge

@@ -153,12 +153,9 @@ EXAMPLES = r"""
     role: eni
   register: started
 
-- name: Serve pods for five minutes
+- name: Serve the pods that wait now
   multinic.gitops.eni_converge:
     run: "{{ started.run }}"
-    config_file: ctrl-config.yaml
-    credential_secret: kube-system/terway-controlplane-credential
-    linger: 300
 
 - name: Report
   multinic.gitops.run_report:

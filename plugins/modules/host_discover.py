@@ -21,6 +21,7 @@ options: {}
 """
 
 EXAMPLES = r"""
+# The steps belong together. See multinic.gitops.run_begin for a whole run.
 - name: Discover each node's hardware
   multinic.gitops.host_discover:
     run: "{{ started.run }}"

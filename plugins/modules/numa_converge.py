@@ -75,7 +75,6 @@ EXAMPLES = r"""
 - name: Begin a run of the numa role
   multinic.gitops.run_begin:
     role: numa
-    manifests: [numa/]
   register: started
 
 - name: Converge, and wait for the pods

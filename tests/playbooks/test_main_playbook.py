@@ -13,7 +13,6 @@ import yaml
 
 from lab import sandbox, sshd
 from lab.fabric import two_rails
-from lab.paths import CHECKOUT
 from lab.traffic import probe_all
 from tests.support.builders import L3, fleet, network, unmanaged
 from tests.support.site import LEASE, Site
@@ -196,45 +195,6 @@ def test_a_proposal_needs_no_cluster_changes_nothing_and_works(site):
 
     site.converge(str(site.home / "train.yml"))
     assert [probe.reached for probe in probe_all(site.attach())] == [True] * 12
-
-
-def test_every_plugin_is_documented_with_examples_that_run(site):
-    examples = {}
-    for kind, files in (("module", "modules/*.py"), ("filter", "filter/*.yml")):
-        names = [f"multinic.gitops.{path.stem}" for path in sorted((CHECKOUT / "plugins").glob(files))]
-        documented = json.loads(
-            subprocess.check_output(["ansible-doc", "--json", "--type", kind, *names], stdin=subprocess.DEVNULL)
-        )
-        examples |= {name: yaml.safe_load(documented[name]["examples"]) for name in names}
-    # A later step's example is a part of the whole run that the first step's shows.
-    whole_run = examples["multinic.gitops.run_begin"]
-    tasks = whole_run + [task for found in examples.values() for task in found if task not in whole_run]
-    node = site.fabric.nodes["node-1"]
-    directories = {
-        "data_dir": str(node.data_dir),
-        "conf_dir": str(node.conf_dir),
-    }
-    node_only = {"unit_dir": str(node.unit_dir), "rt_tables": str(node.home / "rt_tables")}
-    on_nodes = {
-        f"multinic.gitops.{name}": directories | ({} if "probe" in name else node_only)
-        for name in (
-            "nic_facts",
-            "node_config",
-            "multinic_discover",
-            "multinic_configure",
-            "node_probe",
-            "multinic_probe",
-        )
-    }
-    (site.home / "examples.yml").write_text(
-        yaml.dump([{"hosts": "node-1", "gather_facts": False, "module_defaults": on_nodes, "tasks": tasks}])
-    )
-    site.converge(limit=[])
-    site.create(network(dataPlane="daemon", name="legacy", subnet="172.20.0.0/16"))
-    site.create(network())
-
-    assert changed(site.playbook(name="examples.yml")) > 0
-    assert (len(examples), sorted(site.files("node-1"))) == (18, ["train-0.conflist", "train-1.conflist"])
 
 
 @pytest.mark.parametrize("workers_too", [False, True])

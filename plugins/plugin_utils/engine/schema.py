@@ -101,7 +101,7 @@ def _scalar(value: Any, wanted: str | None) -> Any:
     if wanted == "integer" and re.fullmatch(r"[-+]?[0-9]{1,18}(\.0*)?", text.strip()):
         return int(text.partition(".")[0])
     if wanted == "int-or-string":
-        return plain(value) if type(plain(value)) is int else text
+        return number if isinstance(number := plain(value), int) and not isinstance(number, bool) else text
     if wanted == "number" and re.fullmatch(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})?", text.strip()):
         return float(text)
     if wanted == "boolean":
