@@ -193,7 +193,7 @@ def _daemon_set_change(template: Obj, namespace: str, current: Obj | None) -> li
     desired = marked(current, *marks)
     if is_ours and not (_agrees(current, template) and annotations_of(current).get(APPLIED) == digest(template)):
         # Replaced whole, since applying would leave the operator's fields in. Restarts leave annotations here.
-        metadata = template["metadata"] | {"annotations": annotations_of(current["spec"]["template"])}
+        metadata = template["metadata"] | _without_empties({"annotations": annotations_of(current["spec"]["template"])})
         desired["spec"] = current["spec"] | {"template": template | {"metadata": metadata}}
     return changes.patch(DAEMON_SET, desired, current, str(CONFIG_REF))
 
