@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from lab.paths import CHECKOUT
-from tests.support.argo_standin import ArgoStandIn, Stuck, health_checks
+from tests.support.argo_standin import INSTANCE, ArgoStandIn, Stuck, health_checks
 from tests.support.kustomize import apply_objects, build, kubectl
 from tests.support.site import OURS
 
@@ -52,6 +52,11 @@ def test_a_workload_in_the_same_application_needs_the_early_hook(site, argo, exa
     edit(example / "kustomization.yaml", components=["../hook-before-workloads"])
     argo.sync(build(example))
     assert site.status()["readyNodes"] == "3/3"
+
+    # The two things that we must never do, which other tests trust the stand-in to notice.
+    site.api.call("PATCH", f"{OURS}/cidrs/train", {"metadata": {"labels": {INSTANCE: argo.name}}})
+    site.api.call("PATCH", f"{OURS}/multinicnetworks/train", {"spec": {"subnet": "172.20.0.0/16"}})
+    assert (argo.extraneous(), "172.20.0.0/16" in argo.drift()) == ([("CIDR", "train")], True)
 
 
 def test_the_fix_of_a_degraded_network_reaches_the_hook_and_a_pruned_network_is_removed(site, argo, example):
