@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ..engine import admission, kinds
-from ..engine.objects import Kind, Obj
+from ..engine.hosts import addresses_of
+from ..engine.objects import Kind, Obj, without_managers
 from ..engine.role import Grant, Role
 from ..engine.workloads import controller_of
 from .catalogue import DEVICES
@@ -23,9 +24,9 @@ MAPPING_KINDS = (FUNCTION, REGION)
 def _slim_node(node: Obj) -> Obj:
     status = node.get("status", {})
     return {
-        "metadata": {key: value for key, value in node["metadata"].items() if key != "managedFields"},
+        "metadata": without_managers(node)["metadata"],
         "status": {"capacity": status["capacity"]} if "capacity" in status else {},
-        "addresses": [entry["address"] for entry in status.get("addresses") or ()],
+        "addresses": addresses_of(node),
     }
 
 

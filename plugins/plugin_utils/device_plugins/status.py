@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...module_utils.common import known
-from ..engine.conditions import condition
+from ..engine.conditions import condition, condition_in
 from ..engine.kinds import DAEMON_SET
 from ..engine.objects import Obj, Ref
 from ..engine.role import Outcome, View
@@ -44,7 +44,7 @@ def statuses(plan: DevicePlan, view: View, outcome: Outcome, marks: Obj) -> dict
 
 
 def reason_of(status: Obj, name: str) -> str:
-    return str(next((found["reason"] for found in status["conditions"] if found["type"] == name), ""))
+    return str(condition_in(status, name).get("reason", ""))
 
 
 def _after(view: View, outcome: Outcome, ref: Ref | None) -> Obj:

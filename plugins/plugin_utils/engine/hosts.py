@@ -21,6 +21,10 @@ class Visit:
     unreachable: bool = False
 
 
+def addresses_of(node: Obj) -> list[str]:
+    return [entry["address"] for entry in node.get("status", {}).get("addresses") or ()]
+
+
 def facts_by_node(visits: list[Visit], nodes: dict[str, list[str]]) -> tuple[dict[str, Obj], list[Finding]]:
     """For roles that only read hosts, and so can do without one that is unreachable."""
     matched, findings = match_hosts(visits, nodes, set())

@@ -1,4 +1,4 @@
-"""Kubernetes' own kinds. A role narrows one with `dataclasses.replace`, or with `ours`."""
+"""Kubernetes' own kinds. A role narrows one with `ours`, `named` or `dataclasses.replace`."""
 
 from __future__ import annotations
 
@@ -18,17 +18,23 @@ def ours(kind: Kind, role: str) -> Kind:
     return replace(kind, label_selector=f"{ROLE_LABEL}={role}")
 
 
+def named(kind: Kind, name: str) -> Kind:
+    """Lists only the objects of that name, in any namespace."""
+    return replace(kind, field_selector=f"metadata.name={name}")
+
+
 NODE = _builtin("v1", "Node", namespaced=False)
 NAMESPACE = _builtin("v1", "Namespace", namespaced=False)
 POD = _builtin("v1", "Pod")
 CONFIG_MAP = _builtin("v1", "ConfigMap")
 SECRET = _builtin("v1", "Secret")
 EVENT = _builtin("v1", "Event")
+SERVICE = _builtin("v1", "Service")
 SERVICE_ACCOUNT = _builtin("v1", "ServiceAccount")
 DAEMON_SET = _builtin("apps/v1", "DaemonSet")
 DEPLOYMENT = _builtin("apps/v1", "Deployment")
-STATEFUL_SET = _builtin("apps/v1", "StatefulSet")
 JOB = _builtin("batch/v1", "Job")
+LEASE = _builtin("coordination.k8s.io/v1", "Lease")
 NAMESPACE_ROLE = _builtin(RBAC, "Role")
 ROLE_BINDING = _builtin(RBAC, "RoleBinding")
 CLUSTER_ROLE = _builtin(RBAC, "ClusterRole", namespaced=False)

@@ -6,7 +6,7 @@ import json
 from dataclasses import replace
 
 from ..engine import admission, kinds
-from ..engine.objects import Kind, Obj
+from ..engine.objects import Kind, Obj, without_managers
 from ..engine.role import Grant, Role
 
 API = "network.alibabacloud.com/v1beta1"
@@ -29,9 +29,8 @@ def slim_pod(pod: Obj) -> Obj:
 
 
 def _slim_node(node: Obj) -> Obj:
-    metadata = {key: value for key, value in node["metadata"].items() if key != "managedFields"}
     status = {key: node.get("status", {}).get(key, {}) for key in ("capacity", "allocatable")}
-    return {"metadata": metadata, "spec": node.get("spec", {}), "status": status}
+    return {"metadata": without_managers(node)["metadata"], "spec": node.get("spec", {}), "status": status}
 
 
 def _slim_config(config: Obj) -> Obj:
@@ -55,9 +54,7 @@ NODE_RECORD = Kind(API, "Node", "nodes", exact_spec=False, braked=False)
 NODE = replace(kinds.NODE, slim=_slim_node)
 POD = replace(kinds.POD, slim=slim_pod)
 AGENT_CONFIG = replace(kinds.CONFIG_MAP, field_selector="metadata.namespace=kube-system", slim=_slim_config)
-TERWAY_LEASE = Kind(
-    "coordination.k8s.io/v1", "Lease", "leases", namespaced=True, field_selector="metadata.name=terway-controller-lock"
-)
+TERWAY_LEASE = kinds.named(kinds.LEASE, "terway-controller-lock")
 
 ROLE = Role(
     "eni",

@@ -6,9 +6,11 @@ import json
 from contextlib import suppress
 from dataclasses import replace
 
-from ..engine import node_pods
+from ..engine import kinds, node_pods
 from ..engine.admission import MUTATING_GRANTS, MUTATING_KINDS, VALIDATING_GRANTS, VALIDATING_KINDS
+from ..engine.conditions import is_true
 from ..engine.documents import plain
+from ..engine.hosts import addresses_of
 from ..engine.objects import PAUSED, Kind, Obj, annotations_of, labels_of, without_managers
 from ..engine.platform import PLATFORM_KINDS
 from ..engine.role import Grant, Role
@@ -32,7 +34,7 @@ def _metadata(obj: Obj, *wanted: str) -> Obj:
 def _slim_node(node: Obj) -> Obj:
     return {
         "metadata": _metadata(node, PAUSED) | {"labels": node["metadata"].get("labels")},
-        "addresses": [entry["address"] for entry in node.get("status", {}).get("addresses") or ()],
+        "addresses": addresses_of(node),
         "podCIDRs": node.get("spec", {}).get("podCIDRs") or [],
         "bootID": node.get("status", {}).get("nodeInfo", {}).get("bootID", ""),
         "startupTaints": [
@@ -71,9 +73,8 @@ def _slim_pod(pod: Obj) -> Obj:
 
 
 def _slim_workload(workload: Obj) -> Obj:
-    spec, conditions = workload["spec"], workload.get("status", {}).get("conditions") or ()
-    template = spec.get("jobTemplate", workload)["spec"]["template"]
-    has_ended = any(found["type"] in ("Complete", "Failed") and found["status"] == "True" for found in conditions)
+    template = workload["spec"].get("jobTemplate", workload)["spec"]["template"]
+    has_ended = is_true(workload, "Complete") or is_true(workload, "Failed")
     # A Deployment keeps its old templates in ReplicaSets, and is listed itself.
     is_superseded = any(owner["kind"] == "Deployment" for owner in workload["metadata"].get("ownerReferences", ()))
     marks = {} if has_ended or is_superseded else template.get("metadata", {}).get("annotations") or {}
@@ -92,16 +93,13 @@ NAD = Kind(
     namespaced=True,
     provider="Multus",
 )
-NAMESPACE = Kind("v1", "Namespace", "namespaces")
-NODE = Kind("v1", "Node", "nodes", slim=_slim_node)
-POD = Kind(
-    "v1", "Pod", "pods", namespaced=True, field_selector="status.phase!=Succeeded,status.phase!=Failed", slim=_slim_pod
-)
+NAMESPACE = kinds.NAMESPACE
+# Exact, so that a patch which removes a label or a taint counts as written only if that is gone.
+NODE = replace(kinds.NODE, exact_spec=True, slim=_slim_node)
+POD = replace(kinds.POD, field_selector="status.phase!=Succeeded,status.phase!=Failed", slim=_slim_pod)
 SERVICE_RANGE = Kind("networking.k8s.io/v1", "ServiceCIDR", "servicecidrs", optional=True)
 # Before Kubernetes 1.33, this Service's address is all that the API tells of the service range.
-API_SERVICE = Kind(
-    "v1", "Service", "services", namespaced=True, field_selector="metadata.name=kubernetes,metadata.namespace=default"
-)
+API_SERVICE = replace(kinds.SERVICE, field_selector="metadata.name=kubernetes,metadata.namespace=default")
 
 POLICY_KINDS = (*MUTATING_KINDS, *VALIDATING_KINDS)
 # Listed only when a network is to leave the daemon. Each has its pod template's annotation in place of its own.
@@ -117,25 +115,21 @@ WORKLOAD_KINDS = tuple(
 # The daemon data plane.
 DAEMON = "multi-nicd"
 OPERATOR = "multi-nic-cni-operator-controller-manager"
-_RBAC = "rbac.authorization.k8s.io/v1"
 
 
-def _named(api_version: str, kind: str, name: str, namespaced: bool = True) -> Kind:
-    selector = f"metadata.name={name}"
-    return Kind(
-        api_version, kind, f"{kind.lower()}s", namespaced, exact_spec=False, braked=False, field_selector=selector
-    )
+def _named(kind: Kind, name: str) -> Kind:
+    return replace(kinds.named(kind, name), braked=False)
 
 
 CONFIG = Kind(API_VERSION, "Config", "configs")
 POOL = Kind(API_VERSION, "IPPool", "ippools", braked=False, slim=without_managers)
-DAEMON_SET = _named("apps/v1", "DaemonSet", DAEMON)
-DAEMON_ACCOUNT = _named("v1", "ServiceAccount", DAEMON)
-DAEMON_ROLE = _named(_RBAC, "ClusterRole", DAEMON, namespaced=False)
-DAEMON_BINDING = _named(_RBAC, "ClusterRoleBinding", DAEMON, namespaced=False)
-OPERATOR_ACCOUNT = _named("v1", "ServiceAccount", OPERATOR)
-OPERATOR_DEPLOYMENT = _named("apps/v1", "Deployment", OPERATOR)
-OPERATOR_LEASE = _named("coordination.k8s.io/v1", "Lease", "5aaf67fd.fms.io")
+DAEMON_SET = _named(kinds.DAEMON_SET, DAEMON)
+DAEMON_ACCOUNT = _named(kinds.SERVICE_ACCOUNT, DAEMON)
+DAEMON_ROLE = _named(kinds.CLUSTER_ROLE, DAEMON)
+DAEMON_BINDING = _named(kinds.CLUSTER_ROLE_BINDING, DAEMON)
+OPERATOR_ACCOUNT = _named(kinds.SERVICE_ACCOUNT, OPERATOR)
+OPERATOR_DEPLOYMENT = _named(kinds.DEPLOYMENT, OPERATOR)
+OPERATOR_LEASE = _named(kinds.LEASE, "5aaf67fd.fms.io")
 DAEMON_KINDS = (DAEMON_SET, DAEMON_ACCOUNT, DAEMON_ROLE, DAEMON_BINDING, OPERATOR_ACCOUNT)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ..engine import kinds
+from ..engine.hosts import addresses_of
 from ..engine.objects import CRD, Kind, Obj
 from ..engine.platform import CLUSTER_VERSION, PLATFORM_KINDS
 from ..engine.role import Grant, Role
@@ -25,10 +26,6 @@ LEGACY_SCC_NAME, SCC_NAME = "resource-topology-exporter", "resource-topology-exp
 POLICY_PREFIX = "51-numaresourcesoperator-"
 
 
-def _named(kind: Kind, name: str) -> Kind:
-    return replace(kind, field_selector=f"metadata.name={name}")
-
-
 def _ours(kind: Kind) -> Kind:
     # The brake counts the workloads. What they need comes and goes with them.
     return replace(kinds.ours(kind, NAME), braked=False)
@@ -39,8 +36,7 @@ def _openshift(group: str, name: str, plural: str) -> Kind:
 
 
 def _slim_node(node: Obj) -> Obj:
-    addresses = [entry["address"] for entry in node.get("status", {}).get("addresses") or ()]
-    return {"metadata": {key: node["metadata"].get(key) for key in ("name", "labels")}, "addresses": addresses}
+    return {"metadata": {key: node["metadata"].get(key) for key in ("name", "labels")}, "addresses": addresses_of(node)}
 
 
 def _slim_machine_config(config: Obj) -> Obj:
@@ -52,7 +48,7 @@ EXPORTERS = Kind(API_VERSION, "NUMAResourcesOperator", "numaresourcesoperators",
 SCHEDULER = Kind(API_VERSION, "NUMAResourcesScheduler", "numaresourcesschedulers", older_versions=(OLD_API_VERSION,))
 
 NODE = replace(kinds.NODE, slim=_slim_node)
-TOPOLOGY_CRD = _named(CRD, TOPOLOGY_CRD_NAME)
+TOPOLOGY_CRD = kinds.named(CRD, TOPOLOGY_CRD_NAME)
 API_ENDPOINTS = Kind(
     "discovery.k8s.io/v1",
     "EndpointSlice",
@@ -61,7 +57,7 @@ API_ENDPOINTS = Kind(
     field_selector="metadata.namespace=default",
     label_selector="kubernetes.io/service-name=kubernetes",
 )
-OPERATOR_DEPLOYMENT = _named(kinds.DEPLOYMENT, "numaresources-controller-manager")
+OPERATOR_DEPLOYMENT = kinds.named(kinds.DEPLOYMENT, "numaresources-controller-manager")
 
 POOL = _openshift(MACHINE_GROUP, "MachineConfigPool", "machineconfigpools")
 KUBELET_CONFIG = replace(_openshift(MACHINE_GROUP, "KubeletConfig", "kubeletconfigs"), only_with=POOL)
@@ -74,17 +70,17 @@ HOSTED_KUBELET_CONFIG = replace(
     label_selector="hypershift.openshift.io/kubeletconfig-config",
 )
 API_SERVER = replace(
-    _named(_openshift("config.openshift.io", "APIServer", "apiservers"), "cluster"), only_with=CLUSTER_VERSION
+    kinds.named(_openshift("config.openshift.io", "APIServer", "apiservers"), "cluster"), only_with=CLUSTER_VERSION
 )
 
 DAEMON_SET = kinds.DAEMON_SET
-DEPLOYMENT = _named(kinds.DEPLOYMENT, SCHEDULER_ACCOUNT)
+DEPLOYMENT = kinds.named(kinds.DEPLOYMENT, SCHEDULER_ACCOUNT)
 EXPORTER_CONFIG = replace(kinds.CONFIG_MAP, label_selector=INSTANCE_LABEL, braked=False)
-SCHEDULER_CONFIG = replace(_named(kinds.CONFIG_MAP, SCHEDULER_CONFIG_NAME), braked=False)
+SCHEDULER_CONFIG = replace(kinds.named(kinds.CONFIG_MAP, SCHEDULER_CONFIG_NAME), braked=False)
 SERVICE_ACCOUNT = _ours(kinds.SERVICE_ACCOUNT)
 NAMESPACE_ROLE, ROLE_BINDING = _ours(kinds.NAMESPACE_ROLE), _ours(kinds.ROLE_BINDING)
 CLUSTER_ROLE, CLUSTER_ROLE_BINDING = _ours(kinds.CLUSTER_ROLE), _ours(kinds.CLUSTER_ROLE_BINDING)
-SERVICE = _ours(Kind("v1", "Service", "services", namespaced=True, exact_spec=False))
+SERVICE = _ours(kinds.SERVICE)
 NETWORK_POLICY = _ours(Kind("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies", namespaced=True))
 SCC = _ours(_openshift("security.openshift.io", "SecurityContextConstraints", "securitycontextconstraints"))
 

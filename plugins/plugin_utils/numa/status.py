@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ...module_utils.common import known
-from ..engine.conditions import condition
+from ..engine.conditions import condition, is_true
 from ..engine.objects import Obj, Ref
 from ..engine.report import table
 from ..engine.role import Outcome, View
@@ -94,7 +94,7 @@ def _is_ready(ref: Ref, workload: Obj) -> bool:
     return (
         status.get("observedGeneration", 0) >= workload["metadata"].get("generation", 1)
         and status.get("updatedReplicas", 0) == status.get("replicas", 0) == workload["spec"]["replicas"]
-        and any((found["type"], found["status"]) == (AVAILABLE, "True") for found in status.get("conditions", ()))
+        and is_true(workload, AVAILABLE)
     )
 
 

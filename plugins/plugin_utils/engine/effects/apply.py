@@ -12,6 +12,7 @@ from typing import Any
 
 from .. import shards
 from ..changes import Change, Write, is_patched, is_recorded, surplus
+from ..conditions import is_true
 from ..findings import RunError
 from ..objects import CRD, FIELD_MANAGER, SOURCE, Obj, Ref, annotations_of, without_managers
 from ..role import Outcome
@@ -153,8 +154,7 @@ class Writer:
 
     def _wait_until_established(self, change: Change) -> None:
         for _poll in range(ESTABLISH_POLLS):
-            conditions = (self._client.get(change.ref.path) or {}).get("status", {}).get("conditions") or ()
-            if any((found["type"], found["status"]) == ("Established", "True") for found in conditions):
+            if is_true(self._client.get(change.ref.path) or {}, "Established"):
                 return
             self._client.sleep(ESTABLISH_INTERVAL)
         raise RunError(f"{change.ref} was not established. See `kubectl describe crd {change.ref.name}`.")

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 
 from ..conditions import seconds_of, timestamp
 from ..findings import RunError
-from ..objects import Kind, Obj, Ref, annotations_of, marked
+from ..kinds import LEASE
+from ..objects import Obj, Ref, annotations_of, marked
 from .client import ApiError, Client
 
-LEASE = Kind("coordination.k8s.io/v1", "Lease", "leases", namespaced=True)
 DURATION = 40
 RENEW_EVERY = 10
 
