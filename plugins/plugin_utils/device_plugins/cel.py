@@ -1,30 +1,21 @@
-"""Small pieces of CEL that the policies share."""
+"""CEL about a pod's containers and their resources, which the role's policies share."""
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Callable, Mapping
-from typing import Any
 
 from ..engine.admission import resource_rule
+from ..engine.cel import json_patch, literal, named
 from ..engine.objects import Obj
 
 CONTAINERS = "object.spec.containers"
-
-
-def literal(value: Any) -> str:
-    return json.dumps(value)
 
 
 def message(template: str, expression_of: Callable[[str], str]) -> str:
     """What `template.format` would give."""
     parts = re.split(r"\{(\w+)\}", template)
     return " + ".join(expression_of(part) if position % 2 else literal(part) for position, part in enumerate(parts))
-
-
-def named(expressions: Mapping[str, str]) -> list[Obj]:
-    return [{"name": name, "expression": expression} for name, expression in expressions.items()]
 
 
 def resources(container: str, section: str = "limits") -> str:
@@ -41,10 +32,6 @@ def is_well_formed(prefix: str) -> str:
     is_count = "quantity(amount).isInteger() && quantity(amount).asInteger() >= 0"
     each = f"!name.startsWith({literal(prefix)}) || ({limits}[?name].orValue('') == amount && {is_count})"
     return f"{CONTAINERS}.all(c, {requests}.all(name, amount, {each}))"
-
-
-def add(path: str, value: str) -> str:
-    return f"JSONPatch{{op: 'add', path: {path}, value: {value}}}"
 
 
 def in_container(path: str) -> str:
@@ -64,5 +51,5 @@ def mutating(variables: Mapping[str, str], patch: str) -> Obj:
         # A sidecar that is injected later may ask for a device too.
         "reinvocationPolicy": "IfNeeded",
         "variables": named(variables),
-        "mutations": [{"patchType": "JSONPatch", "jsonPatch": {"expression": patch}}],
+        "mutations": json_patch(patch),
     }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from ..engine.cel import add, literal, named
 from ..engine.objects import Obj
 from . import cel
 from .cel import CONTAINERS
@@ -28,7 +29,7 @@ _HAS_ALIASES = f"{_ALIASES}.size() > 0"
 def mutation(namespace: str, table: Table) -> Obj:
     replacements = [(_HAS_ALIASES, f"resources/{section}", _renamed(section)) for section in SECTIONS]
     patches = (
-        f"{CONTAINERS}.transformList(i, c, {condition}, {cel.add(cel.in_container(path), value)})"
+        f"{CONTAINERS}.transformList(i, c, {condition}, {add(cel.in_container(path), value)})"
         for condition, path, value in (*replacements, (f"{_REGIONS} > 0", "env", _env()))
     )
     # A pod that is left as it is meets the validating policy, which can say why.
@@ -69,15 +70,15 @@ def _validation(namespaces: Obj | None, table: Table) -> Obj:
     ]
     return cel.on_new_pods({"asks-for-fpga": cel.asks_for(PREFIX)}, namespaces) | {
         "failurePolicy": "Fail",
-        "variables": cel.named(_variables(table)),
+        "variables": named(_variables(table)),
         "validations": validations,
     }
 
 
 def _variables(table: Table) -> dict[str, str]:
     return {
-        "table": f"dyn({cel.literal({name: table[name]._asdict() for name in sorted(table)})})",
-        "targets": cel.literal(sorted({mapping.target for mapping in table.values()})),
+        "table": f"dyn({literal({name: table[name]._asdict() for name in sorted(table)})})",
+        "targets": literal(sorted({mapping.target for mapping in table.values()})),
     }
 
 

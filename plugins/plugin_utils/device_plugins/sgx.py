@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ..engine.cel import add, literal
 from ..engine.objects import Obj
 from . import cel
 from .containers import BINARY_UNITS, SECTIONS, amounts, binary_quantity, set_amount
@@ -46,14 +47,14 @@ def policy() -> Obj:
         "total": f"variables.users.map(i, quantity({container}.resources.limits['{EPC}']).asInteger()).sum()",
         "size": _quantity_expression("variables.total"),
     }
-    one = cel.literal("1")
+    one = literal("1")
     patches = [
-        f"variables.{who}.map(i, {cel.add(cel.in_container(f'resources/{section}/{_escaped(name)}'), one)})"
+        f"variables.{who}.map(i, {add(cel.in_container(f'resources/{section}/{_escaped(name)}'), one)})"
         for who, name in (("users", _ENCLAVE), ("providers", _PROVISION))
         for section in SECTIONS
     ]
     for field, key, entry in (("volumeMounts", "mountPath", _SOCKET), ("env", "name", _ADDRESS)):
-        patch = _appending(container, field, cel.in_container(field), cel.literal(entry))
+        patch = _appending(container, field, cel.in_container(field), literal(entry))
         patches.append(f"variables.clients.map(i, {_lacks(container, field, key, entry[key])}, {patch})")
     patches += [_volume_patch(), _annotation_patch()]
     conditions = {"asks-for-epc": cel.asks_for(EPC), "well-formed": cel.is_well_formed(_PREFIX)}
@@ -77,13 +78,13 @@ def _lacks(parent: str, field: str, key: str, value: str) -> str:
 
 def _appending(parent: str, field: str, path: str, entry: str) -> str:
     at_end = path + " + '/-'"
-    return f"(has({parent}.{field}) ? {cel.add(at_end, entry)} : {cel.add(path, f'[{entry}]')})"
+    return f"(has({parent}.{field}) ? {add(at_end, entry)} : {add(path, f'[{entry}]')})"
 
 
 def _volume_patch() -> str:
     has_sidecar = "variables.users.size() > 1 && variables.providers.size() > 0"
     sidecar, on_node = (
-        f"dyn({{'name': dyn('{_SOCKET['name']}'), '{kind}': dyn({cel.literal(source)})}})"
+        f"dyn({{'name': dyn('{_SOCKET['name']}'), '{kind}': dyn({literal(source)})}})"
         for kind, source in (_SIDECAR | _ON_NODE).items()
     )
     patch = _appending("object.spec", "volumes", "'/spec/volumes'", f"({has_sidecar} ? {sidecar} : {on_node})")
@@ -92,8 +93,8 @@ def _volume_patch() -> str:
 
 
 def _annotation_patch() -> str:
-    one = cel.add(f"'/metadata/annotations/{_escaped(EPC)}'", "variables.size")
-    first = cel.add("'/metadata/annotations'", f"{{'{EPC}': variables.size}}")
+    one = add(f"'/metadata/annotations/{_escaped(EPC)}'", "variables.size")
+    first = add("'/metadata/annotations'", f"{{'{EPC}': variables.size}}")
     return f"(variables.total == 0 ? [] : [has(object.metadata.annotations) ? {one} : {first}])"
 
 

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from ..engine.admission import resource_rule
+from ..engine.cel import literal, named
 from ..engine.findings import Refusal
 from ..engine.objects import Obj
 from . import cel
@@ -39,8 +40,8 @@ def policy() -> Obj:
         "failurePolicy": "Fail",
         "matchConstraints": {"resourceRules": [resource_rule(DEVICES[0].kind.group, "*", "CREATE", "UPDATE")]},
         # A resource from before the policy can still be labelled, paused and deleted.
-        "matchConditions": cel.named({"spec-changes": "oldObject == null || oldObject.?spec != object.?spec"}),
-        "variables": cel.named({name: _field_text(name) for name in fields}),
+        "matchConditions": named({"spec-changes": "oldObject == null || oldObject.?spec != object.?spec"}),
+        "variables": named({name: _field_text(name) for name in fields}),
         "validations": [_validation(device, rule) for device, rule in rules],
     }
 
@@ -79,8 +80,8 @@ def _field_text(name: str) -> str:
 
 
 def _validation(device: Device, rule: Rule) -> Obj:
-    excuses = [f"request.kind.kind != {cel.literal(device.kind.name)}"] + [
-        f"{negation}variables.{name}.matches({cel.literal(f'(?s)^({pattern})$')})"
+    excuses = [f"request.kind.kind != {literal(device.kind.name)}"] + [
+        f"{negation}variables.{name}.matches({literal(f'(?s)^({pattern})$')})"
         for negation, patterns in (("!", rule.when), ("", rule.unless))
         for name, pattern in patterns.items()
     ]

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import json
 from contextlib import suppress
 
 from ..engine import admission
+from ..engine.cel import add, json_patch, literal, named
 from ..engine.findings import Refusal
 from ..engine.objects import Obj
 from ..engine.owned import Wanted
@@ -69,7 +69,7 @@ def _networking_validation(catalog: Catalog) -> Obj:
         f"size(object.?spec.?securityGroupIDs.orValue([])) <= {MAX_GROUPS}": (
             f"spec.securityGroupIDs has more than {MAX_GROUPS} groups. Remove some."
         ),
-        f"{strategy} != 'TTL' || {after}.matches({_text(f'^{DURATION}$')})": (
+        f"{strategy} != 'TTL' || {after}.matches({literal(f'^{DURATION}$')})": (
             "spec.allocationType.releaseAfter is missing or malformed, but TTL needs a duration. Write it like 5m30s."
         ),
         f"{strategy} != 'Never' || {after} == ''": (
@@ -103,13 +103,13 @@ def _networking_validation(catalog: Catalog) -> Obj:
 
 
 def _pod_validation() -> Obj:
-    checks = {f"size({_text(SOURCES)}.filter(name, name in {_ANNOTATIONS})) < 2": CONFLICT}
+    checks = {f"size({literal(SOURCES)}.filter(name, name in {_ANNOTATIONS})) < 2": CONFLICT}
     for name in SOURCES[:2]:
-        checks[f"!({_text(name)} in {_ANNOTATIONS})"] = (
+        checks[f"!({literal(name)} in {_ANNOTATIONS})"] = (
             f"An admission policy cannot read the JSON in {name}. "
             "Pass the manifest through the filter multinic.gitops.eni_mutate, and apply what it returns."
         )
-    unrendered = {"name": "not-rendered", "expression": f"!({_text(names.RENDERED)} in {_ANNOTATIONS})"}
+    unrendered = {"name": "not-rendered", "expression": f"!({literal(names.RENDERED)} in {_ANNOTATIONS})"}
     conditions = [*_NEW_PODS["matchConditions"], unrendered]
     return _NEW_PODS | {"matchConditions": conditions, "validations": _validations(checks)}
 
@@ -121,17 +121,17 @@ def _validations(checks: dict[str, str]) -> list[Obj]:
 def _pod_mutation(catalog: Catalog, pins: dict[str, str]) -> Obj:
     settings, rules = catalog.settings, [(_matches(found), found) for found in catalog.selecting()]
     with suppress(Refusal):
-        asks = f"variables.annotations[?{_text(names.POD_ENI)}].orValue('') in {_text(names.TRUE)}"
+        asks = f"variables.annotations[?{literal(names.POD_ENI)}].orValue('') in {literal(names.TRUE)}"
         rules.append(("true" if settings.serves_every_pod else asks, Networking("", catalog.default_networks()[0], {})))
     ordered = sorted(pins.items())
     chunks = [dict(ordered[at : at + PINS_PER_VARIABLE]) for at in range(0, len(ordered), PINS_PER_VARIABLE)]
-    left_alone = _text([names.RENDERED, *SOURCES[:2]])
+    left_alone = literal([names.RENDERED, *SOURCES[:2]])
     variables = {
         "annotations": f"dyn({_ANNOTATIONS})",
         "podSelector": "dyn(object.metadata.?labels.orValue({}))",
         "namespaceSelector": "dyn(namespaceObject.metadata.?labels.orValue({}))",
         "owners": "object.metadata.?ownerReferences.orValue([]).map(owner, owner.kind)",
-        "stateful": _text(stateful_kinds(settings)),
+        "stateful": literal(stateful_kinds(settings)),
         "fixedName": "size(variables.owners) == 0 || variables.owners.exists(kind, kind in variables.stateful)",
         **{f"rule{at}": f"({test}) ? [{_outcome(found, catalog)}] : []" for at, (test, found) in enumerate(rules)},
         "matched": (
@@ -141,12 +141,12 @@ def _pod_mutation(catalog: Catalog, pins: dict[str, str]) -> Obj:
         ),
         "added": "dyn(size(variables.matched) > 0 ? variables.matched[0].annotations : {})",
         "pod": "request.namespace + '/' + object.metadata.?name.orValue('')",
-        **{f"pin{at}": f"{_text(chunk)}[?variables.pod].orValue('')" for at, chunk in enumerate(chunks)},
-        "pin": f"[{', '.join([_text(''), *(f'string(variables.pin{at})' for at in range(len(chunks)))])}].join()",
+        **{f"pin{at}": f"{literal(chunk)}[?variables.pod].orValue('')" for at, chunk in enumerate(chunks)},
+        "pin": f"[{', '.join([literal(''), *(f'string(variables.pin{at})' for at in range(len(chunks)))])}].join()",
         "isFixed": (
-            f"{_text(names.RENDERED)} in variables.annotations "
-            f"? variables.annotations[?{_text(names.POD_NETWORKS)}].orValue('').contains({_text(FIXED_MARK)}) "
-            f": variables.added[?{_text(names.POD_NETWORKS)}].orValue('').contains({_text(FIXED_MARK)})"
+            f"{literal(names.RENDERED)} in variables.annotations "
+            f"? variables.annotations[?{literal(names.POD_NETWORKS)}].orValue('').contains({literal(FIXED_MARK)}) "
+            f": variables.added[?{literal(names.POD_NETWORKS)}].orValue('').contains({literal(FIXED_MARK)})"
         ),
         "ownZones": "dyn(size(variables.matched) > 0 ? variables.matched[0].zones : [])",
         "pinned": "variables.isFixed && variables.pin != '' && variables.ownZones != [variables.pin]",
@@ -157,14 +157,14 @@ def _pod_mutation(catalog: Catalog, pins: dict[str, str]) -> Obj:
         "terms": f"dyn(object.spec.?affinity.?nodeAffinity.?{REQUIRED}.?nodeSelectorTerms.orValue([]))",
         "expressions": (
             "variables.zones.map(zones, "
-            f"{{'key': dyn({_text(names.ZONE)}), 'operator': dyn('In'), 'values': dyn(zones)}})"
+            f"{{'key': dyn({literal(names.ZONE)}), 'operator': dyn('In'), 'values': dyn(zones)}})"
         ),
     }
     patches = [_annotate(), *([_inject()] if settings.inject_resources else []), _confine()]
     return _NEW_PODS | {
         "reinvocationPolicy": "Never",
-        "variables": [{"name": name, "expression": expression} for name, expression in variables.items()],
-        "mutations": [{"patchType": "JSONPatch", "jsonPatch": {"expression": " + ".join(patches)}}],
+        "variables": named(variables),
+        "mutations": json_patch(" + ".join(patches)),
     }
 
 
@@ -174,9 +174,9 @@ def _matches(found: Networking) -> str:
         pairs = sorted(selector.get("matchLabels", {}).items())
         terms = [{"key": key, "operator": "In", "values": [value]} for key, value in pairs]
         for term in [*terms, *selector.get("matchExpressions", ())]:
-            test = f"{_text(term['key'])} in variables.{name}"
+            test = f"{literal(term['key'])} in variables.{name}"
             if term.get("values"):
-                test += f" && variables.{name}[{_text(term['key'])}] in {_text(term['values'])}"
+                test += f" && variables.{name}[{literal(term['key'])}] in {literal(term['values'])}"
             tests.append(f"({test})" if term["operator"] in ("In", "Exists") else f"!({test})")
     return " && ".join(tests)
 
@@ -187,11 +187,11 @@ def _outcome(found: Networking, catalog: Catalog) -> str:
         "zones": found.zones,
         "resource": resource_name([found.network], catalog.settings).replace("/", "~1"),
     }
-    return "{" + ", ".join(f"'{name}': dyn({_text(value)})" for name, value in outcome.items()) + "}"
+    return "{" + ", ".join(f"'{name}': dyn({literal(value)})" for name, value in outcome.items()) + "}"
 
 
 def _annotate() -> str:
-    each = _add("'/metadata/annotations/' + jsonpatch.escapeKey(key)", "variables.added[key]")
+    each = add("'/metadata/annotations/' + jsonpatch.escapeKey(key)", "variables.added[key]")
     parent = _ensure("object.metadata.?annotations", "/metadata/annotations")
     return f"(size(variables.matched) == 0 ? [] : {parent} + variables.added.map(key, {each}))"
 
@@ -201,7 +201,7 @@ def _inject() -> str:
     for side in ("requests", "limits"):
         parts.append(_ensure(f"object.spec.containers[0].?resources.?{side}", f"{_RESOURCES}/{side}"))
         path = f"'{_RESOURCES}/{side}/' + string(variables.matched[0].resource)"
-        parts.append(f"[{_add(path, _text('1'))}]")
+        parts.append(f"[{add(path, literal('1'))}]")
     return f"(size(variables.matched) == 0 ? [] : {' + '.join(parts)})"
 
 
@@ -212,20 +212,11 @@ def _confine() -> str:
         parts.append(_ensure(reached, path))
     present = "term.?matchExpressions.orValue([])"
     fresh = f"variables.expressions.filter(wanted, !{present}.exists(found, found == wanted))"
-    first = _add(_text(_TERMS), "[{'matchExpressions': variables.expressions}]")
-    each = _add(f"'{_TERMS}/' + string(at) + '/matchExpressions'", f"{present} + {fresh}")
+    first = add(literal(_TERMS), "[{'matchExpressions': variables.expressions}]")
+    each = add(f"'{_TERMS}/' + string(at) + '/matchExpressions'", f"{present} + {fresh}")
     parts.append(f"(size(variables.terms) == 0 ? [{first}] : variables.terms.transformList(at, term, {each}))")
     return f"(size(variables.zones) == 0 ? [] : {' + '.join(parts)})"
 
 
 def _ensure(optional: str, path: str) -> str:
-    return f"({optional}.hasValue() ? [] : [{_add(_text(path), '{}')}])"
-
-
-def _add(path: str, value: str) -> str:
-    return f"JSONPatch{{op: 'add', path: {path}, value: {value}}}"
-
-
-def _text(value: object) -> str:
-    """JSON's strings, lists and mappings are CEL's too."""
-    return json.dumps(value, ensure_ascii=False)
+    return f"({optional}.hasValue() ? [] : [{add(literal(path), '{}')}])"
