@@ -12,4 +12,4 @@ class ActionModule(ClusterStep):
 
     def perform(self, options: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
         done, report = converge(self.client(options), self.workspace(options), options)
-        return self.changed(done) | ({"changed": True} if report.effects else {})
+        return self.changed(done, elsewhere=bool(report.effects))

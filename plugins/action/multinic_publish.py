@@ -13,4 +13,4 @@ class ActionModule(ClusterStep):
 
     def perform(self, options: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
         done, report = steps.publish(self.client(options), self.workspace(options), options)
-        return self.changed(done) | ({"changed": True} if report.counts[EXPORTED] else {})
+        return self.changed(done, elsewhere=bool(report.counts[EXPORTED]))

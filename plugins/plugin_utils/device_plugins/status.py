@@ -20,10 +20,10 @@ def statuses(plan: DevicePlan, view: View, outcome: Outcome, marks: Obj) -> dict
     errors = {finding.subject: finding.message for finding in outcome.findings()}
     result = {}
     for ref in sorted((view.intent.keys() | view.invalid.keys()) - view.paused, key=str):
-        live = _after(view, outcome, ref) or {"metadata": {}}
+        live = outcome.latest(view, ref) or {"metadata": {}}
         refusal = plan.refusals.get(ref) or view.invalid.get(ref, "")
         if ref.kind in DEVICE_OF:
-            daemon_set = _after(view, outcome, plan.daemon_sets.get(ref))
+            daemon_set = outcome.latest(view, workload) if (workload := plan.daemon_sets.get(ref)) else {}
             status, readiness = _plugin_status(view, daemon_set), _readiness(daemon_set)
         else:
             name = plan.mappings[ref].target if ref in plan.mappings else live.get("status", {}).get("resourceName")
@@ -45,10 +45,6 @@ def statuses(plan: DevicePlan, view: View, outcome: Outcome, marks: Obj) -> dict
 
 def reason_of(status: Obj, name: str) -> str:
     return str(condition_in(status, name).get("reason", ""))
-
-
-def _after(view: View, outcome: Outcome, ref: Ref | None) -> Obj:
-    return (outcome.written.get(ref) or view.live[ref.kind].get(ref) or {}) if ref else {}
 
 
 def _plugin_status(view: View, daemon_set: Obj) -> Obj:

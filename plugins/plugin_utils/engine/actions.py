@@ -105,8 +105,9 @@ class ClusterStep(Step):
         members = set(task_vars["groups"].get(group, ()))
         return [host for host in untagged(task_vars["ansible_play_batch"]) if host in members]
 
-    def changed(self, done: list[Change]) -> dict[str, Any]:
-        return {"changed": bool(done), **({"diff": diffs(done)} if self._task.diff and done else {})}
+    def changed(self, done: list[Change], elsewhere: bool = False) -> dict[str, Any]:
+        """`elsewhere` tells of effects that are not among the changes, as on files or in a cloud."""
+        return {"changed": bool(done) or elsewhere, **({"diff": diffs(done)} if self._task.diff and done else {})}
 
 
 class NodeStep(Step):

@@ -87,6 +87,10 @@ class Outcome:
     # Subjects that lost their remaining changes.
     blocked: set[str] = field(default_factory=set)
 
+    def latest(self, view: View, ref: Ref) -> Obj:
+        """As the run wrote it, or else as it was listed. Empty if neither."""
+        return self.written.get(ref) or view.live[ref.kind].get(ref) or {}
+
     def deleted(self) -> set[Ref]:
         return {change.ref for change in self.done if change.desired is None}
 

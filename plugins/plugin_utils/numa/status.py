@@ -48,7 +48,7 @@ def summary(plan: NumaPlan, standings: list[Standing]) -> tuple[list[str], Obj]:
 
 def _standing(operand: Operand, view: View, outcome: Outcome, marks: Obj) -> Standing:
     def current(ref: Ref) -> Obj:
-        return outcome.written.get(ref) or view.live[ref.kind].get(ref) or {"metadata": {}}
+        return outcome.latest(view, ref) or {"metadata": {}}
 
     running = {item.kind.ref(item.obj) for item in operand.wanted if item.kind in WORKLOADS}
     workloads = {ref: current(ref) for ref in sorted(running, key=str)}

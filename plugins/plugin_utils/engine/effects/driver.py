@@ -126,7 +126,7 @@ class Driver:
         """For those of the resources that exist after the run's writes."""
         deleted, due = outcome.deleted(), []
         for ref, status in statuses.items():
-            live = outcome.written.get(ref) or self.view.live[ref.kind].get(ref)
+            live = outcome.latest(self.view, ref)
             due += set_status(ref.kind, status, live) if live and ref not in deleted else []
         self.write([due], outcome)
 
