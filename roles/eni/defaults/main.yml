@@ -1,5 +1,7 @@
 ---
 # meta/argument_specs.yml describes each. Those with no value may come from eni_config_file.
+
+# Every role has these.
 eni_manifests: []
 eni_source: default
 eni_revision: ""
@@ -7,14 +9,16 @@ eni_kubeconfig: ""
 eni_context: ""
 eni_lease_namespace: kube-system
 eni_lease_wait: 120
+eni_max_prune_percent: 50
+eni_allow_empty_manifests: false
 eni_plan_dir: ""
 eni_fail_on_drift: false
 eni_metrics_dir: ""
 eni_pushgateway: ""
 eni_events: true
+
+# This role's own.
 eni_vswitch_zones: {}
-eni_max_prune_percent: 50
-eni_allow_empty_manifests: false
 eni_linger: 0
 eni_config_file: ""
 eni_access_key_id: ""

@@ -1,18 +1,18 @@
 ---
 - name: Converge, and report however that ends
-  run_once: true # noqa: run-once[task]
-  delegate_to: localhost
   block:
     - name: Read the manifests and take the Lease
       multinic.gitops.run_begin:
+        role: eni
         kubeconfig: "{{ eni_kubeconfig or omit }}"
         context: "{{ eni_context or omit }}"
-        role: eni
         manifests: "{{ eni_manifests }}"
         source: "{{ eni_source }}"
         revision: "{{ eni_revision or awx_project_revision | default(omit) }}"
         lease_namespace: "{{ eni_lease_namespace }}"
         lease_wait: "{{ eni_lease_wait }}"
+      run_once: true # noqa: run-once[task]
+      delegate_to: localhost
       register: __eni_begun
 
     - name: Keep the PodNetworkings, and serve the pods
@@ -56,6 +56,8 @@
         cloud_timeout: "{{ eni_cloud_timeout if eni_cloud_timeout is not none else omit }}"
         leak_min_age: "{{ eni_leak_min_age if eni_leak_min_age is not none else omit }}"
         max_leak_percent: "{{ eni_max_leak_percent if eni_max_leak_percent is not none else omit }}"
+      run_once: true # noqa: run-once[task]
+      delegate_to: localhost
   always:
     - name: Report
       ansible.builtin.import_tasks: report.yml

@@ -1,11 +1,25 @@
 ---
 # meta/argument_specs.yml describes each.
+
+# Every role has these.
 multinic_manifests: []
 multinic_source: default
 multinic_revision: ""
 multinic_kubeconfig: ""
 multinic_context: ""
+multinic_lease_namespace: kube-system
+multinic_lease_wait: 120
+multinic_max_prune_percent: 50
+multinic_allow_empty_manifests: false
+multinic_plan_dir: ""
+multinic_fail_on_drift: false
+multinic_metrics_dir: ""
+multinic_pushgateway: ""
+multinic_events: true
+
+# This role's own.
 multinic_group: multinic_nodes
+multinic_node_timeout: 300
 multinic_node_name: ""
 multinic_cni_conf_dir: /etc/cni/multus/net.d
 multinic_cni_data_dir: /run/cni/networks
@@ -14,15 +28,11 @@ multinic_export_dir: ""
 multinic_reserved_ranges: []
 multinic_batch_size: "0"
 multinic_max_unreachable_percent: 10
-multinic_lease_namespace: kube-system
-multinic_lease_wait: 120
 multinic_release_after:
 multinic_release_nodes: []
 multinic_release_networks: []
 multinic_decommission_nodes: []
 multinic_replace_nodes: {}
-multinic_max_prune_percent: 50
-multinic_allow_empty_manifests: false
 multinic_allow_renumber: []
 multinic_allow_removal_in_use: []
 multinic_allow_foreign_nodes: []
@@ -43,12 +53,6 @@ multinic_verify_dir: .
 multinic_cni_bin_dir: ""
 multinic_platform: auto
 multinic_platform_version: ""
-multinic_plan_dir: ""
-multinic_fail_on_drift: false
-multinic_metrics_dir: ""
-multinic_pushgateway: ""
-multinic_events: true
 multinic_quick: false
 multinic_full_visit_after: 3600
-multinic_node_timeout: 300
 multinic_sysfs: /sys

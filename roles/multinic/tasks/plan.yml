@@ -1,6 +1,7 @@
 ---
 - name: Read the manifests and take the Lease
   multinic.gitops.run_begin:
+    role: multinic
     kubeconfig: "{{ multinic_kubeconfig or omit }}"
     context: "{{ multinic_context or omit }}"
     manifests: "{{ multinic_manifests }}"
@@ -20,6 +21,7 @@
     run: "{{ __multinic_begun.run }}"
     group: "{{ multinic_group }}"
     transport: "{{ multinic_transport }}"
+    pod_node_selector: "{{ multinic_pod_node_selector }}"
     full_visit_after: "{{ multinic_full_visit_after }}"
   when:
     - multinic_quick | bool and __multinic_visit_all is undefined

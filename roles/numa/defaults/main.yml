@@ -1,5 +1,7 @@
 ---
 # meta/argument_specs.yml describes each.
+
+# Every role has these.
 numa_manifests: []
 numa_source: default
 numa_revision: ""
@@ -14,9 +16,11 @@ numa_fail_on_drift: false
 numa_metrics_dir: ""
 numa_pushgateway: ""
 numa_events: true
-numa_render_only: ""
-numa_node_timeout: 300
+
+# This role's own.
 numa_group: multinic_nodes
+numa_node_timeout: 300
+numa_render_only: ""
 numa_namespace: openshift-numaresources
 numa_platform: auto
 numa_platform_version: ""

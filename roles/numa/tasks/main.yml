@@ -15,10 +15,11 @@
       delegate_to: localhost
       register: __numa_begun
 
+    # A node's failure is recorded for the report, so that it cannot end the run for the others.
     - name: Discover the CPUs, accelerators and PCIe tree
       multinic.gitops.host_discover:
         run: "{{ __numa_begun.run }}"
-        node_name: "{{ multinic_node_name | default('') or omit }}"
+        node_name: "{{ multinic_node_name | default(omit, true) }}"
         sysfs: "{{ multinic_sysfs | default(omit) }}"
         shared_run: "{{ __site_run | default(omit) }}"
       when: numa_group in group_names
