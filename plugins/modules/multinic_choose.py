@@ -25,9 +25,13 @@ options:
     type: str
     default: multinic_nodes
   transport:
-    description: As for M(multinic.gitops.multinic_plan). With any but V(ansible), the choice is among all Nodes.
+    description: As for M(multinic.gitops.multinic_plan).
     type: str
     default: ansible
+  pod_node_selector:
+    description: As for M(multinic.gitops.multinic_plan).
+    type: str
+    default: ""
   full_visit_after:
     description: Seconds since the last run that visited every node, after which this one does too.
     type: int

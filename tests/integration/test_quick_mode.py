@@ -40,6 +40,9 @@ def test_a_rebooted_node_gets_its_routes_back(site):
     routes = site.routes("node-2")
     site.fabric.nodes["node-2"].netns.ip("route flush table all proto 177")
     boot(site, "node-2", "second")
+    # A run that is killed before it reaches the node must not take the reboot for handled.
+    site.start(network(**L3), quick=True).plan()
+    site.expire_lease()
     assert quick(site, network(**L3))[0] == ["node-2"]
     assert site.routes("node-2") == routes != []
     assert quick(site, network(**L3))[0] == []
@@ -69,6 +72,14 @@ def test_a_node_that_has_lost_its_ready_label_gets_it_back(site):
     site.api.call("PATCH", "/api/v1/nodes/node-2", {"metadata": {"labels": {label: None}}})
     assert quick(site, network())[0] == ["node-2"]
     assert label in site.api.call("GET", "/api/v1/nodes/node-2")["metadata"]["labels"]
+
+
+def test_a_node_that_gets_no_pod_is_no_newcomer(site):
+    site.converge(network(**L3))
+    for name in EVERYONE:
+        site.api.call("PATCH", f"/api/v1/nodes/{name}", {"metadata": {"labels": {"gpu": "true"}}})
+    site.api.register_node("control-plane", "10.99.0.200")
+    assert site.start(network(**L3), quick=True, transport="pod", pod_node_selector="gpu=true").visited == []
 
 
 def test_a_removed_network_is_cleaned_off_its_nodes(site):

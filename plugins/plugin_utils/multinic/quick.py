@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from ..engine import changes
+from ..engine.changes import Change
 from ..engine.hosts import Visit, match_hosts
 from ..engine.objects import Obj, Ref, annotations_of
-from ..engine.role import View
+from ..engine.role import Outcome, View
 from .fates import asks_to_leave_daemon
-from .host_interfaces import BOOT_ID
-from .kinds import HOST_INTERFACE, NODE
+from .host_interfaces import BOOT_ID, host_interface
+from .kinds import HOST_INTERFACE, NODE, ROLE, is_unmanaged
 from .network_plan import Fate, NetworkPlan
+from .orders import Orders
 from .planner import MultinicPlan
 from .readiness import plan_marks
 from .settlement import NodeResults
@@ -34,6 +37,22 @@ def current_hosts(view: View, plan: MultinicPlan, candidates: list[Visit]) -> di
         and name not in due
         and not nodes[name]["startupTaints"]
     }
+
+
+def record_boots(plan: MultinicPlan, outcome: Outcome, orders: Orders, results: NodeResults) -> list[Change]:
+    """For the rebooted nodes that this run has left in order."""
+    recorded = []
+    for name, node in plan.nodes.items():
+        host, ref = plan.world.hosts[name], Ref(HOST_INTERFACE, name)
+        live = outcome.written.get(ref) or plan.live.get(ref)
+        if not (live and host.facts) or host.paused or host.has_unmanaged_facts or is_unmanaged(live):
+            continue
+        is_in_order = all((order["name"], name) in results.confirmed for order in orders.by_node.get(name, ()))
+        if is_in_order and annotations_of(live).get(BOOT_ID, "") != node["bootID"]:
+            mark = live["spec"].get("decommissioned", "")
+            desired = host_interface(name, host.nics, host.rdma, mark, node["bootID"])
+            recorded += changes.apply(ROLE.name, HOST_INTERFACE, desired, live, host.subject)
+    return recorded
 
 
 def _unlabelled(plan: MultinicPlan, nodes: dict[str, Obj]) -> set[str]:

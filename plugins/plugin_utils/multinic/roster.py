@@ -10,9 +10,9 @@ from ..engine.brakes import unreachable_nodes
 from ..engine.changes import Change
 from ..engine.findings import Finding, failure, some, warning
 from ..engine.hosts import Visit, host_subject, match_hosts
-from ..engine.objects import Obj, Ref, is_paused, labels_of, pause_notice
+from ..engine.objects import Obj, Ref, annotations_of, is_paused, labels_of, pause_notice
 from ..engine.role import View
-from .host_interfaces import host_interface, remember, stored_nics
+from .host_interfaces import BOOT_ID, host_interface, remember, stored_nics
 from .kinds import HOST_INTERFACE, LEDGER, NODE, ROLE, is_unmanaged
 from .usage import count_pods
 from .world import Host, World, nic_mistake, node_subject
@@ -64,7 +64,9 @@ def fill_roster(world: World, view: View, visits: list[Visit], in_ledgers: set[s
         if host.paused and node:
             roster.findings.append(warning(host.subject, pause_notice(node)))
         elif is_ours and name not in written and node and (host.facts or mark != spec.get("decommissioned", "")):
-            desired = host_interface(name, host.nics, host.rdma, mark, node["bootID"] if host.facts else "")
+            # A new boot is recorded only once the node is in order again.
+            boot_id = annotations_of(live).get(BOOT_ID, "") if live else node["bootID"]
+            desired = host_interface(name, host.nics, host.rdma, mark, boot_id)
             roster.changes += changes.apply(ROLE.name, HOST_INTERFACE, desired, live, host.subject)
         elif is_ours and live and mark == NO_NODE:
             desired = host_interface(name, stored_nics(spec), spec.get("rdma", {}), mark)

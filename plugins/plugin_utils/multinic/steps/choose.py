@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from ...engine.conditions import seconds_of, timestamp
 from ...engine.effects.client import Client
 from ...engine.effects.driver import Driver
+from ...engine.effects.node_pods import NodePods
 from ...engine.effects.workspace import Workspace
 from ...engine.hosts import Visit
+from ...engine.node_pods import Settings
 from ...engine.objects import Obj
 from .. import planner
-from ..kinds import NODE, ROLE
+from ..kinds import ROLE
 from ..quick import FULL_VISIT, current_hosts
 from ..world import Policy
+from . import daemon_api
 
 
 def choose(client: Client, workspace: Workspace, options: Obj, inventory: Callable[[], list[Visit]]) -> Obj:
@@ -23,8 +26,7 @@ def choose(client: Client, workspace: Workspace, options: Obj, inventory: Callab
         if _is_full_visit_due(driver, options["full_visit_after"]):
             return {"full_visit": True, "unvisited": 0}
         plan = driver.preview(lambda view: planner.plan(view, [], Policy(hosts_left_out=1)))
-        is_inventory = options["transport"] == "ansible"
-        candidates = inventory() if is_inventory else [Visit(ref.name) for ref in driver.view.live[NODE]]
+        candidates = inventory() if options["transport"] == "ansible" else list(map(Visit, _nodes(driver, options)))
         workspace.put("current", current_hosts(driver.view, plan, candidates))
     return {"full_visit": False, "unvisited": len(unvisited(workspace))}
 
@@ -37,6 +39,14 @@ def unvisited(workspace: Workspace) -> dict[str, str]:
 def note_full_visit(driver: Driver, policy: Policy) -> None:
     if not policy.hosts_left_out and not policy.hosts_unvisited:
         driver.lease.marks[FULL_VISIT] = timestamp(driver.client.now())
+
+
+def _nodes(driver: Driver, options: Obj) -> Iterable[str]:
+    """Those that the transport visits. Any other would count as a newcomer for ever."""
+    if options["transport"] == "daemon":
+        return daemon_api.expected_nodes(driver.view)
+    settings = Settings(ROLE.name, image="", node_selector=options["pod_node_selector"])
+    return NodePods(driver.client, settings, driver.guard, lambda done, total: None).nodes()
 
 
 def _is_full_visit_due(driver: Driver, interval: int) -> bool:

@@ -23,11 +23,15 @@ _NIC_FIELDS = ("interfaceName", "netAddress", "hostIP", "vendor", "product", "pc
 _ERRORS = (OSError, HTTPException, ValueError, TypeError, KeyError, AttributeError)
 
 
+def expected_nodes(view: View) -> set[str]:
+    expected = {ref.name for ref, stored in view.live[HOST_INTERFACE].items() if not is_unmanaged(stored)}
+    expected |= {pod["nodeName"] for pod in view.live[POD].values() if pod["app"] == DAEMON}
+    return expected & {ref.name for ref in view.live[NODE]}
+
+
 def discover(view: View, skip: Collection[str] = ()) -> list[Visit]:
     """Asking also refreshes the daemon's NIC cache."""
     config, nodes = config_spec(view), {ref.name: node for ref, node in view.live[NODE].items()}
-    expected = {ref.name for ref, stored in view.live[HOST_INTERFACE].items() if not is_unmanaged(stored)}
-    expected |= {pod["nodeName"] for pod in view.live[POD].values() if pod["app"] == DAEMON}
 
     def visit(name: str) -> Visit:
         address = next(filter(is_address, nodes[name]["addresses"]), "")
@@ -46,7 +50,7 @@ def discover(view: View, skip: Collection[str] = ()) -> list[Visit]:
         return Visit(name, node_name=name, facts={"daemonAddress": address, "interfaces": nics, **nothing})
 
     with ThreadPoolExecutor(CONCURRENCY) as pool:
-        return list(pool.map(visit, sorted((expected & nodes.keys()) - set(skip))))
+        return list(pool.map(visit, sorted(expected_nodes(view) - set(skip))))
 
 
 def send(address: str, config: Obj, orders: list[Obj], check_mode: bool) -> Obj:

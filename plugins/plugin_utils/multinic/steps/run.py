@@ -32,6 +32,7 @@ from ..measures import network_samples
 from ..network_plan import Fate, NetworkPlan
 from ..orders import Orders, issue_orders
 from ..planner import MultinicPlan
+from ..quick import record_boots
 from ..settlement import NodeResults, settle
 from ..status import members, network_status, unready_nodes
 from ..summary import describe_network, summary_lines
@@ -117,6 +118,7 @@ def publish(client: Client, workspace: Workspace, options: Obj) -> tuple[list[Ch
         _add_gate_results(workspace, planned, results)
         stages, reservations = settle(planned, outcome, results)
         driver.write([[change for network in planned.networks for change in network.nads.publish], *stages], outcome)
+        driver.write([record_boots(planned, outcome, orders, results)], outcome)
         report.findings += admission.admit(driver, planned, outcome, results)
         if options["export_dir"]:
             export(planned, outcome, Path(options["export_dir"]), driver.run.check_mode, report)
