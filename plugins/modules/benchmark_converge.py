@@ -33,7 +33,7 @@ options:
     type: int
     default: 86400
   allowed_namespaces:
-    description: Where BenchmarkOperators, node tuning and users' parsers count though they are not in the manifests.
+    description: Where Benchmarks and BenchmarkOperators count though they are not in the manifests.
     type: list
     elements: str
     default: []

@@ -8,6 +8,7 @@ import subprocess
 import threading
 import time
 from contextlib import closing, suppress
+from functools import partial
 
 import boto3
 import pytest
@@ -287,16 +288,17 @@ def test_a_sweep_that_the_operator_began_goes_on(bench, conformance):
         "POST", crds, yaml.safe_load((conformance / "cpe/crds/cpe.cogadvisor.io_benchmarks.yaml").read_text())
     )
     bench.api.wait_for(bench.path(""))
+    run = partial(bench.run, allowed_namespaces=[bench.namespace])
     variable = {"name": "size", "values": ["1"], "location": ""}
     manifest = bench.benchmark(repetition=3, sweep={"configurations": [variable], "minimize": True})
     bench.api.call("POST", bench.path(""), manifest)
-    names = [job.after["metadata"]["labels"] for job in bench.run(check=True).report.entries if job.kind == "Job"]
+    names = [job.after["metadata"]["labels"] for job in run(check=True).report.entries if job.kind == "Job"]
     first = f"speed-cpeh-{names[0]['cpe-jobhash']}"
     entry = {"job": first, "run": "0", "pod": "p", "parseResult": "{}", "pushedTime": ""}
     entry |= {"performanceKey": "cpu_eps", "performanceValue": "-1.000000"}
     group = {"build": "init", "scenarioID": "", "scenarios": {}, "configID": "size=1", "configurations": {"size": "1"}}
     bench.api.call("PATCH", f"{bench.path()}/status", {"status": {"results": [group | {"repetitions": [entry]}]}})
-    (second,) = [job.name for job in bench.run(check=True).report.entries if job.kind == "Job"]
+    (second,) = [job.name for job in run(check=True).report.entries if job.kind == "Job"]
     job = {"metadata": {"name": second, "labels": {"cpe-benchmark": "speed"}}, "spec": yaml.safe_load(TEMPLATE)}
     bench.finish(bench.api.call("POST", f"/apis/batch/v1/namespaces/{bench.namespace}/jobs", job), rate(30))
 

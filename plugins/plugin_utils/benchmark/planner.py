@@ -95,8 +95,8 @@ def _operator(ref: Ref, obj: Obj, settings: Settings) -> Operator:
 def _benchmark(ref: Ref, obj: Obj, view: View, plan: Admitted, settings: Settings) -> Benchmark:
     spec = obj["spec"]
     iteration = spec.get("iterationSpec", {})
-    if ("nodeSelection" in iteration or "parser" in spec) and not settings.trusts(ref, obj):
-        raise _untrusted("nodeSelection changes nodes, and a parser of its own runs", ref)
+    if not settings.trusts(ref, obj):
+        raise _untrusted("a Benchmark starts jobs and can change nodes", ref)
     timeout, rerun = spec.get("timeout", settings.job_timeout), annotations_of(obj).get(RERUN, "")
     found = Benchmark(ref, spec, _operator_of(spec, view, plan), _parser(spec), timeout, rerun)
     if "links" in iteration:

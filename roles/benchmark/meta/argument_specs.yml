@@ -19,7 +19,7 @@ argument_specs:
         type: int
         default: 86400
       benchmark_allowed_namespaces:
-        description: Where BenchmarkOperators, node tuning and users' parsers count though they are not in the manifests.
+        description: Where Benchmarks and BenchmarkOperators count though they are not in the manifests.
         type: list
         elements: str
         default: []
