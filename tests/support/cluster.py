@@ -27,6 +27,12 @@ def defaults_of(role):
     return {name.removeprefix(f"{role}_"): value for name, value in written.items()}
 
 
+def options_of(role, manifests, given):
+    defaults = defaults_of(role)
+    assert given.keys() <= defaults.keys()
+    return defaults | {"manifests": list(manifests), "lease_wait": 0} | given
+
+
 def hurried(seconds):
     """Polls keep their pace. Backoffs and the wait for a Lease are cut short."""
     time.sleep(seconds if seconds <= 0.1 else 0.002)
@@ -82,9 +88,7 @@ class Cluster:
 
     def begin(self, role, manifests=(), check=False, token=None, **options):
         """What `run_begin` does. Returns the client, the workspace and the options, for the role's own steps."""
-        defaults = defaults_of(role)
-        assert options.keys() <= defaults.keys()
-        options = defaults | {"manifests": list(manifests), "lease_wait": 0} | options
+        options = options_of(role, manifests, options)
         client = Client(connect({"host": self.proxy.url, "api_key": token or self.api.token}), 30, hurried)
         workspace = Workspace.create(self.home)
         Driver.begin(role_named(role), client, workspace, options, check, parent=None)

@@ -1,0 +1,94 @@
+"""A run of the multinic role in this process, against a Site."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+from ansible_collections.multinic.gitops.plugins.module_utils.probe import Probe
+from ansible_collections.multinic.gitops.plugins.module_utils.records import NodeError
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.client import Client
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.credentials import connect
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.driver import Driver
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.workspace import Workspace
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.hosts import Visit
+from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.kinds import ROLE
+from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.steps import run as steps
+from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.steps import verify
+from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.steps.choose import choose, unvisited
+from lab.paths import CNI_PLUGINS
+from tests.support.cluster import Result, hurried, options_of
+
+
+class Run:
+    """The role's task list, step by step, with each node's code running inside its namespace."""
+
+    def __init__(self, site, manifests=(), limit=None, unreachable=(), check=False, token=None, **options):
+        self.site, self.unreachable, self.check = site, unreachable, check
+        hosts = list(site.fabric.nodes) if limit is None else limit
+        self.options = options_of("multinic", manifests, options) | {"hosts": hosts}
+        self.options["hosts_left_out"] = sum(
+            site.api.call("GET", f"/api/v1/nodes/{name}") is not None for name in site.fabric.nodes.keys() - set(hosts)
+        )
+        endpoint = connect({"host": site.proxy.url, "api_key": token or site.api.token})
+        self.client = Client(endpoint, timeout=30, sleep=hurried)
+        self.workspace = Workspace.create(site.home)
+        self._first_request = len(site.proxy.requests)
+
+    def begin(self):
+        Driver.begin(ROLE, self.client, self.workspace, self.options, self.check, parent=None)
+        if self.options["quick"]:
+            choose(self.client, self.workspace, self.options, lambda: [Visit(name) for name in self.options["hosts"]])
+        self.visited = [name for name in self.options["hosts"] if name not in unvisited(self.workspace)]
+        for name in self.visited:
+            steps.record_visit(self.workspace, self._visit(name))
+        return self
+
+    def plan(self):
+        _done, self.batches = steps.plan(self.client, self.workspace, self.options)
+        return self
+
+    def configure(self):
+        for number, batch in enumerate(self.batches):
+            for name in batch:
+                steps.configure(self.workspace, name, partial(self._send, name))
+            if self.options["verify_batches"]:
+                self.probe(number)
+        return self
+
+    def probe(self, batch=None):
+        hosts = verify.survey(self.workspace, batch)
+        for phase in ("attach", "send", "detach"):
+            with ThreadPoolExecutor(8) as pool:
+                list(
+                    pool.map(
+                        lambda name, phase=phase: verify.probe(self.workspace, name, phase, partial(self._probe, name)),
+                        hosts,
+                    )
+                )
+            if phase == "attach":
+                verify.pair(self.workspace)
+        verify.judge(self.workspace, batch, str(self.site.home))
+
+    def publish(self):
+        _done, report = steps.publish(self.client, self.workspace, self.options)
+        requests = self.site.proxy.requests[self._first_request :]
+        return Result(report, self.batches, [found for found in requests if found.is_write and not found.is_lease])
+
+    def _visit(self, name):
+        if name in self.unreachable:
+            return Visit(name, error="no route to host", unreachable=True)
+        try:
+            return Visit(name, facts=self.site.inspect(name))
+        except NodeError as error:
+            return Visit(name, error=str(error))
+
+    def _send(self, name, orders):
+        with self.site.fabric.nodes[name].netns.entered():
+            return self.site.agent(name).configure(json.loads(json.dumps(orders)), self.check)
+
+    def _probe(self, name, arguments):
+        node = self.site.fabric.nodes[name]
+        with node.netns.entered():
+            return Probe(
+                str(node.conf_dir), str(node.data_dir), str(CNI_PLUGINS), str(node.home / "rt_tables")
+            ).perform(arguments)
