@@ -26,23 +26,23 @@ QUICK = ["--extra-vars", "multinic_quick=true"]
 def run() -> Iterator[str]:
     if sandbox.has_real_root():
         with full_lab(REAL_NODES, audit=True) as lab:
-            yield from _runs(lab.api, lab.load(images.python()), REAL_NODES, "real kubelets")
+            yield from _runs(lab.api, lab.load(images.python()), REAL_NODES, "real kubelets", 3)
     else:
         yield "The rows with real kubelets need root."
     with fresh_server() as api:
         for number in range(MANY_NODES):
             api.register_node(f"node-{number}", f"10.99.{_host(number)}")
         with closing(_Kubelets(api)):
-            yield from _runs(api, "python:3", MANY_NODES, "stand-in kubelets")
+            yield from _runs(api, "python:3", MANY_NODES, "stand-in kubelets", 1)
 
 
-def _runs(api: ApiServer, image: str, nodes: int, kind: str) -> Iterator[str]:
+def _runs(api: ApiServer, image: str, nodes: int, kind: str, runs: int) -> Iterator[str]:
     command = main_job(api, "node", multinic_transport="pod", multinic_pod_image=image)
     # The counts of requests would be the kubelets' and the controllers' too.
     for title, timed in (
         ("first run", partial(measure, api, command)),
-        ("nothing to change", partial(median, api, command)),
-        ("quick, nothing to change", partial(median, api, command + QUICK)),
+        ("nothing to change", partial(median, api, command, runs)),
+        ("quick, nothing to change", partial(median, api, command + QUICK, runs)),
     ):
         figures = timed()
         ready = api.call("GET", f"{OURS}/multinicnetworks/train")["status"]["readyNodes"]
