@@ -134,6 +134,7 @@ def test_one_site_hook_serves_all_five_roles(lab, example):
     with closing(cloud):
         inventory = yaml.safe_load((example / "hosts.yml").read_text())
         inventory["all"]["vars"] |= {f"eni_{name}": value for name, value in account.variables(cloud.url).items()}
+        inventory["all"]["vars"]["benchmark_allowed_namespaces"] = ["default"]
         (example / "hosts.yml").write_text(yaml.safe_dump(inventory))
         argo.sync(unscheduled(example))
 
