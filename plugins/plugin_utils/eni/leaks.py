@@ -2,19 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from ..engine.findings import Finding, failure, some
 from ..engine.objects import Obj
 from . import names
-from .cloud import Interface
+from .cloud import Interface, Key
 from .lifecycle import remove
 from .moves import Move
+from .networks import has_fixed
 from .world import World, allocations_of, ids_of
 
 
 def find_leaks(world: World, node_records: Iterable[Obj]) -> tuple[list[Interface], list[Finding]]:
     """From complete lists. A list that fails has ended the run before this."""
+
+    def is_old(found: Interface) -> bool:
+        return found.created is not None and world.now - found.created >= world.settings.leak_min_age
+
+    return _collect(world, node_records, is_old)
+
+
+def left_by(world: World, node_records: Iterable[Obj], vanished: list[Obj]) -> tuple[list[Interface], list[Finding]]:
+    """The interfaces of PodENIs that this run has seen go, whatever their age. Never those of a fixed address."""
+    elastic = {Key.of(record).tag: record for record in vanished if not has_fixed(allocations_of(record))}
+
+    def was_theirs(found: Interface) -> bool:
+        record = elastic.get(found.owner)
+        return record is not None and (
+            found.id in ids_of(record) or found.tags.get(names.CLAIM_TAG) == record["metadata"]["uid"]
+        )
+
+    return _collect(world, node_records, was_theirs)
+
+
+def _collect(
+    world: World, node_records: Iterable[Obj], is_due: Callable[[Interface], bool]
+) -> tuple[list[Interface], list[Finding]]:
     settings = world.settings
     ours = [found for found in world.interfaces.values() if found.belongs_to(settings.cluster_id)]
     pooled = {name for record in node_records for name in record.get("status", {}).get("networkInterfaces") or ()}
@@ -28,20 +52,20 @@ def find_leaks(world: World, node_records: Iterable[Obj]) -> tuple[list[Interfac
     }
     # A pod whose PodENI was lost takes its interfaces up again.
     recordless = {key.tag for key in world.pods.keys() - world.records.keys()}
-    leaks = [
+    unknown = [
         found
         for found in ours
         if not world.referrers[found.id]
         and found.id not in spared
         and found.tags.get(names.CLAIM_TAG) not in unfilled
         and found.owner not in recordless
-        and found.created is not None
-        and world.now - found.created >= settings.leak_min_age
     ]
-    leaks = _unused(world, leaks)
-    if len(leaks) > 1 and len(leaks) * 100 > settings.max_leak_percent * len(ours):
+    leaks = _unused(world, [found for found in unknown if is_due(found)])
+    # Those that are spared count too: seen from the wrong cluster, most are young or on nodes that it lacks.
+    if leaks and len(unknown) > 1 and len(unknown) * 100 > settings.max_leak_percent * len(ours):
         message = (
-            f"{len(leaks)} of this cluster's {len(ours)} interfaces look leaked: {some(found.id for found in leaks)}. "
+            f"{len(unknown)} of this cluster's {len(ours)} interfaces look leaked: "
+            f"{some(found.id for found in unknown)}. "
             f"That is over {settings.max_leak_percent}%, so none was removed. Check eni_cluster_id and the "
             "kubeconfig. If it is meant, set eni_max_leak_percent=100."
         )

@@ -8,8 +8,10 @@ import warnings
 import pytest
 
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.findings import RunError
+from ansible_collections.multinic.gitops.plugins.plugin_utils.eni.steps import run
 from lab.cloud.region import Refused
 from lab.cloud.server import HangUp
+from tests.support.cluster import wait_until
 from tests.support.eni_site import API, NEVER, OURS, K, network
 from tests.support.proxy import Fault
 
@@ -246,10 +248,10 @@ def test_leaks_are_shown_in_check_mode_and_then_collected_and_nothing_else_is(en
     eni.api.call("POST", f"{API}/networkinterfaces", note | {"apiVersion": API[6:]})
     before = set(eni.interfaces())
 
-    checked = eni.run(check=True)
+    checked = eni.run(check=True, max_leak_percent=70)
     assert {line.split()[2] for line in checked.report.lines if line.startswith("Leak: delete")} == leaks
     assert eni.actions() == []
-    assert eni.converge().changes == checked.changes
+    assert eni.converge(max_leak_percent=70).changes == checked.changes
     assert set(eni.interfaces()) == before - leaks
 
 
@@ -269,6 +271,44 @@ def test_the_leak_brake(eni):
     assert eni.actions() == []
     eni.converge(max_leak_percent=100)
     assert eni.interfaces() == {}
+
+
+@pytest.mark.parametrize("spared", ["on unknown nodes", "young"])
+def test_the_brake_counts_what_would_be_spared_as_with_a_wrong_kubeconfig(eni, spared):
+    eni.region.add_instance("i-stranger", "ecs.lab.large", "vsw-a1", trunk=True)
+    for _one in range(7):
+        eni.region.add_eni(
+            "vsw-a1", OURS, **({"age": 5} if spared == "young" else {"age": OLD} | member_of(eni, "stranger"))
+        )
+    assert eni.run().failures == ""
+    for _one in range(3):
+        eni.region.add_eni("vsw-a1", OURS, age=OLD)
+    assert "10 of this cluster's 10 interfaces look leaked" in eni.run().failures
+    assert eni.actions() == []
+
+
+@pytest.mark.parametrize(("percent", "left"), [(50, ["db-0", "stays", "web-0", "web-1"]), (75, ["db-0", "stays"])])
+def test_podenis_that_vanish_under_a_lingering_run_meet_the_brake_and_keep_fixed_addresses(
+    eni, monkeypatch, percent, left
+):
+    eni.add_pod("db-0", network(allocationType=NEVER))
+    for name in ("stays", "web-0", "web-1"):
+        eni.add_pod(name, node="a2")
+    eni.converge()
+
+    def rounds(_driver, _seconds, _kinds, matters):
+        yield 0
+        wait_until(lambda: not matters.__self__.dispatcher.active)
+        for name in ("db-0", "web-0", "web-1"):
+            eni.api.call("DELETE", eni.path(name))
+            eni.remove_pod(name)
+        yield from (1, 2)
+
+    monkeypatch.setattr(run, "rounds", rounds)
+    result = eni.run(max_leak_percent=percent)
+    owners = sorted(eni.region.enis[name].tags["multinic.fms.io/owner"] for name in eni.interfaces())
+    assert owners == [f"pod/default/{name}" for name in left]
+    assert ("3 of this cluster's 4 interfaces look leaked" in result.failures) == (percent == 50)
 
 
 @pytest.mark.parametrize("broken", ["second page", "empty answer", "circle", "podenis", "pods"])

@@ -20,7 +20,7 @@ from ..catalog import Catalog
 from ..cloud import Interface, Key
 from ..hosts import Capacity, Host, plan_capacity
 from ..kinds import NETWORK_INTERFACE, NODE, NODE_RECORD, POD, POD_ENI, POD_NETWORKING, ROLE, slim_pod
-from ..leaks import find_leaks
+from ..leaks import find_leaks, left_by
 from ..planner import EniPlan, newer_crds, plan, statuses
 from ..settings import Settings, require_identity, resolve, seconds_in
 from ..world import World, has_ended
@@ -64,8 +64,8 @@ class _Run:
         self._capacity = Capacity([], {}, [])
         # When a watch brought each pod. An older list must not take it for gone.
         self._arrived: dict[Key, float] = {}
-        # Pods whose PodENI was deleted by someone else while we watched, as with their namespace.
-        self._bereft: set[Key] = set()
+        # The PodENIs that someone else deleted while we watched, as with their namespace.
+        self._bereft: dict[Key, Obj] = {}
         self._done: list[Change] = []
         self._effects: list[Effect] = []
         self._findings: list[Finding] = []
@@ -167,17 +167,19 @@ class _Run:
         records = _by_key(view.live[POD_ENI].values())
         for key in records.keys() | world.records.keys():
             if key not in dispatcher.active and dispatcher.mover.touched.get(key, started - 1) < started:
-                self._bereft.update([] if key in records else [key])
+                if key not in records:
+                    self._bereft[key] = world.records[key]
                 world.set_record(key, records.get(key))
 
     def _dispatch(self, view: View) -> None:
         world, dispatcher = self._world, self.dispatcher
         leaks: list[Interface] = []
+        pools = view.live[NODE_RECORD].values()
         if not self._has_begun:
-            leaks, self._leak_findings = find_leaks(world, view.live[NODE_RECORD].values())
-        for key in self._bereft - world.pods.keys():
-            self._bereft.remove(key)
-            leaks += world.unrecorded(key)
+            leaks, self._leak_findings = find_leaks(world, pools)
+        elif vanished := [self._bereft.pop(key) for key in self._bereft.keys() - world.pods.keys()]:
+            leaks, braked = left_by(world, pools, vanished)
+            self._leak_findings = braked or self._leak_findings
         world.doomed.update(found.id for found in leaks)
         wanting = {key for key, pod in world.pods.items() if world.needs_interfaces(pod)}
         for job in (*sorted(wanting | world.records.keys()), *(found.id for found in leaks), *dispatcher.failures):
