@@ -6,6 +6,7 @@ import csv
 import io
 import re
 
+from ..engine.conditions import condition_in
 from ..engine.metrics import Metric, Sample, exposition
 from ..engine.objects import Obj, Ref
 from ..engine.report import table
@@ -72,7 +73,7 @@ def report_lines(benchmarks: dict[Ref, Obj]) -> list[str]:
     lines = []
     for ref, benchmark in benchmarks.items():
         status = benchmark.get("status", {})
-        ready = ready_condition(status)
+        ready = condition_in(status, "Ready")
         lines.append(
             f"{ref}: {ready.get('reason', 'Not started')}, {progress_text(status)}. {ready.get('message', '')}"
         )
@@ -89,10 +90,6 @@ def report_lines(benchmarks: dict[Ref, Obj]) -> list[str]:
         header = ("BUILD", "SCENARIO", "BEST CONFIGURATION", "FIGURE", "MEAN", "STDEV", "RUNS")
         lines += [f"  {line}" for line in table(header, rows)] if rows else []
     return [line.rstrip() for line in lines] or ["There is no Benchmark."]
-
-
-def ready_condition(status: Obj) -> Obj:
-    return next((found for found in status.get("conditions", ()) if found["type"] == "Ready"), {})
 
 
 def progress_text(status: Obj) -> str:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from ipaddress import ip_address, ip_network
 
 from ...module_utils.common import natural
+from ..engine.conditions import is_true
 from ..engine.findings import Refusal
 from ..engine.objects import Obj, annotations_of, labels_of
 from ..engine.role import View
@@ -64,11 +65,10 @@ def ring(rails: dict[str, Rail]) -> list[dict[str, str]]:
 
 def server_address(pod: Obj, rail: Rail | None) -> str:
     """Nothing until the pod is ready. On a rail, never the default network's address: that would measure it."""
-    status = pod.get("status", {})
-    if not any((found["type"], found["status"]) == ("Ready", "True") for found in status.get("conditions", ())):
+    if not is_true(pod, "Ready"):
         return ""
     if rail is None:
-        return str(status.get("podIP", ""))
+        return str(pod["status"].get("podIP", ""))
     with suppress(ValueError, TypeError, AttributeError):
         attached = json.loads(annotations_of(pod).get("k8s.v1.cni.cncf.io/network-status", "[]"))
         named = [entry for entry in attached if entry.get("name", "").rpartition("/")[2] == rail.attachment]

@@ -5,11 +5,12 @@ from __future__ import annotations
 from html import escape
 from itertools import accumulate
 
+from ..engine.conditions import condition_in, is_true
 from ..engine.objects import Obj, Ref
 from ..engine.pages import html_table, page
 from . import results
 from .adaptors import SUCCEEDED
-from .exports import progress_text, ready_condition
+from .exports import progress_text
 from .links import VARIABLES
 from .results import Summary
 from .sweep import AUTO_TUNED
@@ -28,7 +29,7 @@ td { font-variant-numeric: tabular-nums }
 
 
 def render_page(benchmarks: dict[Ref, Obj]) -> str:
-    done = sum(ready_condition(one.get("status", {})).get("status") == "True" for one in benchmarks.values())
+    done = sum(is_true(one, "Ready") for one in benchmarks.values())
     sections = [part for ref, benchmark in benchmarks.items() for part in _section(ref, benchmark)]
     return page(f"{done} of {len(benchmarks)} benchmark(s) completed cleanly", "benchmarks", sections, _STYLE)
 
@@ -37,7 +38,7 @@ def _section(ref: Ref, benchmark: Obj) -> list[str]:
     status, minimize = benchmark.get("status", {}), bool(benchmark["spec"].get("iterationSpec", {}).get("minimize"))
     parts = [
         f'<h2>{escape(f"{ref.namespace}/{ref.name}")} <span class="quiet">{escape(progress_text(status))}</span></h2>',
-        f"<p>{escape(ready_condition(status).get('message', ''))}</p>",
+        f"<p>{escape(condition_in(status, 'Ready').get('message', ''))}</p>",
     ]
     summaries = results.summaries(results.current(benchmark))
     best = results.best_of(summaries, minimize)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ...module_utils.contract import DNS_LABEL
+from .conditions import condition_in
 from .findings import RunError, suggest
 from .kinds import CONFIG_MAP, JOB, NAMESPACE, POD
 from .objects import Kind, Obj, labels_of
@@ -179,8 +180,7 @@ def runs_linux(node: Obj) -> bool:
 
 def is_silent(node: Obj) -> bool:
     """Its kubelet has stopped reporting, so a pod would only wait for its deadline."""
-    conditions = node.get("status", {}).get("conditions") or ()
-    return any((found["type"], found["status"]) == ("Ready", "Unknown") for found in conditions)
+    return condition_in(node.get("status", {}), "Ready").get("status") == "Unknown"
 
 
 def container_state(pod: Obj) -> Obj:
