@@ -1,14 +1,7 @@
 ---
 # meta/argument_specs.yml describes each.
-benchmark_linger: 240
-benchmark_max_jobs: 500
-benchmark_job_timeout: 86400
-benchmark_allowed_namespaces: []
-benchmark_search_space: ""
-benchmark_output_dir: ""
-benchmark_cluster_id: default
-benchmark_log_dir: ""
-benchmark_log_s3: {}
+
+# Every role has these.
 benchmark_manifests: []
 benchmark_source: default
 benchmark_revision: ""
@@ -23,3 +16,14 @@ benchmark_fail_on_drift: false
 benchmark_metrics_dir: ""
 benchmark_pushgateway: ""
 benchmark_events: true
+
+# This role's own.
+benchmark_linger: 240
+benchmark_max_jobs: 500
+benchmark_job_timeout: 86400
+benchmark_allowed_namespaces: []
+benchmark_search_space: ""
+benchmark_output_dir: ""
+benchmark_cluster_id: default
+benchmark_log_dir: ""
+benchmark_log_s3: {}
