@@ -7,13 +7,12 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .events import EVENT_GRANT
-from .kinds import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, NAMESPACE_ROLE, ROLE_BINDING, SERVICE_ACCOUNT
+from .kinds import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, LEASE, NAMESPACE_ROLE, ROLE_BINDING, SERVICE_ACCOUNT
 from .objects import CRD, Kind, Obj, Ref
-from .role import Grant, Role
+from .role import Grant, Role, lease_name
 
 # The feature of a runner that is given manifests, and so writes the intent itself.
 MANIFESTS = "manifests"
-_LEASE = Kind("coordination.k8s.io/v1", "Lease", "leases", namespaced=True)
 
 
 class Permission(NamedTuple):
@@ -31,7 +30,7 @@ class Permission(NamedTuple):
 
 def run_name(role: Role) -> str:
     """The name of the role's Lease, account and jobs."""
-    return f"multinic-gitops-{role.name.replace('_', '-')}"
+    return lease_name(role.name)
 
 
 def grants_of(role: Role, crds: list[Obj], lease_namespace: str = "kube-system") -> list[Grant]:
@@ -43,8 +42,8 @@ def grants_of(role: Role, crds: list[Obj], lease_namespace: str = "kube-system")
         *([Grant(CRD, ("list",), names=others_crds)] if others_crds else []),
         *(_listing(kind) for kind in role.reads),
         # RBAC cannot tie a POST to a name.
-        Grant(_LEASE, ("create",), namespace=lease_namespace),
-        Grant(_LEASE, ("get", "update"), names=(run_name(role),), namespace=lease_namespace),
+        Grant(LEASE, ("create",), namespace=lease_namespace),
+        Grant(LEASE, ("get", "update"), names=(run_name(role),), namespace=lease_namespace),
         EVENT_GRANT,
         *(Grant(kind, ("create", "patch", "delete"), feature=MANIFESTS) for kind in role.intent),
         *role.grants,

@@ -39,6 +39,10 @@ class Role:
     grants: tuple[Grant, ...] = ()
 
 
+def lease_name(role: str) -> str:
+    return f"multinic-gitops-{role.replace('_', '-')}"
+
+
 @dataclass(frozen=True)
 class View:
     live: Snapshot

@@ -13,6 +13,7 @@ from ..conditions import seconds_of, timestamp
 from ..findings import RunError
 from ..kinds import LEASE
 from ..objects import Obj, Ref, annotations_of, marked
+from ..role import lease_name
 from .client import ApiError, Client
 
 DURATION = 40
@@ -126,7 +127,7 @@ class Lease:
 
 
 def lease_of(role: str, namespace: str) -> Ref:
-    return Ref(LEASE, f"multinic-gitops-{role.replace('_', '-')}", namespace)
+    return Ref(LEASE, lease_name(role), namespace)
 
 
 def check_parent(parent: int | None) -> None:
