@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import json
 from dataclasses import asdict
 from string import Formatter
 from typing import Any
 
+from ...engine.cel import json_patch, literal, named
 from ...engine.findings import Refusal
 from ...engine.objects import Obj
 from ..kinds import NETWORKS_ANNOTATION
@@ -42,10 +42,10 @@ def mutating_spec(expansions: list[Expansion]) -> Obj:
                 + (entry.interface != '' ? entry.interface : 'net' + string(position + 1)) + rail.suffix).join(','))""",
         "attached": "variables.entries.map(entry, entry.chosen + entry.named)",
         # A pod that names its node would be rejected there, where without the label it waits.
-        "labels": f"""{_literal([rail.label for rail in rails if rail.label])}.filter(label,
+        "labels": f"""{_dynamic([rail.label for rail in rails if rail.label])}.filter(label,
             object.spec.?nodeName.orValue('') == ''
             && variables.attached.exists(rails, rails.exists(rail, rail.label == label)))""",
-        "devices": f"""{_literal(sorted({rail.resource for rail in rails} - {""}))}.filter(name,
+        "devices": f"""{_dynamic(sorted({rail.resource for rail in rails} - {""}))}.filter(name,
             variables.attached.exists(rails, rails.exists(rail, rail.resource == name))
             && !object.spec.containers.exists(container, container.?resources.?limits[?name].hasValue()))""",
     }
@@ -64,9 +64,9 @@ def mutating_spec(expansions: list[Expansion]) -> Obj:
             for section in ("limits", "requests")
         ),
     ]
-    mutation = {"patchType": "JSONPatch", "jsonPatch": {"expression": _one_line(" + ".join(patches))}}
+    mutations = json_patch(_one_line(" + ".join(patches)))
     # Again after webhooks, which may add the annotation. A second pass over our own change alters nothing.
-    return _policy(expansions, variables) | {"mutations": [mutation], "reinvocationPolicy": "IfNeeded"}
+    return _policy(expansions, variables) | {"mutations": mutations, "reinvocationPolicy": "IfNeeded"}
 
 
 def validating_spec(expansions: list[Expansion], mistakes: bool, unexpanded: bool) -> Obj:
@@ -94,7 +94,7 @@ def validating_spec(expansions: list[Expansion], mistakes: bool, unexpanded: boo
         parts = (
             part
             for text, name, _format, _conversion in Formatter().parse(message)
-            for part in (json.dumps(text), *([known[name]] if name else []))
+            for part in (literal(text), *([known[name]] if name else []))
         )
         validations.append(
             {
@@ -120,10 +120,10 @@ def kyverno_policy(expansions: list[Expansion]) -> Obj:
 def _policy(expansions: list[Expansion], more_variables: dict[str, str]) -> Obj:
     names = "|".join(network.name for network in expansions)
     # One expression each, because the limit on length is for each expression.
-    networks = {f"network{place}": _literal(asdict(network)) for place, network in enumerate(expansions)}
+    networks = {f"network{place}": _dynamic(asdict(network)) for place, network in enumerate(expansions)}
     variables = networks | {
         "networks": f"[{', '.join(f'variables.{name}' for name in networks)}]",
-        "isJson": f"{_literal(list(JSON_SIGNS))}.exists(sign, {_ASKED}.contains(sign))",
+        "isJson": f"{_dynamic(list(JSON_SIGNS))}.exists(sign, {_ASKED}.contains(sign))",
         "written": f"variables.isJson ? {_json_entries()} : {_short_entries()}",
         "entries": f"variables.written.map(written, {_resolved()})",
     }
@@ -133,11 +133,8 @@ def _policy(expansions: list[Expansion], more_variables: dict[str, str]) -> Obj:
     return {
         "failurePolicy": "Ignore",
         "matchConstraints": {"resourceRules": [_PODS]},
-        "matchConditions": [{"name": "names-a-network", "expression": _one_line(condition)}],
-        "variables": [
-            {"name": name, "expression": _one_line(expression)}
-            for name, expression in (variables | more_variables).items()
-        ],
+        "matchConditions": named({"names-a-network": _one_line(condition)}),
+        "variables": named({name: _one_line(text) for name, text in (variables | more_variables).items()}),
     }
 
 
@@ -155,14 +152,14 @@ def _json_entries() -> str:
         nested = rf'\{{(?:{_STRING}|{nested and nested + "|"}[^{{}}"])*\}}'
     # An entry's members, with each nested object taken whole, so that a "name" inside cni-args does not count.
     token = rf"{nested}|{_STRING}(?:\s*:\s*{_STRING})?"
-    members = f"text.substring(1).findAll({json.dumps(token)})"
+    members = f"text.substring(1).findAll({literal(token)})"
 
     def member(key: str) -> str:
-        pattern = json.dumps(rf'^"{key}"\s*:')
+        pattern = literal(rf'^"{key}"\s*:')
         return f"""(members.filter(member, member.matches({pattern})).map(member, member.split('"')[3]) + [''])[0]"""
 
     entry = f"{{'text': '', 'namespace': {member('namespace')}, 'name': {member('name')}, 'interface': ''}}"
-    return f"{_ASKED}.findAll({json.dumps(nested)}).map(text, {_let({'members': members}, entry)})"
+    return f"{_ASKED}.findAll({literal(nested)}).map(text, {_let({'members': members}, entry)})"
 
 
 def _resolved() -> str:
@@ -208,11 +205,11 @@ def _let(names: dict[str, str], body: str) -> str:
     return body
 
 
-def _literal(value: Any) -> str:
+def _dynamic(value: Any) -> str:
     # The values of a literal must be of one type.
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{json.dumps(key)}: dyn({_literal(item)})" for key, item in value.items()) + "}"
-    return f"[{', '.join(map(_literal, value))}]" if isinstance(value, list | tuple) else json.dumps(value)
+        return "{" + ", ".join(f"{literal(key)}: dyn({_dynamic(item)})" for key, item in value.items()) + "}"
+    return f"[{', '.join(map(_dynamic, value))}]" if isinstance(value, list | tuple) else literal(value)
 
 
 def _one_line(expression: str) -> str:
