@@ -7,7 +7,8 @@ from typing import Any
 from ..modules import benchmark_converge
 from ..plugin_utils.benchmark.steps.helm import converge_release
 from ..plugin_utils.benchmark.steps.run import converge
-from ..plugin_utils.engine.actions import ClusterStep, untagged
+from ..plugin_utils.engine.actions import ClusterStep
+from ..plugin_utils.engine.effects.jinja import untagged
 
 
 class ActionModule(ClusterStep):

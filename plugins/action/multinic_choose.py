@@ -3,7 +3,8 @@ from __future__ import annotations
 from typing import Any
 
 from ..modules import multinic_choose
-from ..plugin_utils.engine.actions import ClusterStep, untagged
+from ..plugin_utils.engine.actions import ClusterStep
+from ..plugin_utils.engine.effects.jinja import untagged
 from ..plugin_utils.engine.hosts import Visit
 from ..plugin_utils.multinic.steps.choose import choose
 

@@ -3,9 +3,9 @@ from __future__ import annotations
 from typing import Any
 
 from ..modules import multinic_preflight
-from ..plugin_utils.engine.actions import untagged
 from ..plugin_utils.engine.effects.access import missing_permissions, needed_permissions
 from ..plugin_utils.engine.effects.client import ApiError
+from ..plugin_utils.engine.effects.jinja import untagged
 from ..plugin_utils.engine.effects.outside_roles import StepOfManyRoles
 from ..plugin_utils.engine.effects.roles import ROLES, role_named
 from ..plugin_utils.engine.findings import RunError

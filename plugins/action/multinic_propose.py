@@ -7,7 +7,8 @@ import yaml
 
 from ..module_utils.records import read_text, write_atomically
 from ..modules import multinic_propose
-from ..plugin_utils.engine.actions import Step, untagged
+from ..plugin_utils.engine.actions import Step
+from ..plugin_utils.engine.effects.jinja import untagged
 from ..plugin_utils.engine.findings import Refusal, RunError, some
 from ..plugin_utils.engine.report import printable
 from ..plugin_utils.multinic.proposal import propose

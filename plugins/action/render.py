@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from ..modules import render
-from ..plugin_utils.engine.actions import untagged
 from ..plugin_utils.engine.effects import offline
 from ..plugin_utils.engine.effects.file_tree import refuse_nesting, sync_tree
+from ..plugin_utils.engine.effects.jinja import untagged
 from ..plugin_utils.engine.effects.outside_roles import StepOfManyRoles
 from ..plugin_utils.engine.effects.roles import ROLES, part_of, role_named
 from ..plugin_utils.engine.findings import RunError

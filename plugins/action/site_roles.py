@@ -3,8 +3,9 @@ from __future__ import annotations
 from typing import Any
 
 from ..modules import site_roles
-from ..plugin_utils.engine.actions import ClusterStep, untagged
+from ..plugin_utils.engine.actions import ClusterStep
 from ..plugin_utils.engine.effects.client import Client
+from ..plugin_utils.engine.effects.jinja import untagged
 from ..plugin_utils.engine.effects.roles import ROLES, has_work, role_named
 from ..plugin_utils.engine.effects.workspace import Workspace
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..plugin_utils.device_plugins.kinds import ROLE
 from ..plugin_utils.device_plugins.offline import mutate_pods
-from ..plugin_utils.engine.actions import as_filter
+from ..plugin_utils.engine.effects.jinja import as_filter
 from ..plugin_utils.engine.effects.sources import shipped_crds
 from ..plugin_utils.engine.manifests import schemas_of
 

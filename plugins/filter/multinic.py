@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ..plugin_utils.engine.actions import as_filter
+from ..plugin_utils.engine.effects.jinja import as_filter
 from ..plugin_utils.engine.effects.sources import shipped_crds
 from ..plugin_utils.engine.manifests import Schemas, schemas_of
 from ..plugin_utils.engine.objects import Obj

@@ -60,9 +60,9 @@ from typing import Any
 from ansible.errors import AnsibleParserError
 from ansible.plugins.inventory import BaseInventoryPlugin, Constructable
 
-from ..plugin_utils.engine.actions import untagged
 from ..plugin_utils.engine.effects.client import ApiError, Client
 from ..plugin_utils.engine.effects.credentials import connect
+from ..plugin_utils.engine.effects.jinja import untagged
 from ..plugin_utils.engine.findings import RunError, suggest
 from ..plugin_utils.engine.inventory import host_variables
 from ..plugin_utils.engine.kinds import NODE

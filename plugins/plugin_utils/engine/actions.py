@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import gc
-import json
 import multiprocessing
 import os
 import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from ansible import constants
-from ansible.errors import AnsibleConnectionFailure, AnsibleError, AnsibleFilterError
+from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.plugins.action import ActionBase
 from ansible.plugins.loader import fragment_loader
 
@@ -20,10 +18,11 @@ from .changes import Change
 from .documents import parse, plain
 from .effects.client import Client
 from .effects.credentials import connect
+from .effects.jinja import untagged
 from .effects.journal import StepRecord, record_step
 from .effects.progress import Progress
 from .effects.workspace import Workspace
-from .findings import Refusal, RunError
+from .findings import RunError
 from .hosts import Visit
 from .report import diffs, printable
 
@@ -143,20 +142,3 @@ class NodeStep(Step):
             error=untagged(result.get("msg", "")),
             unreachable=bool(result.get("unreachable")),
         )
-
-
-def untagged(value: Any) -> Any:
-    """Plain Python values, without Ansible's lazy containers and tagged strings."""
-    return json.loads(json.dumps(value, default=str))
-
-
-def as_filter(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Cross from Jinja once, and turn a refusal into an error that Ansible shows plainly."""
-
-    def wrapper(*arguments: Any, **options: Any) -> Any:
-        try:
-            return function(*untagged(list(arguments)), **untagged(options))
-        except (Refusal, RunError) as error:
-            raise AnsibleFilterError(printable(str(error))) from None
-
-    return wrapper

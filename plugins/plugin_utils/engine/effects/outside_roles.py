@@ -9,12 +9,13 @@ from typing import Any
 
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
-from ..actions import ClusterStep, untagged
+from ..actions import ClusterStep
 from ..documents import parse, plain
 from ..findings import RunError
 from ..objects import Obj
 from ..report import Report, grouped
 from .client import Client
+from .jinja import untagged
 from .roles import role_named
 from .sources import COLLECTION, load_manifests
 
