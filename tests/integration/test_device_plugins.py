@@ -4,11 +4,12 @@ import pytest
 
 from ansible_collections.multinic.gitops.plugins.plugin_utils.device_plugins.steps.run import converge
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine import kinds, rbac
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects import uninstall
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.sources import shipped_crds
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.findings import RunError
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.hosts import Visit
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.objects import Kind, Ref
-from tests.support.cluster import role_named, wait_until
+from tests.support.cluster import defaults_of, role_named, wait_until
 from tests.support.devices import (
     FEATURE,
     INIT_IMAGES,
@@ -309,6 +310,36 @@ def test_labels_follow_the_hardware_and_spare_those_of_others(blank, equipped, t
 
     blank.converge(ROLE, with_hardware(Visit("a", facts=SyntheticMachine(tmp_path).facts())), label_nodes=True)
     assert features(blank, "a") == (others, {"cpu": "8"})
+
+
+@pytest.mark.parametrize("label_nodes", [True, False])
+def test_an_uninstall_takes_back_what_the_nodes_were_given(blank, equipped, monkeypatch, label_nodes):
+    def pause(value):
+        blank.api.call("PATCH", "/api/v1/nodes/b", {"metadata": {"annotations": {"multinic.fms.io/paused": value}}})
+
+    def is_installed():
+        return uninstall.is_installed(blank.begin(ROLE, check=True)[0], role_named(ROLE))
+
+    for name in "abc":
+        add_node(blank, name, **{f"{FEATURE}npu": "true"})
+    before, (a, b, c) = features(blank, "a"), (Visit(name, facts=equipped) for name in "abc")
+    blank.converge(ROLE, with_hardware(a, b), label_nodes=True)
+    labelled = features(blank, "b")
+    assert "sgx.intel.com/epc" in labelled[1]
+
+    pause("true")
+    leaving = {"leaving": ["all"], "label_nodes": label_nodes}
+    # An option of run_begin that the playbook sets, and no variable of the role.
+    monkeypatch.setattr("tests.support.cluster.defaults_of", lambda role: defaults_of(role) | {"leaving": []})
+    assert "Node b: It is paused, so it keeps" in blank.converge(ROLE, with_hardware(a, c), **leaving).warnings
+    assert [features(blank, name) for name in "abc"] == [before, labelled, before]
+
+    # As after the sweep, when only the node shows that the role was here.
+    monkeypatch.setattr(uninstall, "made_by", lambda client, role: {})
+    pause(None)
+    assert is_installed()
+    blank.converge(ROLE, converge, **leaving)
+    assert (features(blank, "b"), is_installed()) == (before, False)
 
 
 def test_the_status_says_whether_there_is_hardware(blank, equipped):

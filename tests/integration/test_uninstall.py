@@ -9,13 +9,15 @@ from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.rol
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.uninstall import is_installed, sweep
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.workspace import Workspace
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.findings import RunError
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.objects import FIELD_MANAGER, ROLE_LABEL
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.report import Report
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.role import Plan
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.kinds import ROLE
 from lab.apiserver import CRDS
 from lab.paths import CHECKOUT
+from tests.support.benchmarks import open_crd
 from tests.support.builders import network
-from tests.support.cluster import Result
+from tests.support.cluster import Result, wait_until
 from tests.support.operating import tree
 from tests.support.site import DAEMON_HOME, DAEMON_SET, LEASE, NADS, OURS, Run
 
@@ -126,6 +128,34 @@ def test_terways_crds_outlast_the_eni_role(cluster):
     sweep(client, Workspace.create(cluster.home), role, begin, report, lambda: True)
     assert dict(report.counts) == {"PodNetworking deleted": 2, "Lease deleted": 1}
     assert cluster.api.call("GET", CRDS)["items"] == crds != []
+
+
+def test_a_namespace_stays_for_a_kind_that_its_groups_preferred_version_lacks(cluster):
+    api, role, report = cluster.api, role_named("numa"), Report()
+    ours = {"metadata": {"name": "shared", "labels": {ROLE_LABEL: role.name}}}
+    api.call("POST", f"/api/v1/namespaces?fieldManager={FIELD_MANAGER}", ours)
+    both, early = (open_crd("example.com", "v1alpha1", kind, f"{kind.lower()}s") for kind in ("Both", "Early"))
+    del early["spec"]["versions"][1:]
+    for crd in (both, early):
+        api.call("POST", CRDS, crd)
+        names = crd["spec"]["names"]
+        path = f"/apis/example.com/v1alpha1/namespaces/shared/{names['plural']}"
+        api.wait_for(path)
+        api.call("POST", path, {"apiVersion": "example.com/v1alpha1", "kind": names["kind"], "metadata": {"name": "a"}})
+    wait_until(lambda: len((api.call("GET", "/apis/example.com/v1alpha1") or {}).get("resources", ())) == 2)
+    assert api.call("GET", "/apis/example.com")["preferredVersion"]["version"] == "v9"
+
+    client, _workspace, options = cluster.begin(role.name, check=True)
+    sweep(
+        client,
+        Workspace.create(cluster.home),
+        role,
+        options | {"check_mode": False, "parent": None},
+        report,
+        lambda: True,
+    )
+    assert "It stays for what is not ours: Both shared/a, Early shared/a." in Result(report, [], []).warnings
+    assert api.call("GET", "/api/v1/namespaces/shared")["status"]["phase"] == "Active"
 
 
 def test_the_roles_must_be_named():

@@ -14,6 +14,8 @@ from .catalogue import DEVICES
 NAME = "device_plugins"
 DEFAULT_NAMESPACE = "kube-system"
 EPC = "sgx.intel.com/epc"
+# On a Node: what a run has added to it, and so may take off again.
+NODE_MARK = "multinic.fms.io/device-features"
 DEVICE_OF = {device.kind: device for device in DEVICES}
 
 FUNCTION = Kind("fpga.intel.com/v2", "AcceleratorFunction", "acceleratorfunctions", namespaced=True)

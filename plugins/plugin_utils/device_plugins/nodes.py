@@ -11,11 +11,9 @@ from ..engine.objects import Obj, annotations_of, is_paused, labels_of
 from .catalogue import DEVICES, SGX
 from .containers import binary_quantity
 from .daemon_sets import node_selector
-from .kinds import EPC, NODE
+from .kinds import EPC, NODE, NODE_MARK
 from .model import Device
 
-# What a run has added to a Node, and so may take off again.
-ADDED = "multinic.fms.io/device-features"
 _INTEL = "8086"
 
 
@@ -68,6 +66,15 @@ def label_nodes(nodes: dict[str, Obj], facts: dict[str, Obj]) -> Labelling:
     return result
 
 
+def unlabel_nodes(nodes: dict[str, Obj]) -> Labelling:
+    """For an uninstall, which needs no facts: every node is taken to have no device."""
+    marked = [name for name, node in nodes.items() if NODE_MARK in annotations_of(node)]
+    result = label_nodes(nodes, {name: {"pciDevices": [], "kernelModules": []} for name in marked})
+    message = "It is paused, so it keeps its device labels. Unpause it, and run the uninstall again."
+    result.findings += [warning(str(NODE.ref(nodes[name])), message) for name in marked if is_paused(nodes[name])]
+    return result
+
+
 def _label(device: Device) -> str:
     return f"intel.feature.node.kubernetes.io/{device.signature.label}"
 
@@ -98,7 +105,7 @@ def _earns_label(device: Device, facts: Obj) -> bool:
 
 def _label_node(result: Labelling, node: Obj, facts: Obj) -> None:
     ref, capacity = NODE.ref(node), node.get("status", {}).get("capacity", {})
-    ours = set(annotations_of(node).get(ADDED, "").split(",")) & {EPC, *map(_label, DEVICES)}
+    ours = set(annotations_of(node).get(NODE_MARK, "").split(",")) & {EPC, *map(_label, DEVICES)}
     labels = {name: value for name, value in labels_of(node).items() if name not in ours}
     # What a person or Node Feature Discovery has set is theirs, whatever its value.
     added = [_label(device) for device in DEVICES if _earns_label(device, facts) and _label(device) not in labels]
@@ -114,10 +121,10 @@ def _label_node(result: Labelling, node: Obj, facts: Obj) -> None:
         message = f"Its kernel does not tell the size of enclave memory, so it has no {EPC}. Use Linux 5.17 or later."
         result.findings.append(warning(str(ref), message))
 
-    annotations = {name: value for name, value in annotations_of(node).items() if name != ADDED}
+    annotations = {name: value for name, value in annotations_of(node).items() if name != NODE_MARK}
     marks = {
         "labels": result.labels[ref.name],
-        "annotations": annotations | ({ADDED: ",".join(added)} if added else {}),
+        "annotations": annotations | ({NODE_MARK: ",".join(added)} if added else {}),
     }
     metadata = node["metadata"] | {key: found for key, found in marks.items() if found or key in node["metadata"]}
     result.patches += changes.patch(NODE, node | {"metadata": metadata}, node, str(ref))

@@ -19,7 +19,7 @@ from .fpga import Mapping
 from .kinds import DEFAULT_NAMESPACE, DEPLOYMENT, DEVICE_OF, MAPPING_KINDS, NAME, NODE
 from .mappings import is_served, read_mappings
 from .model import API_VERSION
-from .nodes import Coverage, coverage, label_nodes
+from .nodes import Coverage, coverage, label_nodes, unlabel_nodes
 from .policies import plan_policies
 
 _MAX_NAME = 253
@@ -46,13 +46,13 @@ class DevicePlan(Plan):
     mappings: dict[Ref, Mapping] = field(default_factory=dict)
 
 
-def plan(view: View, visits: list[Visit], settings: Settings) -> DevicePlan:
+def plan(view: View, visits: list[Visit], settings: Settings, is_leaving: bool = False) -> DevicePlan:
     result = DevicePlan(blockers=_blockers(view))
     if settings.namespace and _lacks_namespace(view, settings.namespace):
         raise RunError(f"device_plugins_namespace is {settings.namespace}, which does not exist. Create it first.")
     nodes = {ref.name: node for ref, node in view.live[NODE].items()}
     facts, result.findings = facts_by_node(visits, {name: node.get("addresses", []) for name, node in nodes.items()})
-    labelling = label_nodes(nodes, facts if settings.label_nodes else {})
+    labelling = unlabel_nodes(nodes) if is_leaving else label_nodes(nodes, facts if settings.label_nodes else {})
 
     applies, prunes = _plan_daemon_sets(result, view, settings)
     _plan_mappings(result, view)

@@ -26,9 +26,10 @@ def converge(client: Client, workspace: Workspace, options: Obj) -> list[Change]
     driver, done = Driver(ROLE, client, workspace), list[Change]()
     with driver.step(last=True):
         visits, settings = recorded_hardware(workspace, options.get("hosts", [])), planner.Settings.of(options)
+        is_leaving = bool(driver.run.leaving)
         marks = {"collectionVersion": collection_version(), "revision": driver.run.revision}
         for _round in rounds(driver, options["wait"], wake_on=(DAEMON_SET,)):
-            plan, outcome = driver.plan(lambda view: planner.plan(view, visits, settings), options)
+            plan, outcome = driver.plan(lambda view: planner.plan(view, visits, settings, is_leaving), options)
             found = statuses(plan, driver.view, outcome, marks)
             driver.write_statuses(found, outcome)
             done += outcome.done

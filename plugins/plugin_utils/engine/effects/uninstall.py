@@ -9,9 +9,9 @@ from dataclasses import replace
 from .. import leaving
 from ..changes import Change, Write
 from ..findings import RunError, failure, some, warning
-from ..kinds import NAMESPACE
+from ..kinds import NAMESPACE, NODE
 from ..node_pods import OWNER_LABEL
-from ..objects import CRD, Kind, Obj, Ref, is_paused
+from ..objects import CRD, Kind, Obj, Ref, annotations_of, is_paused
 from ..report import Report
 from ..role import Outcome, Role
 from .client import ApiError, Client
@@ -30,7 +30,9 @@ def is_installed(client: Client, role: Role) -> bool:
     paused = [str(ref) for ref, obj in _intent(client, role).items() if is_paused(obj)]
     if paused:
         raise RunError(f"{some(paused)} is paused, so nothing was uninstalled. Unpause it first.")
-    return not _what_outlasts(role) and any(ref.kind.name not in _CONTAINERS for ref in made_by(client, role))
+    if _what_outlasts(role):
+        return False
+    return any(ref.kind.name not in _CONTAINERS for ref in made_by(client, role)) or _has_marked_nodes(client, role)
 
 
 def sweep(
@@ -75,6 +77,12 @@ def _has_nothing_to_do(client: Client, role: Role, report: Report) -> bool:
 def _what_outlasts(role: Role) -> str:
     """Set by a role whose records another project's software lives on. It is not run, and its CRDs stay."""
     return getattr(part_of(role.name, "kinds"), "OUTLASTS_UNINSTALL", "")
+
+
+def _has_marked_nodes(client: Client, role: Role) -> bool:
+    """For a role that notes in an annotation what it has added to a Node. That can outlast all of its objects."""
+    mark = getattr(part_of(role.name, "kinds"), "NODE_MARK", "")
+    return bool(mark) and any(mark in annotations_of(node) for node in client.list_all(NODE))
 
 
 def made_by(client: Client, role: Role) -> Objects:
@@ -139,13 +147,21 @@ def _of_crd(client: Client, crd: Obj) -> list[tuple[Ref, Obj]]:
 
 
 def _in_namespace(client: Client, namespace: str) -> Iterator[tuple[Ref, Obj]]:
+    for kind in _namespaced_kinds(client):
+        objects = client.list_all(kind, namespace)
+        yield from ((kind.ref(obj), obj) for obj in objects if not leaving.comes_with_a_namespace(kind, obj))
+
+
+def _namespaced_kinds(client: Client) -> list[Kind]:
+    """Each once. A group's preferred version comes first, but need not serve all of its kinds."""
     groups = client.request("GET", "/apis")["groups"]
-    for version in ("v1", *(group["preferredVersion"]["groupVersion"] for group in groups)):
+    versions = [("", "v1"), *((group["name"], one["groupVersion"]) for group in groups for one in group["versions"])]
+    kinds: dict[tuple[str, str], Kind] = {}
+    for group, version in versions:
         for found in client.request("GET", Kind(version, "", "").path())["resources"]:
             if found["namespaced"] and {"list", "delete"} <= set(found["verbs"]) and "/" not in found["name"]:
-                kind = Kind(version, found["kind"], found["name"], namespaced=True)
-                objects = client.list_all(kind, namespace)
-                yield from ((kind.ref(obj), obj) for obj in objects if not leaving.comes_with_a_namespace(kind, obj))
+                kinds.setdefault((group, found["name"]), Kind(version, found["kind"], found["name"], namespaced=True))
+    return list(kinds.values())
 
 
 def _delete_lease(client: Client, ref: Ref, check_mode: bool, report: Report) -> None:
