@@ -317,6 +317,42 @@ def test_a_log_that_cannot_be_read_yet_is_waited_for(bench):
     assert best(bench) == [("1", "4.000000")]
 
 
+@pytest.mark.parametrize("recovers", [True, False])
+def test_the_wait_for_a_log_counts_from_its_first_failure(bench, tmp_path, recovers):
+    manifest, options = bench.benchmark(sizes="1", timeout=1), {"log_dir": str(tmp_path)}
+    bench.run(manifest, **options)
+    pods = bench.finish(bench.running()[0], rate(4))
+    # Past the timeout, also by a clock of whole seconds.
+    time.sleep(3)
+    bench.fault = lambda request: Fault(500) if "/log" in request.path else None
+    bench.run(manifest, **options)
+    assert (bench.run(manifest, **options).writes, bench.state(), bench.pods()) == ([], "Running", pods)
+
+    (entry,) = bench.status()["unreadableLogs"]
+    long_ago = {"unreadableLogs": [entry | {"since": "2020-01-01T00:00:00Z"}]}
+    bench.api.call("PATCH", f"{bench.path()}/status", {"status": long_ago})
+    if recovers:
+        bench.fault = lambda request: None
+    for _run in range(2):
+        bench.run(manifest, **options)
+    outcome = "Succeeded" if recovers else "NoFigure"
+    assert ([one["outcome"] for one in bench.status()["finished"]], bench.pods()) == ([outcome], [])
+    assert ("unreadableLogs" in bench.status(), len(list(tmp_path.rglob("*.log")))) == (False, int(recovers))
+
+
+def test_a_removed_benchmarks_job_stays_until_its_log_is_stored(bench, tmp_path):
+    options = {"log_dir": str(tmp_path), "job_timeout": 1}
+    bench.run(bench.benchmark(sizes="1"), **options)
+    bench.finish(bench.running()[0], rate(4))
+    bench.api.call("DELETE", bench.path())
+    time.sleep(3)
+    bench.fault = lambda request: Fault(500) if "/log" in request.path else None
+    assert ("a job stays until its log" in bench.run(**options).warnings, len(bench.jobs())) == (True, 1)
+    bench.fault = lambda request: None
+    bench.run(**options)
+    assert (bench.jobs(), [path.read_text() for path in tmp_path.rglob("*.log")]) == ([], [rate(4)])
+
+
 @pytest.fixture
 def s3(tmp_path, monkeypatch):
     """SeaweedFS, which checks signatures."""

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from ..engine.changes import Change, Write
-from ..engine.conditions import condition
+from ..engine.conditions import condition, seconds_of, timestamp
 from ..engine.findings import Finding, Refusal, some, warning
 from ..engine.objects import Kind, Obj, annotations_of
 from . import cleanup
-from .adaptors import FAILED, SUCCEEDED, LiveJob, Verdict, age, phase_of
+from .adaptors import FAILED, SUCCEEDED, LiveJob, Verdict, phase_of
 from .cleanup import Logs
 from .kinds import DIGEST, OWNER, SERVER
 from .links import server_address
@@ -18,6 +18,8 @@ from .sweep import identity
 from .tuning import Tuner
 
 NO_FIGURE, REJECTED = "NoFigure", "Rejected"
+# Seconds for which an unreadable log is waited for, however short the timeout.
+MIN_LOG_PATIENCE = 600
 
 
 class Round:
@@ -31,6 +33,10 @@ class Round:
         self._jobs = {job.name: job for job in jobs if self._belongs(job, digests)}
         # Made from an earlier template, or for an earlier Benchmark of this name.
         self._strays = [job for job in jobs if self._jobs.get(job.name) is not job]
+        # By the pod's UID, when its log first failed. The job's age says nothing: no run may have asked before.
+        self._unreadable = {one["podUID"]: one["since"] for one in live.get("status", {}).get("unreadableLogs", ())}
+        patience = max(benchmark.timeout, MIN_LOG_PATIENCE)
+        self.overdue_logs = {uid for uid, since in self._unreadable.items() if now - seconds_of(since) > patience}
         self.launches: list[Change] = []
         self.removals: list[Change] = []
         self.waiting_for = ""
@@ -58,6 +64,7 @@ class Round:
 
     def harvest(self, logs: Logs, rejected: dict[str, str]) -> None:
         """`rejected` has what the API server said of the jobs that it would not take."""
+        self._unreadable = {uid: self._unreadable.get(uid, timestamp(self._now)) for uid in sorted(logs.errors)}
         for task in self._progress.open_tasks():
             verdict = self._verdict(task)
             if task.name in rejected:
@@ -83,7 +90,7 @@ class Round:
             if pod["uid"] in logs.errors:
                 problem = f"The log of {pod['name']} cannot be read: {logs.errors[pod['uid']]}"
                 # The node may come back.
-                if age(job.main, self._now) <= self.benchmark.timeout:
+                if pod["uid"] not in self.overdue_logs:
                     self.waiting_for = problem
                     return
             elif parser:
@@ -156,6 +163,8 @@ class Round:
 
     def status(self) -> Obj:
         status = self._progress.as_status()
+        if self._unreadable:
+            status["unreadableLogs"] = [{"podUID": uid, "since": since} for uid, since in self._unreadable.items()]
         reason, message = "Completed", ""
         if not self.is_done:
             reason, message = "Running", self.waiting_for

@@ -125,7 +125,7 @@ metadata:
   annotations:
     multinic.fms.io/format: '1'
     multinic.fms.io/collection-version: 0.1.0
-    multinic.fms.io/applied: f47f029c96aefea03149
+    multinic.fms.io/applied: 310f52aef00e06e18bb8
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/sync-wave: '-3'
   labels:
@@ -360,6 +360,18 @@ spec:
                 observedGeneration:
                   type: integer
                   format: int64
+                unreadableLogs:
+                  description: The pods whose logs are waited for, and when each first failed.
+                  type: array
+                  items:
+                    type: object
+                    required: [podUID, since]
+                    properties:
+                      podUID:
+                        type: string
+                      since:
+                        type: string
+                        format: date-time
                 conditions:
                   type: array
                   items:

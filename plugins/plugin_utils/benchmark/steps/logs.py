@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Container
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from ...engine.kinds import POD
 from ...engine.objects import Obj, labels_of
 from ...engine.report import Effect
 from ...engine.schema import TEXT, conform
-from ..adaptors import LiveJob, age
+from ..adaptors import LiveJob
 from ..cleanup import Logs
 from ..kinds import BENCHMARK_LABEL
 
@@ -44,8 +45,8 @@ class LogKeeper:
         if self._s3:
             _boto3()
 
-    def collect(self, jobs: list[LiveJob], patience: int) -> Logs:
-        """A log that stays unreadable on a pod older than `patience` seconds is given up."""
+    def collect(self, jobs: list[LiveJob], overdue: Container[str] = ()) -> Logs:
+        """The logs of the pods whose UIDs are `overdue` are given up, unless they can be read now."""
         logs = Logs(self.is_kept, stored=self._stored)
         for job, pod in [(one, pod) for one in jobs for pod in one.all_pods]:
             uid = pod["metadata"]["uid"]
@@ -55,7 +56,7 @@ class LogKeeper:
                 logs.texts[uid] = self._read(pod)
             except (ApiError, RunError) as error:
                 logs.errors[uid] = str(error)
-                if age(pod, self._driver.view.now) > patience:
+                if uid in overdue:
                     self._stored.add(uid)
             else:
                 if uid not in self._stored and (not logs.texts[uid] or self._store(job, pod, logs.texts[uid])):

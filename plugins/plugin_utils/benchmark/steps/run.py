@@ -135,9 +135,7 @@ class _Run:
                 continue
             jobs = seen.with_pods(ref, adaptors | {benchmark.operator.job_type: benchmark.operator.adaptor})
             one = played[ref] = Round(benchmark, self._objects[ref], kind, jobs, view.now, self._settings.max_jobs)
-            one.harvest(
-                keeper.collect(one.jobs_to_read(keeper.is_kept), benchmark.timeout), self._rejected.pop(ref, {})
-            )
+            one.harvest(keeper.collect(one.jobs_to_read(keeper.is_kept), one.overdue_logs), self._rejected.pop(ref, {}))
             if one.is_running:
                 tuner.keep(ref)
         orphans = []
@@ -147,7 +145,13 @@ class _Run:
                 tuner.keep(ref)
             elif ref not in self._objects:
                 ours = [job for job in jobs if labels_of(job.main).get(ROLE_LABEL) == NAME]
-                logs = keeper.collect(ours if keeper.is_kept else [], self._settings.job_timeout)
+                logs = keeper.collect(ours if keeper.is_kept else [])
+                self._standing += [
+                    warning(
+                        str(ref), f"It is gone, but a job stays until its log can be read or it is deleted: {error}"
+                    )
+                    for error in sorted(set(logs.errors.values()))
+                ]
                 orphans += [change for job in ours for change in cleanup.removals(job, logs, str(ref), whole=True)]
         return list(played.values()), orphans
 

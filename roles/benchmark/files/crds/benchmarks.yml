@@ -125,6 +125,15 @@ spec:
               type: object
               properties:
                 observedGeneration: {type: integer, format: int64}
+                unreadableLogs:
+                  description: The pods whose logs are waited for, and when each first failed.
+                  type: array
+                  items:
+                    type: object
+                    required: [podUID, since]
+                    properties:
+                      podUID: {type: string}
+                      since: {type: string, format: date-time}
                 conditions:
                   type: array
                   items: {type: object, x-kubernetes-preserve-unknown-fields: true}
