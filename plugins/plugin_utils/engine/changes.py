@@ -117,6 +117,8 @@ def is_patched(stored: Obj, change: Change) -> bool:
         if change.ref.kind.exact_spec:
             return bool(found == wanted)
         if isinstance(wanted, dict) and isinstance(old, dict):
+            if (old.keys() - wanted.keys()) & set(found or ()):
+                return False
             wanted = {name: value for name, value in wanted.items() if old.get(name) != value}
         return contains(found, wanted)
 
