@@ -17,7 +17,8 @@ def everything(lab):
     """Every object in the cluster but the Events, and what the Nodes are marked with."""
     kinds = set(lab.kubectl("api-resources", "--verbs=list,delete", "-o", "name").split())
     found = lab.kubectl("get", ",".join(kinds - {"events", "events.events.k8s.io"}), "-A", "-o", "json")
-    objects = json.loads(found)["items"]
+    # A kubelet makes its Lease in its own time.
+    objects = [obj for obj in json.loads(found)["items"] if obj["metadata"].get("namespace") != "kube-node-lease"]
     return {(obj["kind"], obj["metadata"].get("namespace"), obj["metadata"]["name"]) for obj in objects} | {
         (obj["metadata"]["name"], "label", key)
         for obj in objects

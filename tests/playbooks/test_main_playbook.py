@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import subprocess
+import threading
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -222,10 +223,15 @@ def run_until_write(site, command, writes, workers_too):
     process = subprocess.Popen(
         command, env=site.environment(), stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     )
-    workers = []
+    workers, once = [], threading.Lock()
+
+    def count():
+        """The admission policies are sent side by side, so they count as one."""
+        are_policies = ["/admissionregistration" in found.path for found in site.proxy.requests if found.is_write]
+        return are_policies.count(False) + any(are_policies)
 
     def kill(request):
-        if request.is_write and sum(found.is_write for found in site.proxy.requests) == writes:
+        if request.is_write and count() == writes and once.acquire(blocking=False):
             workers.extend(children_of(process.pid))
             for pid in [process.pid, *(workers if workers_too else [])]:
                 with suppress(ProcessLookupError):
@@ -236,7 +242,7 @@ def run_until_write(site, command, writes, workers_too):
     was_killed = process.wait(120) == -signal.SIGKILL
     site.wait_until(lambda: not any(Path(f"/proc/{pid}").exists() for pid in workers))
     site.proxy.after = lambda request: None
-    assert not was_killed or (bool(workers), sum(found.is_write for found in site.proxy.requests)) == (True, writes)
+    assert not was_killed or (bool(workers), count()) == (True, writes)
     return was_killed
 
 
