@@ -77,12 +77,12 @@ class ClusterStep(Step):
     is_journaled = True
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        # A large plan is millions of small objects that all stay alive. Looking for cycles among them is a third of it.
+        # A large plan is millions of small objects that all stay alive. Looking for cycles among them is wasted.
         gc.set_threshold(GC_THRESHOLD)
         self._clients: list[Client] = []
         started, result = time.time(), super().run(tmp, task_vars)
         if self.is_journaled:
-            latencies = [seconds for client in self._clients for _method, seconds in client.latencies]
+            latencies = [seconds for client in self._clients for seconds in client.latencies]
             error = result.get("msg", "") if result.get("failed") else ""
             record_step(self.workspace_root, StepRecord(started, latencies, error))
         return result

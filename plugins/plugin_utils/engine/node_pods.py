@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 
 from ...module_utils.contract import DNS_LABEL
 from .conditions import condition_in
@@ -46,6 +46,12 @@ class Settings:
     concurrency: int = 500
     node_selector: str = ""
     spec: Obj = field(default_factory=dict)
+
+    @classmethod
+    def checked(cls, role: str, options: Obj) -> Settings:
+        settings = cls(role, **{one.name: options[f"pod_{one.name}"] for one in fields(cls) if one.name != "role"})
+        settings.check()
+        return settings
 
     def variable(self, name: str) -> str:
         return f"{self.role}_pod_{name}"

@@ -55,8 +55,8 @@ class Client:
         self.sleep = sleep
         self.progress = progress or Progress()
         self.warnings = endpoint.warnings
-        # The method and the seconds of each request that was answered.
-        self.latencies: list[tuple[str, float]] = []
+        # The seconds of each request that was answered.
+        self.latencies: list[float] = []
 
     def now(self) -> int:
         """The API server's time, which every runner shares whatever its own clock says."""
@@ -169,7 +169,7 @@ class Client:
         reply = self._endpoint.pool.request(
             method, url, body=payload, headers=headers, timeout=timeout, retries=False, redirect=False
         )
-        self.latencies.append((method, time.monotonic() - started))
+        self.latencies.append(time.monotonic() - started)
         if "Date" in reply.headers:
             self._clock_offset = parsedate_to_datetime(reply.headers["Date"]).timestamp() - time.time()
         return reply

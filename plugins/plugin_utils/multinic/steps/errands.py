@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import fields
-
 from ...engine.effects.client import Client
 from ...engine.effects.node_pods import NodePods
 from ...engine.findings import failure
@@ -15,9 +13,7 @@ from ..world import node_subject
 
 
 def on_every_node(client: Client, options: Obj, entry: str, errand: Errand, shared: Obj) -> dict[str, Answer]:
-    given = {field.name: options[f"pod_{field.name}"] for field in fields(Settings) if field.name != "role"}
-    settings = Settings(ROLE.name, **given)
-    settings.check()
+    settings = Settings.checked(ROLE.name, options)
     pods = NodePods(client, settings, lambda: None, lambda done, total: client.progress(f"{done} of {total} nodes"))
     return pods.run(entry, {node: errand for node, is_there in pods.nodes().items() if is_there}, shared)
 

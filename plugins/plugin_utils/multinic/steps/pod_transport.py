@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from ....module_utils import validation
@@ -35,9 +35,7 @@ class PodTransport:
 
     @classmethod
     def prepare(cls, driver: Driver, options: Obj) -> PodTransport:
-        given = {field.name: options[f"pod_{field.name}"] for field in fields(Settings) if field.name != "role"}
-        settings = Settings(ROLE.name, **given)
-        settings.check()
+        settings = Settings.checked(ROLE.name, options)
         places: Obj = {place: options[option] or None for place, option in _PLACES.items()}
         for place, option in _PLACES.items():
             try:

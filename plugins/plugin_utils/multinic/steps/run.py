@@ -132,7 +132,7 @@ def publish(client: Client, workspace: Workspace, options: Obj) -> tuple[list[Ch
     report.samples += network_samples(planned.networks, networks, world)
     report.lines = summary_lines(networks, planned.networks, world, planned.admission.has_policies)
     report.data = {"networks": networks}
-    workspace.put("report", report)
+    driver.keep(report)
     return outcome.done[earlier:], report
 
 
