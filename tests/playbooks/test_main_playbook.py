@@ -198,6 +198,19 @@ def test_a_proposal_needs_no_cluster_changes_nothing_and_works(site):
     assert [probe.reached for probe in probe_all(site.attach())] == [True] * 12
 
 
+def test_a_long_step_shows_progress(site):
+    site.start(network())
+    done = site.playbook(multinic_lease_wait=7)
+    assert (done.returncode, "Waiting for another run" in done.stdout) == (2, True), done.stdout
+
+
+def test_a_node_that_hangs_fails_alone(site):
+    site.fabric.nodes["node-2"].python.write_text("#!/bin/sh\nexec sleep 40\n")
+    done = site.playbook(multinic_manifests=[network()], multinic_node_timeout=20)
+    assert "Host node-2: Discovery failed: the task did not run, or did not end within" in done.stdout, done.stdout
+    assert (done.returncode, {node for _rail, node in site.blocks()}) == (2, {"node-1", "node-3"})
+
+
 @pytest.mark.parametrize("workers_too", [False, True])
 def test_killing_ansible_at_every_write(api, workers_too):
     for writes in range(1, 30):
