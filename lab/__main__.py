@@ -11,7 +11,7 @@ from lab import sandbox
 from lab.bench import bench
 from lab.demo import PLAYBOOK, demo
 from lab.install import install
-from lab.light import light_lab
+from lab.light import cloud_of, light_lab
 from lab.lint import lint
 from lab.paths import LabError
 
@@ -20,7 +20,8 @@ WELCOME = f"""The lab is up until you leave this shell. Try:
   {" ".join(PLAYBOOK)}
   kubectl get multinicnetworks,cidrs,hostinterfaces,net-attach-def
   cat /run/lab/nodes/node-1/net.d/train-0.conflist
-  ip netns list"""
+  ip netns list
+It has no kubelets, so pods do not start. For the other roles, see docs/lab.md."""
 
 
 def main() -> int:
@@ -48,11 +49,13 @@ def main() -> int:
     if arguments.name == "demo":
         demo()
         return 0
-    with light_lab():
-        if not arguments.command:
+    with light_lab() as (api, fabric):
+        if arguments.command:
+            return subprocess.call(arguments.command)
+        with cloud_of(api, fabric):
             print(WELCOME, flush=True)
-        # Without the user's start-up files, which could point kubectl elsewhere.
-        return subprocess.call(arguments.command or ["bash", "--norc"], env=os.environ | {"PS1": r"lab:\W\$ "})
+            # Without the user's start-up files, which could point kubectl elsewhere.
+            return subprocess.call(["bash", "--norc"], env=os.environ | {"PS1": r"lab:\W\$ "})
 
 
 if __name__ == "__main__":

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
 from lab.apiserver import ApiServer
+from lab.cloud import account
+from lab.cloud.server import CloudStandIn
 from lab.fabric import Fabric, two_rails
 from lab.multus_standin import NadLookup
 from lab.paths import INVENTORY, RUNTIME
+
+ENI_VARIABLES = RUNTIME / "eni.json"
 
 
 @contextmanager
@@ -24,6 +29,18 @@ def light_lab() -> Iterator[tuple[ApiServer, Fabric]]:
             KUBECONFIG=str(api.kubeconfig), ANSIBLE_INVENTORY=str(INVENTORY), ANSIBLE_REMOTE_TMP=str(RUNTIME / "tmp")
         )
         yield api, fabric
+
+
+@contextmanager
+def cloud_of(api: ApiServer, fabric: Fabric) -> Iterator[None]:
+    """Makes each node an instance of the cloud's stand-in, and writes the variables that point `eni` at it."""
+    region = account.small_region()
+    for name in fabric.nodes:
+        api.call("PATCH", f"/api/v1/nodes/{name}", account.add_node(region, name, "vsw-a1"))
+    with closing(CloudStandIn(region)) as cloud:
+        variables = {f"eni_{name}": value for name, value in account.variables(cloud.url).items()}
+        ENI_VARIABLES.write_text(json.dumps(variables, indent=2) + "\n")
+        yield
 
 
 def nads_of(api: ApiServer) -> NadLookup:

@@ -2,12 +2,27 @@ import subprocess
 import sys
 
 from lab.paths import CHECKOUT
+from tests.support import manual
+
+
+def lab(command, script=""):
+    done = subprocess.run(
+        [sys.executable, "-m", "lab", command], cwd=CHECKOUT, input=script, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def unprinted(page, output):
+    (quoted,) = manual.blocks(manual.pages()[page], "text")
+    return [line for line in quoted.splitlines() if line not in output.splitlines() and line != "..."]
 
 
 def test_the_demo_shows_what_the_readme_says(in_sandbox):
-    done = subprocess.run([sys.executable, "-m", "lab", "demo"], cwd=CHECKOUT, capture_output=True, text=True)
+    assert "12 of 12 connections opened" in manual.pages()["README.md"]
+    assert unprinted("README.md", lab("demo")) == []
 
-    assert done.returncode == 0, done.stdout + done.stderr
-    quoted = (CHECKOUT / "README.md").read_text().partition("```text\n")[2].partition("```")[0].splitlines()
-    assert "12 of 12 connections opened" in quoted
-    assert [line for line in quoted if line not in done.stdout and line != "..."] == []
+
+def test_the_recipe_for_all_five_roles_prints_what_its_page_says(in_sandbox):
+    _entering, recipe = manual.blocks(manual.pages()["docs/lab.md"], "sh")
+    assert unprinted("docs/lab.md", lab("shell", f"set -e\n{recipe}")) == []

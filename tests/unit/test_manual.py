@@ -154,7 +154,7 @@ def test_excerpts_of_resources_pass_their_schemas():
 def test_commands_set_only_variables_and_their_playbooks_load(tmp_path):
     commands = everywhere(lambda text: manual.commands(text, "ansible-playbook"))
     for page, words in commands:
-        given = [value for flag, value in itertools.pairwise(words) if flag == "-e"]
+        given = [value for flag, value in itertools.pairwise(words) if flag == "-e" and value[0] != "@"]
         names = {name for text in given for name in (yaml.safe_load(text) if text[0] == "{" else [text.split("=")[0]])}
         assert (page, names - variables()) == (page, set())
         assert (page, {word for word in words if word[0] == "-"} - {"-i", "-e", "--check", "--diff", "--limit"}) == (
