@@ -1,6 +1,8 @@
 """What is under deploy/, as far as it can be judged without a cluster."""
 
 import re
+import shutil
+import subprocess
 
 import pytest
 import yaml
@@ -11,6 +13,7 @@ from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.kinds impor
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.role import Grant
 from lab.deploy.files import RUNNERS, generate, home_of, permissions_of, roles
 from lab.paths import CHECKOUT
+from tests.support import manual
 from tests.support.argo_standin import health_checks, lua_health
 from tests.support.permissions import granted
 
@@ -55,6 +58,22 @@ def test_the_early_hook_waits_for_every_kind_of_intent(role):
     component = yaml.safe_load((CHECKOUT / "deploy/argocd/hook-before-workloads/kustomization.yaml").read_text())
     (groups,) = (patch["target"]["group"] for patch in component["patches"] if "group" in patch["target"])
     assert [kind.name for kind in role.intent if not re.fullmatch(groups, kind.group)] == []
+
+
+def test_the_manuals_overlay_gives_five_roles_one_account_and_one_hook(in_sandbox, tmp_path):
+    overlay = shutil.copytree(CHECKOUT / "deploy", tmp_path / "deploy") / "argocd/cluster"
+    (lists,) = (block for block in manual.blocks(manual.pages()["docs/argo-cd.md"], "yaml") if "runners/site" in block)
+    for example in CHECKOUT.glob("examples/*/*.yml"):
+        shutil.copy(example, overlay)
+    kustomization = overlay / "kustomization.yaml"
+    kustomization.write_text(yaml.safe_dump(yaml.safe_load(kustomization.read_text()) | yaml.safe_load(lists)))
+
+    built = subprocess.run(["kubectl", "kustomize", overlay], stdout=subprocess.PIPE, check=True).stdout
+    objects = list(yaml.load_all(built, yaml.CSafeLoader))
+    runners = [obj["metadata"]["name"] for obj in objects if obj["kind"] in ("ServiceAccount", "Job")]
+    assert runners == ["multinic-gitops-site", "multinic-gitops-site-hook"]
+    assert {subject["name"] for obj in objects for subject in obj.get("subjects", [])} == {"multinic-gitops-site"}
+    assert {role.intent[0].name for role in roles()} <= {obj["kind"] for obj in objects}
 
 
 def resource(key, *conditions, **annotations):
