@@ -8,6 +8,7 @@ import yaml
 
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine import changes, kinds, metrics
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.file_tree import INDEX, sync_tree
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.pages import write_page
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.events import MAX_EVENTS, failure_notices
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.findings import RunError, failure, warning
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.plan_files import Heading, plan_json, plan_markdown
@@ -71,6 +72,13 @@ def test_no_output_shows_a_secrets_value():
     report.count(creation("key", kinds.SECRET, stringData={"token": "hunter2"}))
     for text in (plan_markdown(report, CHECK), plan_json(report, CHECK)):
         assert ("token" in text, "hunter2" in text) == (True, False)
+
+
+def test_a_page_that_cannot_be_written_is_a_failure_in_the_report(tmp_path):
+    report = Report()
+    (tmp_path / "taken").touch()
+    write_page(report, str(tmp_path / "taken"), "name", "<p>", {}, "numa_report_dir")
+    assert "FAILED: numa_report_dir: Cannot write there" in report.text(False)
 
 
 def test_a_status_is_no_drift():

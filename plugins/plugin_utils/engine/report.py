@@ -63,7 +63,7 @@ class Report:
     # Of the whole run, in seconds. The last step fills these in.
     latencies: list[float] = field(default_factory=list)
     duration: float = 0.0
-    # False for a run that an error ended, of which nothing else is known.
+    # False for a run that an error ended. It may have changed more than is counted.
     is_complete: bool = True
 
     def count(self, done: Iterable[Change]) -> None:
@@ -95,8 +95,11 @@ class Report:
 
     def text(self, check_mode: bool) -> str:
         counted = ", ".join(f"{count} {what}" for what, count in sorted(self.counts.items()) if count) or "nothing"
-        changed = f"{'Would change' if check_mode else 'Changed'}: {counted}"
-        lines = [*self.lines, changed if self.is_complete else "The run ended early."]
+        lines = list(self.lines)
+        if self.is_complete or +self.counts:
+            lines.append(f"{'Would change' if check_mode else 'Changed'}: {counted}")
+        if not self.is_complete:
+            lines.append("The run ended early.")
         lines += [f"Warning: {line}" for line in grouped(self.findings, fails=False, limit=10)]
         lines += [f"FAILED: {line}" for line in grouped(self.findings, fails=True)]
         return "\n".join(map(printable, lines))

@@ -7,12 +7,14 @@ import warnings
 
 import pytest
 
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.journal import StepRecord
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.outputs import whole_run
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.findings import RunError
 from ansible_collections.multinic.gitops.plugins.plugin_utils.eni.steps import run
 from lab.cloud.region import Refused
 from lab.cloud.server import HangUp
 from tests.support.cluster import wait_until
-from tests.support.eni_site import API, NEVER, OURS, K, network
+from tests.support.eni_site import API, NEVER, OURS, QUICK, K, network
 from tests.support.proxy import Fault
 
 OLD = 9000
@@ -328,6 +330,22 @@ def test_an_incomplete_list_changes_nothing(eni, broken):
     with pytest.raises(RunError, match="Nothing was changed"):
         eni.run()
     assert (eni.actions(), eni.record("web")) == ([], None)
+
+
+def test_a_run_that_is_cut_short_reports_its_error_and_what_it_did(eni):
+    def refuse_the_second_round(request):
+        return Fault(403) if "/podenis?" in request.path and "Attach" in eni.actions() else None
+
+    eni.add_pod("web")
+    client, workspace, options = eni.cluster.begin("eni", **eni.options | QUICK | {"linger": 60})
+    eni.cluster.proxy.before = refuse_the_second_round
+    eni.cloud.after = lambda call, answer: call.action.startswith("Attach") and eni.remove_pod("web")
+    with pytest.raises(RunError, match="Cannot list podenis") as raised:
+        run.converge(client, workspace, options)
+    report = whole_run(workspace.require("report"), [StepRecord(0, error=str(raised.value))])
+    assert (report.has_failed, report.is_complete) == (True, False)
+    assert "1 interface(s) created" in report.text(False)
+    assert "FAILED: Run: Cannot list podenis" in report.text(False)
 
 
 def test_a_paused_podeni_is_left_as_it_is(eni):

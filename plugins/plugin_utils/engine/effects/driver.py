@@ -5,7 +5,7 @@ from __future__ import annotations
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from ..brakes import prune_brake, refuse_newer_state
@@ -179,6 +179,9 @@ class Driver:
         try:
             yield
         except Exception as error:
+            # A report that the step has left already knows nothing of the error, and would pass for a success.
+            if report := self._workspace.get("report"):
+                self.keep(replace(report, is_complete=False))
             self._release()
             if isinstance(error, ApiError):
                 raise RunError(f"The API server refused: {error}") from None

@@ -28,10 +28,11 @@ PUSH_TIMEOUT = 10
 
 
 def whole_run(report: Report | None, steps: list[StepRecord]) -> Report:
-    """Adds what only the steps together know. A run that ended early gets a report of just its error."""
-    if report is None:
+    """Adds what only the steps together know, such as the error that ended a run early."""
+    report = report or Report(is_complete=False)
+    if not report.is_complete:
         error = next((step.error for step in reversed(steps) if step.error), "A task failed. Its error is above.")
-        report = Report(findings=[failure("Run", error)], is_complete=False)
+        report.findings.append(failure("Run", error))
     report.latencies = [seconds for step in steps for seconds in step.latencies]
     report.duration = time.time() - steps[0].started if steps else 0.0
     return report

@@ -6,16 +6,18 @@ import json
 from pathlib import Path
 
 from ....module_utils.records import write_atomically
-from ..findings import RunError
+from ..findings import failure
 from ..objects import Obj
+from ..report import Report
 
 
-def write_page(directory: str, name: str, page: str, data: Obj, variable: str) -> str:
-    """Returns a line for the report."""
+def write_page(report: Report, directory: str, name: str, page: str, data: Obj, variable: str) -> None:
+    """Adds to the report where the page is, or why it is not."""
     path = Path(directory, f"{name}.html").absolute()
     try:
         write_atomically(path.with_suffix(".json"), json.dumps(data, indent=1) + "\n")
         write_atomically(path, page)
     except OSError as error:
-        raise RunError(f"Cannot write to {variable}: {error}.") from None
-    return f"Page: {path}, and the same as .json"
+        report.findings.append(failure(variable, f"Cannot write there: {error}."))
+    else:
+        report.lines.append(f"Page: {path}, and the same as .json")

@@ -178,6 +178,7 @@ def _report(
         for rail in network["rails"]
     ]
     lines = table(("NETWORK", "RAIL", "MTU", "NODES OK", "FAULTY", "UNTESTED"), rows)
+    report = Report(lines, {"faults": results["faults"][:100]}, findings=findings)
     if report_dir:
-        lines.append(write_page(report_dir, "multinic-verify", render_page(results), results, "multinic_verify_dir"))
-    workspace.put("report", Report(lines, {"faults": results["faults"][:100]}, findings=findings))
+        write_page(report, report_dir, "multinic-verify", render_page(results), results, "multinic_verify_dir")
+    workspace.put("report", report)

@@ -58,4 +58,4 @@ def _add_alignment(driver: Driver, workspace: Workspace, options: Obj, report: R
         report.data["odd_nodes"] = sorted({oddity["node"] for oddity in alignment["oddities"]})
         if options["report_dir"] and not driver.run.check_mode:
             page = render_alignment_page(alignment)
-            report.lines.append(write_page(options["report_dir"], "numa-alignment", page, alignment, "numa_report_dir"))
+            write_page(report, options["report_dir"], "numa-alignment", page, alignment, "numa_report_dir")
