@@ -7,6 +7,7 @@ import warnings
 
 import pytest
 
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects import lease
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.journal import StepRecord
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.outputs import whole_run
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.findings import RunError
@@ -346,6 +347,12 @@ def test_a_run_that_is_cut_short_reports_its_error_and_what_it_did(eni):
     assert (report.has_failed, report.is_complete) == (True, False)
     assert "1 interface(s) created" in report.text(False)
     assert "FAILED: Run: Cannot list podenis" in report.text(False)
+
+
+def test_check_mode_may_take_longer_than_a_lease_lasts(eni, monkeypatch):
+    monkeypatch.setattr(lease, "DURATION", 0)
+    eni.add_pod("web")
+    assert eni.run(check=True).changes["interface(s) created"] == 1
 
 
 def test_a_paused_podeni_is_left_as_it_is(eni):

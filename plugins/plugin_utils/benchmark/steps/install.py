@@ -159,8 +159,7 @@ class Installer:
         return self._write(due).written.get(INSTALLATION.ref(desired), record.live)
 
     def _release(self, owner: Ref, namespace: str, release: str, chart: Obj) -> None:
-        if not self._driver.run.check_mode:
-            self._driver.guard()
+        self._driver.guard()
         if self._helm(namespace, release, chart):
             verb = "deployed" if chart else "removed"
             self.effects.append(Effect(str(owner), f"Helm release(s) {verb}", (f"{namespace}/{release}",)))

@@ -21,7 +21,7 @@ from ..role import Outcome, Plan, Role, View
 from ..shards import sweep
 from .apply import Writer
 from .client import ApiError, Client
-from .lease import Claim, Lease, lease_of
+from .lease import Claim, Lease, check_parent, lease_of
 from .snapshot import read_cluster
 from .sources import collection_version, git_revision, load_manifests, shipped_crds
 from .workspace import Workspace
@@ -51,7 +51,7 @@ class Driver:
         self._role = role
         self._workspace = workspace
         self.lease = Lease(client, self.run.claim)
-        self._writer = Writer(client, self.lease.guard, self.run.check_mode)
+        self._writer = Writer(client, self.guard, self.run.check_mode)
 
     @classmethod
     def begin(
@@ -131,8 +131,11 @@ class Driver:
         self.write([due], outcome)
 
     def guard(self) -> None:
-        """Raises unless this run may still write. For effects outside the cluster."""
-        self.lease.guard()
+        """Raises unless this run may go on. Check mode holds no Lease, so it has none to lose."""
+        if self.run.check_mode:
+            check_parent(self.run.claim.parent)
+        else:
+            self.lease.guard()
 
     def report(
         self, findings: list[Finding], outcome: Outcome, lines: list[str] | None = None, data: Obj | None = None
