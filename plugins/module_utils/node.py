@@ -97,7 +97,8 @@ class Node:
             drift.append(UNIT)
         if record["routing"] and record.get("daemon_port") and self._names.find(record["name"]) != record["table"]:
             drift.append("the table's name")
-        return {"digest": record_digest(record), "claim": record["claim"], "drift": drift}
+        seeded = sorted(address for pods in record.get("seeds", {}).values() for address in pods)
+        return {"digest": record_digest(record), "claim": record["claim"], "drift": drift, "seeded": seeded}
 
 
 def _complete(order: dict[str, Any]) -> dict[str, Any]:

@@ -80,13 +80,24 @@ def test_running_pods_keep_their_addresses_and_the_daemon_goes_after_them(site):
 
     site.delete_pod("starting")
     site.delete_pod("lost-record")
-    site.converge(NEW)
+    assert "192.168.0.2" not in site.converge(NEW).warnings
     assert (seeds(site), pool_names(site), site.nads()) == ([], (), ["default/train-0", "default/train-1"])
     assert site.inspect("node-1")["leases"] == {"train": ["192.168.0.4", "192.168.64.4"]}
     assert "only daemon can change, to node" in site.run(OLD).failures
     site.api.call("DELETE", f"{OURS}/configs/multi-nicd")
     site.converge(NEW)
     assert site.api.call("GET", DAEMON_SET) is None
+
+
+def test_a_seed_that_outlasts_the_pools_is_freed_and_not_taken_for_an_orphan(site):
+    site.converge(OLD)
+    daemon_pod(site, "running", 1)
+    site.converge(NEW)
+    site.delete_pod("running")
+    site.api.call("DELETE", f"{OURS}/ippools")
+    site.run(NEW, limit=["node-2"])
+    assert (seeds(site), "default/train" in site.nads()) == (["192.168.0.1"], False)
+    assert ("belong to no pod" in site.converge(NEW).warnings, seeds(site)) == (False, [])
 
 
 def test_a_network_of_another_ipam_has_no_leases_to_seed(site):

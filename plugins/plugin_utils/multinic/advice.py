@@ -99,7 +99,10 @@ def _about_a_node(plan: NetworkPlan, network: Network, host: Host, world: World)
     uses = world.usage.of(network.name, host.name)
     # A pod that is still starting has a lease, and no status that names it.
     if not plan.leaves_daemon and {use.pod for use in uses} == {use.pod for use in uses if use.addresses}:
-        orphans = set(host.facts["leases"].get(network.name, ())) - {found for use in uses for found in use.addresses}
+        # The node's order frees the seeds that have outlasted the move.
+        seeded = host.facts["held"].get(network.name, {}).get("seeded", ())
+        accounted_for = {*seeded, *(found for use in uses for found in use.addresses)}
+        orphans = set(host.facts["leases"].get(network.name, ())) - accounted_for
         if orphans:
             yield (
                 f"{len(orphans)} host-local lease(s) belong to no pod: {some(orphans, 5)}. "
