@@ -24,6 +24,7 @@ from tests.support.devices import (
     with_hardware,
 )
 from tests.support.machines import SyntheticMachine
+from tests.support.proxy import Fault
 
 ROLE = "device_plugins"
 DAEMON_SETS = "/apis/apps/v1/namespaces/{}/daemonsets"
@@ -42,6 +43,7 @@ def installed(cluster):
 @pytest.fixture
 def blank(installed):
     yield installed
+    installed.proxy.before = lambda request: None
     plugins = (plugin_path(name, "") for name in NAMES)
     for path in (*plugins, *map(DAEMON_SETS.format, ("kube-system", "intel")), "/api/v1/nodes"):
         installed.api.call("DELETE", path)
@@ -396,5 +398,8 @@ def test_the_roles_own_account_is_enough(blank, equipped):
     options = {"token": blank.api.service_account_token("default", "runner"), "label_nodes": True}
     step = with_hardware(Visit("a", facts=equipped))
     blank.converge(ROLE, step, plugin("sgx"), plugin("gpu"), mapping("a", interfaceId="0123abcd"), **options)
+    # The retry of a patch whose answer is lost fails its tests, and the run has to look at the object.
+    lost = iter([Fault(after_commit=True)])
+    blank.proxy.before = lambda request: next(lost, None) if "/daemonsets/intel-gpu" in request.path else None
     blank.converge(ROLE, step, plugin("gpu", logLevel=1), max_prune_percent=100, **options)
     assert (names(blank), features(blank, "a")[1]["sgx.intel.com/epc"]) == (["intel-gpu-plugin-one"], "1536Mi")

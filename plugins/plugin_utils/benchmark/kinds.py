@@ -49,11 +49,11 @@ ROLE = Role(
     grants=(
         Grant(BENCHMARK, ("patch",), "status"),
         Grant(OPERATOR, ("patch",), "status"),
-        Grant(JOB, ("get", "list", "watch", "create", "delete")),
-        Grant(SERVER, ("get", "watch", "create", "delete")),
+        Grant(JOB, ("list", "watch", "create", "delete")),
+        Grant(SERVER, ("watch", "create", "delete")),
         Grant(SERVER, ("get",), "log"),
         Grant(INSTALLATION, ("create", "patch", "delete"), namespace="kube-system", feature="operators"),
-        Grant(NODE, ("get", "patch"), feature="tuning"),
+        Grant(NODE, ("patch",), feature="tuning"),
         Grant(TUNED, ("create", "patch", "delete"), namespace=TUNED_NAMESPACE, feature="tuning"),
     ),
 )

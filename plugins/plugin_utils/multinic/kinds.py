@@ -167,38 +167,35 @@ def _normalize(document: Obj) -> Obj | None:
 
 
 # What the role writes. `make deploy` derives its RBAC from these, and a test finds any that is not used.
-# `get` is for telling a conflict from a write whose answer was lost.
 _APPLY = ("create", "patch", "delete")
 _POLICY = "multinic-gitops-networks"
 _GRANTS = (
     Grant(NETWORK, ("patch",), "status"),
-    Grant(LEDGER, ("create", "update", "delete", "get")),
+    Grant(LEDGER, ("create", "update", "delete")),
     Grant(HOST_INTERFACE, _APPLY),
     Grant(NAD, _APPLY),
-    Grant(NODE, ("patch", "get")),
+    Grant(NODE, ("patch",)),
     *(replace(grant, names=(_POLICY,)) for grant in MUTATING_GRANTS),
     *(replace(grant, names=(_POLICY, f"{_POLICY}-hint")) for grant in VALIDATING_GRANTS),
     *node_pods.GRANTS,
 )
 _DAEMON_GRANTS = (
-    Grant(POOL, ("create", "patch", "delete", "get")),
+    Grant(POOL, _APPLY),
     Grant(CONFIG, ("create",)),
-    Grant(CONFIG, ("get",), names=(DAEMON,)),
     Grant(NAMESPACE, ("create", "patch"), names=("multi-nic-cni-operator",)),
     Grant(DAEMON_SET, ("create",)),
-    Grant(DAEMON_SET, ("patch", "delete", "get"), names=(DAEMON,)),
+    Grant(DAEMON_SET, ("patch", "delete"), names=(DAEMON,)),
     *(Grant(kind, _APPLY, names=(DAEMON,)) for kind in (DAEMON_ACCOUNT, DAEMON_ROLE, DAEMON_BINDING)),
     # The daemon gets rights that the runner lacks.
     Grant(DAEMON_ROLE, ("escalate", "bind"), names=(DAEMON,)),
     *(Grant(kind, ("list",)) for kind in WORKLOAD_KINDS),
 )
 _TAKEOVER_GRANTS = (
-    *(Grant(kind, ("patch", "get")) for kind in (NAD, NETWORK, LEDGER, HOST_INTERFACE, CONFIG)),
+    *(Grant(kind, ("patch",)) for kind in (NAD, NETWORK, LEDGER, HOST_INTERFACE, CONFIG)),
     Grant(OPERATOR_ACCOUNT, ("create", "patch"), names=(OPERATOR,)),
 )
 _SRIOV_GRANTS = tuple(
-    Grant(kind, (*_APPLY, "get"), namespace="openshift-sriov-network-operator")
-    for kind in (SRIOV_NETWORK, SRIOV_POLICY)
+    Grant(kind, _APPLY, namespace="openshift-sriov-network-operator") for kind in (SRIOV_NETWORK, SRIOV_POLICY)
 )
 _FEATURES = {"daemon": _DAEMON_GRANTS, "takeover": _TAKEOVER_GRANTS, "sriov": _SRIOV_GRANTS}
 

@@ -7,7 +7,7 @@ metadata:
 rules:
   - apiGroups: [sriovnetwork.openshift.io]
     resources: [sriovnetworknodepolicies, sriovnetworks]
-    verbs: [create, delete, get, patch]
+    verbs: [create, delete, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -8,18 +8,9 @@ rules:
     resources: [serviceaccounts]
     resourceNames: [multi-nic-cni-operator-controller-manager]
     verbs: [create, patch]
-  - apiGroups: [k8s.cni.cncf.io]
-    resources: [network-attachment-definitions]
-    verbs: [get]
   - apiGroups: [multinic.fms.io]
-    resources: [cidrs]
+    resources: [cidrs, configs, multinicnetworks]
     verbs: [patch]
-  - apiGroups: [multinic.fms.io]
-    resources: [configs, multinicnetworks]
-    verbs: [get, patch]
-  - apiGroups: [multinic.fms.io]
-    resources: [hostinterfaces]
-    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -111,7 +111,7 @@ class Writer:
             return without_managers(self._send(method, path, desired, query))
         except ApiError as error:
             # A retry conflicts with our own first attempt when only the answer to that was lost.
-            stored = self._client.get(ref.path) if error.status == 409 else None
+            stored = look_up(self._client, ref) if error.status == 409 else None
             if stored is None or not is_recorded(stored, desired, ref.kind.exact_spec):
                 raise
             return stored
@@ -122,7 +122,7 @@ class Writer:
             return self._send("PATCH", change.ref.path, change.operations, query, "application/json-patch+json")
         except ApiError as error:
             # As with a record, the tests fail when our own first attempt went through.
-            stored = self._client.get(change.ref.path) if error.status in (404, 422) else desired
+            stored = look_up(self._client, change.ref) if error.status in (404, 422) else desired
             if stored is None:
                 return desired
             if stored is desired or not is_patched(stored, change):
@@ -158,6 +158,18 @@ class Writer:
                 return
             self._client.sleep(ESTABLISH_INTERVAL)
         raise RunError(f"{change.ref} was not established. See `kubectl describe crd {change.ref.name}`.")
+
+
+def look_up(client: Client, ref: Ref) -> Obj | None:
+    """By a list: a role may list whatever it writes, and so needs no right to get it."""
+    query = {"fieldSelector": f"metadata.name={ref.name}"}
+    try:
+        listed = client.request("GET", ref.kind.path(ref.namespace), query=query)
+    except ApiError as error:
+        if error.status == 404:
+            return None
+        raise
+    return next((ref.kind.new(ref.name) | obj for obj in listed["items"]), None)
 
 
 def _after_own_write(change: Change, outcome: Outcome) -> Change:

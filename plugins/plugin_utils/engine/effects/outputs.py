@@ -21,6 +21,7 @@ from ..objects import Obj, Ref
 from ..plan_files import Heading, plan_json, plan_markdown
 from ..report import Report
 from ..role import Role
+from .apply import look_up
 from .client import ApiError, Client
 from .journal import StepRecord
 
@@ -124,10 +125,9 @@ def _create_events(client: Client, role: Role, report: Report, lease: Ref) -> No
 
 
 def _uid(client: Client, ref: Ref) -> str:
-    """`kubectl describe` finds Events by it. A list, because a role has the right to that and not always to a get."""
-    query = {"fieldSelector": f"metadata.name={ref.name}"}
+    """`kubectl describe` finds Events by it."""
     try:
-        found = client.request("GET", ref.kind.path(ref.namespace), query=query)["items"]
+        found = look_up(client, ref)
     except ApiError:
         return ""
-    return str(found[0]["metadata"]["uid"]) if found else ""
+    return str(found["metadata"]["uid"]) if found else ""
