@@ -273,9 +273,8 @@ def test_the_real_scheduler_takes_the_config_and_schedules_with_its_account(open
 
 def test_the_roles_own_account_is_enough(openshift):
     numa = openshift
-    numa.converge(scheduler())
-    for kind in (kinds.CLUSTER_ROLE, kinds.CLUSTER_ROLE_BINDING):
-        numa.api.call("DELETE", kind.path("", kinds.SCHEDULER_ROLE))
+    # With no intent, this installs the CRDs and prunes whatever the account is to make.
+    numa.converge(max_prune_percent=100)
     permissions = set().union(*permissions_by_feature(grants_of(kinds.ROLE, shipped_crds("numa"))).values())
     by_name = {kind.name: kind for kind in kinds.SUPPORT}
     for obj in access_objects(

@@ -11,6 +11,7 @@ from ..engine.role import Grant, Role
 
 API = "network.alibabacloud.com/v1beta1"
 OUTLASTS_UNINSTALL = "Terway's CRDs and PodENIs stay, because its node agent reads them."
+POD_POLICY, NETWORKING_POLICY = "multinic-gitops-eni-pods", "multinic-gitops-eni-podnetworkings"
 _POD_METADATA = ("name", "namespace", "uid", "labels", "ownerReferences", "deletionTimestamp")
 
 
@@ -89,7 +90,7 @@ ROLE = Role(
             namespace="kube-system",
             feature="credential-secret",
         ),
-        *admission.MUTATING_GRANTS,
-        *admission.VALIDATING_GRANTS,
+        *(replace(grant, names=(POD_POLICY,)) for grant in admission.MUTATING_GRANTS),
+        *(replace(grant, names=(POD_POLICY, NETWORKING_POLICY)) for grant in admission.VALIDATING_GRANTS),
     ),
 )

@@ -12,12 +12,12 @@ from ..engine.owned import Wanted
 from ..engine.role import View
 from . import names
 from .catalog import Catalog, Networking
-from .kinds import POD_NETWORKING
+from .kinds import NETWORKING_POLICY, POD_NETWORKING, POD_POLICY
 from .mutation import CONFLICT, FIXED_MARK, REQUIRED, SOURCES, annotations_for
 from .networks import MAX_GROUPS, has_fixed, resource_name, stateful_kinds
 from .settings import DURATION
 
-PODS, NETWORKINGS, SUBJECT = "multinic-gitops-eni-pods", "multinic-gitops-eni-podnetworkings", "Admission policies"
+SUBJECT = "Admission policies"
 # The API server takes 100,000 characters in an expression, and etcd 1.5 MiB in an object.
 PINS_PER_VARIABLE, MAX_PIN_BYTES = 250, 700_000
 
@@ -41,9 +41,9 @@ _RESOURCES = "/spec/containers/0/resources"
 
 def policies(view: View, catalog: Catalog, pins: dict[str, str]) -> list[Wanted]:
     return [
-        *admission.validation(view, NETWORKINGS, _networking_validation(catalog), SUBJECT),
-        *admission.validation(view, PODS, _pod_validation(), SUBJECT),
-        *admission.mutation(view, PODS, _pod_mutation(catalog, pins), SUBJECT),
+        *admission.validation(view, NETWORKING_POLICY, _networking_validation(catalog), SUBJECT),
+        *admission.validation(view, POD_POLICY, _pod_validation(), SUBJECT),
+        *admission.mutation(view, POD_POLICY, _pod_mutation(catalog, pins), SUBJECT),
     ]
 
 

@@ -95,9 +95,7 @@ def shared_objects(site: Site) -> Objects:
     topologies = rule(kinds.TOPOLOGY_GROUP, "noderesourcetopologies", "create update patch get list")
     own_pod = [rule("", "pods", "get"), rule("", "pods/status", "update")]
     port = {"name": "metrics-port", "protocol": "TCP", "port": METRICS_PORT, "targetPort": "metrics-port"}
-    service = kinds.SERVICE.new(
-        "numaresources-rte-metrics-service", site.namespace, spec={"selector": LABELS, "ports": [port]}
-    )
+    service = kinds.SERVICE.new(kinds.METRICS_SERVICE_NAME, site.namespace, spec={"selector": LABELS, "ports": [port]})
     signed = {"service.beta.openshift.io/serving-cert-secret-name": _CERTIFICATE} if site.platform.is_openshift else {}
     return [
         (kinds.SERVICE_ACCOUNT, kinds.SERVICE_ACCOUNT.new(EXPORTER_ACCOUNT, site.namespace)),

@@ -22,6 +22,7 @@ NODE_POOL_LABEL = "hypershift.openshift.io/nodePool"
 EXPORTER_ACCOUNT, SCHEDULER_ACCOUNT = "rte", "secondary-scheduler"
 SCHEDULER_ROLE, ELECTION_ROLE = "topology-aware-scheduler", "topology-aware-scheduler-leader-elect"
 SCHEDULER_CONFIG_NAME = "topo-aware-scheduler-config"
+METRICS_SERVICE_NAME = "numaresources-rte-metrics-service"
 LEGACY_SCC_NAME, SCC_NAME = "resource-topology-exporter", "resource-topology-exporter-v2"
 POLICY_PREFIX = "51-numaresourcesoperator-"
 
@@ -112,6 +113,14 @@ def _given(mapping: Obj) -> Obj:
 
 
 _APPLY = ("create", "patch")
+_FIXED_NAMES = {
+    DEPLOYMENT: (SCHEDULER_ACCOUNT,),
+    SERVICE_ACCOUNT: (EXPORTER_ACCOUNT, SCHEDULER_ACCOUNT),
+    SERVICE: (METRICS_SERVICE_NAME,),
+    SCC: (LEGACY_SCC_NAME, SCC_NAME),
+    **dict.fromkeys((NAMESPACE_ROLE, ROLE_BINDING), (EXPORTER_ACCOUNT, ELECTION_ROLE)),
+    **dict.fromkeys((CLUSTER_ROLE, CLUSTER_ROLE_BINDING), (EXPORTER_ACCOUNT, SCHEDULER_ROLE)),
+}
 ROLE = Role(
     name=NAME,
     intent=(EXPORTERS, SCHEDULER),
@@ -126,10 +135,9 @@ ROLE = Role(
         *(Grant(kind, ("patch",), "status") for kind in (EXPORTERS, SCHEDULER)),
         Grant(CRD, ("get", *_APPLY), names=(TOPOLOGY_CRD_NAME,)),
         Grant(kinds.NAMESPACE, _APPLY),
-        *(Grant(kind, ("watch",)) for kind in WORKLOADS),
-        *(Grant(kind, (*_APPLY, "delete")) for kind in (*WORKLOADS, *SUPPORT)),
-        Grant(CLUSTER_ROLE, ("escalate", "bind"), names=(EXPORTER_ACCOUNT, SCHEDULER_ROLE)),
-        Grant(NAMESPACE_ROLE, ("escalate", "bind"), names=(EXPORTER_ACCOUNT, ELECTION_ROLE)),
+        *(Grant(kind, ("watch",), names=_FIXED_NAMES.get(kind, ())) for kind in WORKLOADS),
+        *(Grant(kind, (*_APPLY, "delete"), names=_FIXED_NAMES.get(kind, ())) for kind in (*WORKLOADS, *SUPPORT)),
+        *(Grant(kind, ("escalate", "bind"), names=_FIXED_NAMES[kind]) for kind in (CLUSTER_ROLE, NAMESPACE_ROLE)),
         Grant(MACHINE_CONFIG, (*_APPLY, "delete"), feature="reboot"),
     ),
 )

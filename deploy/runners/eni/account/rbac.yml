@@ -25,7 +25,15 @@ rules:
       - mutatingadmissionpolicybindings
       - validatingadmissionpolicies
       - validatingadmissionpolicybindings
-    verbs: [create, delete, list, patch]
+    verbs: [list]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingadmissionpolicies, mutatingadmissionpolicybindings]
+    resourceNames: [multinic-gitops-eni-pods]
+    verbs: [create, delete, patch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    resourceNames: [multinic-gitops-eni-podnetworkings, multinic-gitops-eni-pods]
+    verbs: [create, delete, patch]
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     resourceNames:
