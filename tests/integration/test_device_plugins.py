@@ -366,8 +366,11 @@ def test_the_status_says_whether_there_is_hardware(blank, equipped):
     assert "QatDevicePlugin right-driver selects a too" in result.warnings
 
 
-def test_a_wait_that_runs_out_fails(blank):
-    assert "not all ready after 1 s" in blank.run(ROLE, converge, plugin("gpu"), wait=1).failures
+def test_a_wait_that_runs_out_fails_and_a_plugin_that_has_failed_does_not_end_it(blank):
+    blank.proxy.before = lambda request: Fault(403) if "/daemonsets/intel-npu" in request.path else None
+    late, refused = blank.run(ROLE, converge, plugin("gpu"), plugin("npu"), wait=1).failures.splitlines()
+    assert late.startswith("GpuDevicePlugin one: Not ready after device_plugins_wait, 1 s: DaemonSet kube-system/")
+    assert refused.startswith("NpuDevicePlugin one: DaemonSet kube-system/intel-npu-plugin-one could not be created")
 
 
 def test_ready_means_that_every_pod_has_the_current_spec(blank):

@@ -92,7 +92,7 @@ def test_check_mode_predicts_the_run_and_the_status_follows_the_rollout(numa):
     # A new DaemonSet wants 0 pods and has 0, which must not pass for ready.
     assert condition(numa.resource(), "Progressing") == ("True", "DaemonSetIsUpdating")
     assert condition(numa.resource(kinds.SCHEDULER), "DedicatedInformerActive")[0] == "True"
-    assert "Not available after numa_wait" in numa.run(*manifests, wait=1).failures
+    assert "Not ready after numa_wait, 1 s" in numa.run(*manifests, wait=1).failures
 
     numa.roll_out()
     numa.converge(*manifests)

@@ -6,14 +6,12 @@ from ...engine.changes import Change
 from ...engine.effects.client import Client
 from ...engine.effects.driver import Driver
 from ...engine.effects.hardware import recorded_hardware
-from ...engine.effects.linger import rounds
+from ...engine.effects.linger import Wait
 from ...engine.effects.sources import collection_version
 from ...engine.effects.workspace import Workspace
-from ...engine.findings import failure
 from ...engine.kinds import DAEMON_SET
 from ...engine.metrics import Metric
 from ...engine.objects import Obj, Ref
-from ...engine.role import Outcome
 from .. import planner
 from ..kinds import DEVICE_OF, ROLE
 from ..status import ROLLING_OUT, reason_of, statuses
@@ -23,34 +21,29 @@ READY = Metric("device_plugin_ready_pods", "Nodes that have a ready pod of a dev
 
 
 def converge(client: Client, workspace: Workspace, options: Obj) -> list[Change]:
-    driver, done = Driver(ROLE, client, workspace), list[Change]()
+    driver = Driver(ROLE, client, workspace)
     with driver.step(last=True):
         visits, settings = recorded_hardware(workspace, options.get("hosts", [])), planner.Settings.of(options)
         is_leaving = bool(driver.run.leaving)
         marks = {"collectionVersion": collection_version(), "revision": driver.run.revision}
-        for _round in rounds(driver, options["wait"], wake_on=(DAEMON_SET,)):
+        wait = Wait(driver, options["wait"], (DAEMON_SET,))
+        for _round in wait:
             plan, outcome = driver.plan(lambda view: planner.plan(view, visits, settings, is_leaving), options)
             found = statuses(plan, driver.view, outcome, marks)
             driver.write_statuses(found, outcome)
-            done += outcome.done
-            waiting = [ref for ref, status in found.items() if reason_of(status, "Ready") == ROLLING_OUT]
-            if outcome.failed or not waiting:
-                break
-        else:
-            if options["wait"] > 0 and not driver.run.check_mode:
-                message = f"Its pods were not all ready after {options['wait']} s. See `kubectl describe daemonset`."
-                plan.findings += [failure(str(ref), message) for ref in waiting]
+            pending = (ref for ref, status in found.items() if reason_of(status, "Ready") == ROLLING_OUT)
+            wait.end_round(outcome, {ref: f"{plan.daemon_sets[ref]} lacks ready pods" for ref in pending})
 
     plugins = [_describe(ref, status) for ref, status in found.items() if ref.kind in DEVICE_OF]
     lines = [
         "{kind} {name}: {ready}/{desired} pods ready ({state}), hardware: {hardware}".format(**plugin)
         for plugin in plugins
     ]
-    report = driver.report(plan.findings, Outcome(done, outcome.failed), lines, {"plugins": plugins})
+    report = driver.report(plan.findings + wait.findings(), wait.outcome, lines, {"plugins": plugins})
     for metric, key in ((DESIRED, "desired"), (READY, "ready")):
         report.samples += [metric.at(plugin[key], kind=plugin["kind"], name=plugin["name"]) for plugin in plugins]
     driver.keep(report)
-    return done
+    return wait.outcome.done
 
 
 def _describe(ref: Ref, status: Obj) -> Obj:

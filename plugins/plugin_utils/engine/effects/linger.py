@@ -7,8 +7,10 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-from ..findings import RunError
-from ..objects import Kind, Obj
+from ..findings import Finding, RunError, failure
+from ..kinds import ours
+from ..objects import Kind, Obj, Ref
+from ..role import Outcome
 from .client import ApiError, Client
 from .driver import Driver
 
@@ -46,6 +48,33 @@ def rounds(
                 time.sleep(SETTLE)
     finally:
         done.set()
+
+
+class Wait:
+    """Rounds until no resource is on its way to being ready. One that has failed is not, and holds up no other."""
+
+    def __init__(self, driver: Driver, seconds: int, workloads: tuple[Kind, ...]) -> None:
+        self._driver, self._seconds = driver, seconds
+        self._workloads = tuple(ours(kind, driver.run.role) for kind in workloads)
+        self._pending: dict[Ref, str] = {}
+        # What any round has written, and what the last one could not.
+        self.outcome = Outcome()
+
+    def __iter__(self) -> Iterator[int]:
+        for number in rounds(self._driver, self._seconds, self._workloads):
+            yield number
+            if not self._pending:
+                return
+
+    def end_round(self, outcome: Outcome, pending: dict[Ref, str]) -> None:
+        """`pending` says of each resource what it waits for."""
+        self.outcome, self._pending = Outcome(self.outcome.done + outcome.done, outcome.failed), pending
+
+    def findings(self) -> list[Finding]:
+        if self._seconds <= 0 or self._driver.run.check_mode:
+            return []
+        late = f"Not ready after {self._driver.run.role}_wait, {self._seconds} s"
+        return [failure(str(ref), f"{late}: {cause}.") for ref, cause in self._pending.items()]
 
 
 def _version(client: Client, kind: Kind) -> str:
