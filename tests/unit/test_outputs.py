@@ -6,13 +6,15 @@ import subprocess
 import pytest
 import yaml
 
+from ansible_collections.multinic.gitops.plugins.plugin_utils.benchmark.kinds import OPERATOR
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine import changes, kinds, metrics
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.file_tree import INDEX, sync_tree
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.pages import write_page
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.events import MAX_EVENTS, failure_notices
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.findings import RunError, failure, warning
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.objects import marked
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.plan_files import Heading, plan_json, plan_markdown
-from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.report import Effect, Entry, Report
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.report import Effect, Entry, Report, diffs
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.saved import file_stem
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.stats import workflow_summary
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.kinds import ROLE
@@ -72,6 +74,15 @@ def test_no_output_shows_a_secrets_value():
     report.count(creation("key", kinds.SECRET, stringData={"token": "hunter2"}))
     for text in (plan_markdown(report, CHECK), plan_json(report, CHECK)):
         assert ("token" in text, "hunter2" in text) == (True, False)
+
+
+def test_no_output_shows_a_helm_password_even_in_kubectls_copy():
+    (made,) = creation("tool", OPERATOR, spec={"deploySpec": {"helm": {"user": "someone", "password": "hunter2"}}})
+    copy = {"kubectl.kubernetes.io/last-applied-configuration": json.dumps(made.desired)}
+    done, report = [made, *changes.delete("multinic", OPERATOR, marked(made.desired, None, copy), "subject")], Report()
+    report.count(done)
+    for text in (plan_markdown(report, CHECK), plan_json(report, CHECK), str(diffs(done))):
+        assert (text.count("someone"), "hunter2" in text) == (2, False)
 
 
 def test_a_page_that_cannot_be_written_is_a_failure_in_the_report(tmp_path):

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from ..engine import kinds
 from ..engine.objects import Kind, Obj, annotations_of, labels_of
+from ..engine.report import HIDDEN
 from ..engine.role import Grant, Role
 
 NAME = "benchmark"
@@ -30,8 +31,16 @@ def _slim_build(build: Obj) -> Obj:
     return {"metadata": build["metadata"], "status": build.get("status", {})}
 
 
+def _without_password(operator: Obj) -> Obj:
+    deploy = operator.get("spec", {}).get("deploySpec", {})
+    if not deploy.get("helm", {}).get("password"):
+        return operator
+    helm = deploy["helm"] | {"password": HIDDEN}
+    return operator | {"spec": operator["spec"] | {"deploySpec": deploy | {"helm": helm}}}
+
+
 BENCHMARK = Kind(API_VERSION, "Benchmark", "benchmarks", namespaced=True)
-OPERATOR = Kind(API_VERSION, "BenchmarkOperator", "benchmarkoperators", namespaced=True)
+OPERATOR = Kind(API_VERSION, "BenchmarkOperator", "benchmarkoperators", namespaced=True, redact=_without_password)
 NODE = replace(kinds.NODE, slim=_slim_node)
 JOB = replace(kinds.JOB, label_selector=BENCHMARK_LABEL)
 SERVER = kinds.ours(kinds.POD, NAME)

@@ -48,6 +48,8 @@ class Kind:
     sharding: Sharding | None = field(default=None, compare=False)
     # Cuts each listed object down to what the planner reads.
     slim: Callable[[Obj], Obj] | None = field(default=None, compare=False)
+    # Masks the credentials in an object that a diff or a plan file shows.
+    redact: Callable[[Obj], Obj] | None = field(default=None, compare=False)
 
     @property
     def group(self) -> str:

@@ -12,9 +12,12 @@ import yaml
 from .changes import Change, Write
 from .findings import Finding, some
 from .metrics import Sample
-from .objects import APPLIED, CRD, Obj, annotations_of, labels_of
+from .objects import APPLIED, CRD, Kind, Obj, annotations_of, labels_of
 
 MAX_DIFFS = 200
+HIDDEN = "(hidden)"
+# kubectl's holds a copy of the whole object, with any secret in it.
+_UNSHOWN_MARKS = (APPLIED, "kubectl.kubernetes.io/last-applied-configuration")
 _Fastest: Any = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
 
@@ -143,9 +146,11 @@ def as_yaml(obj: Obj | None) -> str:
     return "" if obj is None else str(yaml.dump(obj, Dumper=_Dumper, allow_unicode=True))
 
 
-def without_secrets(kind: str, obj: Obj) -> Obj:
-    hidden = ("data", "stringData") if kind == "Secret" else ()
-    return obj | {key: dict.fromkeys(obj[key], "(hidden)") for key in hidden if obj.get(key)}
+def _without_secrets(kind: Kind, obj: Obj) -> Obj:
+    # By name, because a kind may come from the API server's discovery.
+    if kind.name == "Secret":
+        return obj | {key: dict.fromkeys(obj[key], HIDDEN) for key in ("data", "stringData") if obj.get(key)}
+    return kind.redact(obj) if kind.redact else obj
 
 
 def _shown(change: Change, obj: Obj | None) -> Obj | None:
@@ -157,7 +162,9 @@ def _shown(change: Change, obj: Obj | None) -> Obj | None:
         # Other people's labels and annotations stay, so they must not show as removed.
         wanted = change.desired or obj
         marks = {
-            section: {key: value for key, value in read(obj).items() if key in read(wanted) and key != APPLIED}
+            section: {
+                key: value for key, value in read(obj).items() if key in read(wanted) and key not in _UNSHOWN_MARKS
+            }
             for section, read in (("labels", labels_of), ("annotations", annotations_of))
         }
         shown = {"metadata": {section: found for section, found in marks.items() if found}}
@@ -170,4 +177,4 @@ def _shown(change: Change, obj: Obj | None) -> Obj | None:
             shown |= {
                 key: value for key, value in obj.items() if key not in ("apiVersion", "kind", "metadata", "status")
             }
-    return without_secrets(change.ref.kind.name, shown)
+    return _without_secrets(change.ref.kind, shown)

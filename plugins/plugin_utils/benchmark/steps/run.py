@@ -215,23 +215,9 @@ class _Run:
                 for ref, obj in benchmarks.items()
             },
         }
-        done = [_without_secrets(change) for change in self._done + installer.done]
+        done = self._done + installer.done
         report = driver.report(findings, Outcome(done), exports.report_lines(benchmarks), data)
         report.note(effects)
         report.samples += [] if driver.run.check_mode else exports.samples(benchmarks)
         driver.keep(report)
         return done, report
-
-
-def _without_secrets(change: Change) -> Change:
-    """For diffs and plan files."""
-
-    def hidden(obj: Obj | None) -> Obj | None:
-        if obj and change.ref.kind.name == "Secret":
-            return {"metadata": obj["metadata"]}
-        deploy = obj.get("spec", {}).get("deploySpec", {}) if obj and change.ref.kind == OPERATOR else {}
-        if obj and deploy.get("helm", {}).get("password"):
-            return obj | {"spec": obj["spec"] | {"deploySpec": deploy | {"helm": deploy["helm"] | {"password": "***"}}}}
-        return obj
-
-    return replace(change, desired=hidden(change.desired), live=hidden(change.live))
