@@ -1,6 +1,7 @@
 """The eni role without a cluster: settings, rendering and the filter's shapes."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 import pytest
 import yaml
@@ -10,6 +11,7 @@ from ansible_collections.multinic.gitops.plugins.filter.eni import FilterModule
 from ansible_collections.multinic.gitops.plugins.modules import eni_converge
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine import admission
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.findings import RunError
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.objects import PAUSED, marked
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.role import View
 from ansible_collections.multinic.gitops.plugins.plugin_utils.eni.kinds import POD, POD_NETWORKING
 from ansible_collections.multinic.gitops.plugins.plugin_utils.eni.offline import render
@@ -72,6 +74,13 @@ def test_every_setting_reaches_the_module():
     task = yaml.safe_load((CHECKOUT / "roles/eni/tasks/main.yml").read_text())[0]["block"][1]
     documented = yaml.safe_load(eni_converge.DOCUMENTATION)["options"].keys()
     assert set(NAMES) < documented == task["multinic.gitops.eni_converge"].keys() - {"kubeconfig", "context", "run"}
+
+
+def test_a_pause_is_reported_with_its_reason():
+    paused = marked(EXAMPLES[0], None, {PAUSED: "incident"})
+    ref = POD_NETWORKING.ref(paused)
+    (finding,) = render(replace(view_of(), intent={ref: paused}, paused=frozenset([ref])), ZONES).findings
+    assert finding.message.startswith("Paused (incident)")
 
 
 def test_rendering_needs_the_zones():

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from ..engine.findings import Refusal, failure, suggest, warning
-from ..engine.objects import Obj, Ref, annotations_of, pause_notice
+from ..engine.objects import Obj, Ref, annotations_of
 from ..engine.role import Plan, View
 from ..engine.selectors import check_selector
 from . import links, sweep
@@ -49,14 +49,12 @@ class _UntrustedError(Exception):
 
 
 def admit(view: View, settings: Settings) -> Admitted:
-    plan = Admitted(refusals=dict(view.invalid))
+    plan = Admitted(findings=view.pause_notices(), refusals=dict(view.invalid))
     # Operators first, because Benchmarks name them.
     for ref, obj in sorted(view.intent.items(), key=lambda item: (item[0].kind != OPERATOR, str(item[0]))):
         if ref in view.invalid:
             continue
         try:
-            if ref in view.paused:
-                plan.findings.append(warning(str(ref), pause_notice(obj)))
             if ref.kind == OPERATOR:
                 plan.operators[ref] = _operator(ref, obj, settings)
             elif ref not in view.paused:

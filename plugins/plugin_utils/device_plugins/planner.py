@@ -11,7 +11,7 @@ from ..engine.changes import Change, Write
 from ..engine.findings import Refusal, RunError, failure, some, warning
 from ..engine.hosts import Visit, facts_by_node
 from ..engine.kinds import DAEMON_SET, NAMESPACE
-from ..engine.objects import Obj, Ref, annotations_of, marked, pause_notice
+from ..engine.objects import Obj, Ref, annotations_of, marked
 from ..engine.role import Plan, View
 from . import validation
 from .daemon_sets import daemon_set_spec
@@ -63,7 +63,7 @@ def plan(view: View, visits: list[Visit], settings: Settings, is_leaving: bool =
 
     result.findings += labelling.findings + findings
     result.findings += [failure(str(ref), view.located(ref, reason)) for ref, reason in result.refusals.items()]
-    result.findings += [warning(str(ref), pause_notice(view.intent[ref])) for ref in view.paused & view.intent.keys()]
+    result.findings += view.pause_notices()
     _warn_of_coverage(result)
     result.untouched = set(result.refusals)
     is_new_cluster = not any(view.live[kind] for kind in (*DEVICE_OF, *MAPPING_KINDS))

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from .changes import Change
-from .findings import Finding
-from .objects import Kind, Obj, Ref, Snapshot
+from .findings import Finding, warning
+from .objects import Kind, Obj, Ref, Snapshot, pause_notice
 
 
 @dataclass(frozen=True)
@@ -64,6 +64,9 @@ class View:
 
     def serves(self, kind: Kind) -> bool:
         return kind not in self.missing and kind not in self.unserved
+
+    def pause_notices(self) -> list[Finding]:
+        return [warning(str(ref), pause_notice(self.intent[ref])) for ref in self.paused & self.intent.keys()]
 
     def located(self, ref: Ref, message: str) -> str:
         return f"In {self.origins[ref]}: {message}" if ref in self.origins else message

@@ -28,6 +28,7 @@ class EniPlan(Plan):
 
 def plan(view: View, settings: Settings, vswitches: dict[str, VSwitch]) -> EniPlan:
     result = EniPlan(catalog=Catalog.of(settings, view.live[AGENT_CONFIG].values()))
+    result.findings += view.pause_notices()
     result.blockers += _rivals(view)
     try:
         result.catalog.default_networks() if settings.serves_every_pod else result.catalog.defaults()

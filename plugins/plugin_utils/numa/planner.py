@@ -70,9 +70,9 @@ def plan(view: View, options: Obj, offline: bool = False) -> NumaPlan:
 def _paused(view: View, result: NumaPlan) -> set[Ref]:
     stored = [(ref, obj) for kind in _PLANNERS for ref, obj in view.live[kind].items()]
     paused = {ref for ref, obj in (*stored, *view.intent.items()) if annotations_of(obj).get(PAUSE) == "enabled"}
-    paused |= view.paused
-    result.findings += [warning(str(ref), "Paused: nothing that it has made is changed.") for ref in paused]
-    return paused
+    result.findings += view.pause_notices()
+    result.findings += [warning(str(ref), f"Paused by {PAUSE}: nothing that it has made is changed.") for ref in paused]
+    return paused | view.paused
 
 
 def _operand(site: Site, ref: Ref) -> Operand:
