@@ -1,7 +1,7 @@
 """The eni role without a cluster: settings, rendering and the filter's shapes."""
 
 from collections import defaultdict
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import pytest
 import yaml
@@ -16,7 +16,7 @@ from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.role import
 from ansible_collections.multinic.gitops.plugins.plugin_utils.eni.kinds import POD, POD_NETWORKING
 from ansible_collections.multinic.gitops.plugins.plugin_utils.eni.offline import render
 from ansible_collections.multinic.gitops.plugins.plugin_utils.eni.settings import (
-    NAMES,
+    Settings,
     require_identity,
     resolve,
     seconds_in,
@@ -28,9 +28,9 @@ EXAMPLES = list(yaml.safe_load_all((CHECKOUT / "examples/eni/podnetworkings.yml"
 ZONES = {"vswitch_zones": {"vsw-a1": "zone-a", "vsw-b1": "zone-b"}}
 
 
-def view_of(**fields):
+def view_of(**others):
     return View(
-        defaultdict(dict), {POD_NETWORKING.ref(found): found for found in EXAMPLES}, {}, {}, frozenset(), 0, **fields
+        defaultdict(dict), {POD_NETWORKING.ref(found): found for found in EXAMPLES}, {}, {}, frozenset(), 0, **others
     )
 
 
@@ -73,7 +73,8 @@ def test_durations():
 def test_every_setting_reaches_the_module():
     task = yaml.safe_load((CHECKOUT / "roles/eni/tasks/main.yml").read_text())[0]["block"][1]
     documented = yaml.safe_load(eni_converge.DOCUMENTATION)["options"].keys()
-    assert set(NAMES) < documented == task["multinic.gitops.eni_converge"].keys() - {"kubeconfig", "context", "run"}
+    settings = {setting.name for setting in fields(Settings)}
+    assert settings < documented == task["multinic.gitops.eni_converge"].keys() - {"kubeconfig", "context", "run"}
 
 
 def test_a_pause_is_reported_with_its_reason():

@@ -7,7 +7,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from ...module_utils.contract import digest
+from ...module_utils.contract import DNS_LABEL, digest
 from ..engine.documents import parse, plain
 from ..engine.findings import Refusal, RunError, suggest
 from ..engine.objects import Obj, Ref
@@ -16,7 +16,6 @@ from .adaptors import ADAPTORS
 from .kinds import INSTALLATION, JOB, OPERATOR
 
 BUILT_IN = "none"
-_DNS_LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
 _WORD = r"\w[-\w.+]*"
 
 
@@ -77,7 +76,7 @@ def read_operator(ref: Ref, spec: Obj) -> Operator:
         raise Refusal(f"spec.adaptor cannot be {adaptor!r}. {suggest(adaptor, ADAPTORS)}")
     namespace = deploy.get("namespace") or ref.namespace
     _require("spec.apiVersion", spec["apiVersion"], r"([a-z0-9][-a-z0-9.]*/)?v[a-z0-9]+", "like batch/v1")
-    _require("spec.deploySpec.namespace", namespace, _DNS_LABEL, "as a namespace's name")
+    _require("spec.deploySpec.namespace", namespace, DNS_LABEL.pattern, "as a namespace's name")
     if "helm" in deploy and deploy.get("yaml", {}).get("paths"):
         raise Refusal("spec.deploySpec has both helm and yaml. Keep one.")
     urls = _urls("spec.crd", spec.get("crd", {})) + _urls("spec.deploySpec.yaml", deploy.get("yaml", {}))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any
 
 from ..engine.findings import Refusal, RunError, suggest
@@ -89,7 +89,6 @@ CALLS = (
     *(f"{verb}NetworkInterface" for verb in ("Create", "Attach", "Detach", "Delete")),
     *("DescribeNetworkInterfaces", "DescribeInstanceTypes", "DescribeVSwitches"),
 )
-NAMES = tuple(found.name for found in fields(Settings))
 
 
 def resolve(options: Obj, config: Obj | None = None, origin: str = "") -> Settings:

@@ -111,7 +111,7 @@ def publish(client: Client, workspace: Workspace, options: Obj) -> tuple[list[Ch
         planned, outcome, orders = workspace.require("plan")
         earlier, world = len(outcome.done), planned.world
         if world.policy.transport == "daemon":
-            _configure_through_daemons(workspace, planned, orders, driver.run.check_mode)
+            _configure_through_daemons(workspace, planned, driver.run.check_mode)
         if world.policy.transport == "pod":
             report.findings += workspace.require("pods").configure(driver, workspace, planned, orders)
         results = node_results(workspace, planned, orders)
@@ -174,7 +174,7 @@ def _add_gate_results(workspace: Workspace, planned: MultinicPlan, results: Node
         results.unverified[plan.name] = (earlier - passed.get(plan.name, set())) | failed.get(plan.name, set())
 
 
-def _configure_through_daemons(workspace: Workspace, planned: MultinicPlan, orders: Orders, check_mode: bool) -> None:
+def _configure_through_daemons(workspace: Workspace, planned: MultinicPlan, check_mode: bool) -> None:
     world = planned.world
 
     def configure_node(node: str) -> None:
