@@ -37,6 +37,18 @@ options:
     type: str
 """
 
+    CNI = r"""
+options:
+  conf_dir:
+    description: Multus's C(confDir) on the node.
+    type: path
+    default: /etc/cni/multus/net.d
+  data_dir:
+    description: host-local's C(dataDir). Keep it under C(/run), so that a power cut leaks no lease.
+    type: path
+    default: /run/cni/networks
+"""
+
     PROBE = r"""
 options:
   phase:
@@ -44,14 +56,6 @@ options:
     type: str
     required: true
     choices: [attach, send, detach]
-  conf_dir:
-    description: Multus's C(confDir) on the node.
-    type: path
-    default: /etc/cni/multus/net.d
-  data_dir:
-    description: host-local's C(dataDir).
-    type: path
-    default: /run/cni/networks
   rt_tables:
     description: The list of routing table names that upstream's daemon uses.
     type: path
@@ -68,10 +72,6 @@ attributes:
 
     NODE = r"""
 options:
-  conf_dir:
-    description: Multus's C(confDir) on the node.
-    type: path
-    default: /etc/cni/multus/net.d
   unit_dir:
     description:
       - Where the unit that restores routes at boot goes.
@@ -81,8 +81,4 @@ options:
     description: The list of routing table names that upstream's daemon uses. Only the daemon data plane writes it.
     type: path
     default: /etc/iproute2/rt_tables
-  data_dir:
-    description: host-local's C(dataDir). Keep it under C(/run), so that a power cut leaks no lease.
-    type: path
-    default: /run/cni/networks
 """

@@ -17,6 +17,7 @@ description:
 extends_documentation_fragment:
   - multinic.gitops.common
   - multinic.gitops.common.step
+  - multinic.gitops.common.cni
   - multinic.gitops.common.node
 options: {}
 """

@@ -15,6 +15,7 @@ description:
   - Give it C(ignore_unreachable) and C(ignore_errors), so that one node cannot end the run.
 extends_documentation_fragment:
   - multinic.gitops.common.step
+  - multinic.gitops.common.cni
   - multinic.gitops.common.probe
 options: {}
 """

@@ -16,6 +16,7 @@ description:
   - It also reports what the node holds of this collection's, and whether that has drifted.
 extends_documentation_fragment:
   - multinic.gitops.common
+  - multinic.gitops.common.cni
   - multinic.gitops.common.node
 options:
   sysfs:

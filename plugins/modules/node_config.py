@@ -16,6 +16,7 @@ description:
   - The role calls it through M(multinic.gitops.multinic_configure).
 extends_documentation_fragment:
   - multinic.gitops.common
+  - multinic.gitops.common.cni
   - multinic.gitops.common.node
 options:
   orders:

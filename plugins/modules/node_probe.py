@@ -14,6 +14,7 @@ description:
   - A probe is a network namespace that the node's own CNI plugins attach, as they would a pod.
   - A node has one at a time. It ends by itself after 30 minutes, so it is never reported as a change.
 extends_documentation_fragment:
+  - multinic.gitops.common.cni
   - multinic.gitops.common.probe
 options:
   rails:

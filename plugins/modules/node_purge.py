@@ -16,15 +16,8 @@ description:
   - On a node that still holds a network, it removes nothing.
 extends_documentation_fragment:
   - multinic.gitops.common
-options:
-  conf_dir:
-    description: Multus's C(confDir) on the node.
-    type: path
-    default: /etc/cni/multus/net.d
-  data_dir:
-    description: host-local's C(dataDir).
-    type: path
-    default: /run/cni/networks
+  - multinic.gitops.common.cni
+options: {}
 """
 
 EXAMPLES = r"""
