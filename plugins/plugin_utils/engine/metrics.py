@@ -41,11 +41,14 @@ API_LATENCY = Metric("api_latency_seconds", "How long the API server took to ans
 
 
 def latency_samples(latencies: Sequence[float]) -> list[Sample]:
-    ordered = sorted(latencies)
-    # By nearest rank.
+    return [API_REQUESTS.at(len(latencies)), *spread(API_LATENCY, latencies)]
+
+
+def spread(metric: Metric, seconds: Sequence[float], **labels: object) -> list[Sample]:
+    """The median, the 99th percentile and the maximum, by nearest rank."""
+    ordered = sorted(seconds)
     ranks = {name: -(-len(ordered) * percent // 100) for name, percent in (("p50", 50), ("p99", 99), ("max", 100))}
-    spread = [API_LATENCY.at(round(ordered[rank - 1], 6), stat=name) for name, rank in ranks.items() if ordered]
-    return [API_REQUESTS.at(len(ordered)), *spread]
+    return [metric.at(round(ordered[rank - 1], 6), stat=name, **labels) for name, rank in ranks.items() if ordered]
 
 
 def exposition(samples: Iterable[Sample], common: dict[str, str]) -> str:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from ..engine.findings import Finding, warning
-from ..engine.metrics import Metric, Sample
+from ..engine.metrics import Metric, Sample, spread
 from ..engine.objects import Obj, is_paused, labels_of, pause_notice
 from ..engine.report import Effect, table
 from . import names
@@ -64,8 +64,5 @@ def samples(world: World, latencies: Mapping[str, list[float]], errors: Mapping[
     result += [FREE.at(found.free, vswitch=name) for name, found in world.vswitches.items() if name in used]
     result += [ERRORS.at(count, api=action, code=code) for (action, code), count in errors.items()]
     for action, seconds in latencies.items():
-        ordered = sorted(seconds)
-        result.append(CALLS.at(len(ordered), api=action))
-        for stat, percent in (("p50", 50), ("p99", 99), ("max", 100)):
-            result.append(LATENCY.at(round(ordered[-(-len(ordered) * percent // 100) - 1], 6), api=action, stat=stat))
+        result += [CALLS.at(len(seconds), api=action), *spread(LATENCY, seconds, api=action)]
     return result
