@@ -1,9 +1,12 @@
 """The collection's own rules and declarations."""
 
+import re
+
 import pytest
 import yaml
 
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.crds import plan_crds
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.roles import ROLES
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.sources import shipped_crds
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.objects import CRD
 from lab import reference, specs
@@ -41,6 +44,12 @@ def test_the_import_rules_catch(tmp_path, path, source, reason):
 def test_a_roles_defaults_and_argument_specs_agree(role):
     declared = {name: option.get("default") for name, option in specs.roles()[role]["options"].items()}
     assert declared == yaml.safe_load((CHECKOUT / "roles" / role / "defaults/main.yml").read_text())
+
+
+def test_every_role_reports_through_the_same_tasks():
+    """They are copies because Ansible cannot template the name that a result is registered under."""
+    texts = {role: (CHECKOUT / "roles" / role / "tasks/report.yml").read_text() for role in ROLES}
+    assert len({re.sub(rf"(?<![a-z]){role}(?![a-z.])", "ROLE", text) for role, text in texts.items()}) == 1
 
 
 def test_the_cluster_group_is_the_modules_that_take_credentials():
