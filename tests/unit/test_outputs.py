@@ -92,6 +92,14 @@ def test_a_page_that_cannot_be_written_is_a_failure_in_the_report(tmp_path):
     assert "FAILED: numa_report_dir: Cannot write there" in report.text(False)
 
 
+def test_the_text_tells_objects_from_what_changed_outside_the_cluster():
+    report = Report()
+    report.note([Effect("Node a", "node(s) configured")])
+    assert report.text(False) == "Changed: 1 node(s) configured"
+    report.count(creation("one"))
+    assert report.text(False) == "Changed: 1 ConfigMap created; outside the cluster: 1 node(s) configured"
+
+
 def test_a_status_is_no_drift():
     report = Report()
     report.count(changes.set_status(kinds.POD, {"revision": "new"}, kinds.POD.new("a", "default")))

@@ -97,15 +97,21 @@ class Report:
         return {subject.partition(" ")[2] for subject in troubled if subject.startswith(("Node ", "Host "))}
 
     def text(self, check_mode: bool) -> str:
-        counted = ", ".join(f"{count} {what}" for what, count in sorted(self.counts.items()) if count) or "nothing"
         lines = list(self.lines)
         if self.is_complete or +self.counts:
-            lines.append(f"{'Would change' if check_mode else 'Changed'}: {counted}")
+            lines.append(f"{'Would change' if check_mode else 'Changed'}: {self._counted()}")
         if not self.is_complete:
             lines.append("The run ended early.")
         lines += [f"Warning: {line}" for line in grouped(self.findings, fails=False, limit=10)]
         lines += [f"FAILED: {line}" for line in grouped(self.findings, fails=True)]
         return "\n".join(map(printable, lines))
+
+    def _counted(self) -> str:
+        """In two parts, or a Node's labels and a node's files would read as one thing said twice."""
+        effects = Counter(effect.counted_as for effect in self.effects)
+        parts = (sorted(counts.items()) for counts in (self.counts - effects, effects) if counts)
+        listed = (", ".join(f"{count} {what}" for what, count in part) for part in parts)
+        return "; outside the cluster: ".join(listed) or "nothing"
 
 
 def grouped(findings: Iterable[Finding], fails: bool, limit: int = 10_000) -> list[str]:
