@@ -17,6 +17,8 @@ from tests.support.site import Site  # noqa: E402
 
 # Cloud SDKs would ask an instance-metadata address for credentials.
 os.environ.update(ALIBABA_CLOUD_ECS_METADATA_DISABLED="true", AWS_EC2_METADATA_DISABLED="true")
+# The lab's Go programs are short-lived, and would spend a quarter of their time collecting garbage.
+os.environ.update(GOGC="500", GOMEMLIMIT="768MiB")
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
