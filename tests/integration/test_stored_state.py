@@ -10,7 +10,7 @@ from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.changes imp
 from tests.support import stored_state
 from tests.support.benchmarks import size_of
 from tests.support.builders import blocks
-from tests.support.site import OURS
+from tests.support.site import DAEMON_SET, OURS
 
 STATE = stored_state.read()
 # What an upgrade may bring up to date. Any other write restarts pods, or redoes or loses something.
@@ -63,6 +63,14 @@ def test_no_block_moves_and_a_new_node_takes_none_that_is_held_or_reserved(estat
     assert (held - all_blocks(after), all_blocks(after, retired=True)) == (set(), reserved)
     assert {node for _network, (_rail, node), _block in all_blocks(after) - held} == {"node-5"}
     estate.site.assert_no_address_is_out_twice()
+
+
+def test_the_daemon_keeps_its_pools_their_allocations_and_its_pods(estate):
+    assert any(pool["spec"]["allocations"] for pool in recorded("IPPool").values())
+    assert disturbances(estate.run("multinic", STATE["manifests"])) == []
+    for path, obj in {**recorded("IPPool"), DAEMON_SET: STATE["objects"][DAEMON_SET]}.items():
+        live = estate.api.call("GET", path)
+        assert (live["metadata"]["uid"], live["spec"]) == (obj["metadata"]["uid"], obj["spec"]), path
 
 
 @pytest.mark.parametrize("role", ["device_plugins", "numa"])

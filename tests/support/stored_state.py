@@ -25,7 +25,7 @@ from lab.paths import CHECKOUT, RUNTIME
 from tests.support import benchmarks, devices, eni_site, numa
 from tests.support.builders import L3, network, nic, unmanaged
 from tests.support.cluster import Cluster
-from tests.support.site import Site
+from tests.support.site import OURS, Site
 
 FIXTURE = CHECKOUT / "tests/fixtures/state"
 _PATH = re.compile(r"/apis?/(?:([^/]+)/)?v\w+/(?:namespaces/([^/]+)/(?=.+/))?([^/]+)/([^/]+)")
@@ -159,6 +159,11 @@ def record(estate):
         estate.site.delete_node("node-4")
         del estate.site.fabric.nodes["node-4"]
         run("multinic")
+    # As upstream's daemon would, for a pod that it has started.
+    estate.site.add_pod("client", "node-1", "served", addresses=["172.22.0.1"], phase="Running")
+    allocation = {"pod": "client", "namespace": "default", "index": 1, "address": "172.22.0.1"}
+    estate.api.call("PATCH", f"{OURS}/ippools/served-172.22.0.0-24", {"spec": {"allocations": [allocation]}})
+    run("multinic")
     run("device_plugins")
     run("numa")
 
@@ -201,6 +206,7 @@ def _manifests():
             network("train", **on_machines),
             network("routed", subnet="172.20.0.0/16", **on_machines | L3),
             network("wide", subnet="172.21.0.0/16"),
+            network("served", subnet="172.22.0.0/16", dataPlane="daemon", **on_machines | L3),
             *others,
         ],
         "device_plugins": [
