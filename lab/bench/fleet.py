@@ -35,17 +35,22 @@ def fresh_server() -> Iterator[ApiServer]:
     shutil.rmtree(home)
 
 
+def host_interface(number: int) -> dict[str, Any]:
+    name = f"node-{number:04}"
+    nics = [
+        {"interfaceName": f"eth{rail}", "hostIP": _address(rail, number), "netAddress": f"10.{rail}.0.0/16"}
+        for rail in range(1, RAILS + 1)
+    ]
+    metadata = {"name": name, "labels": {"multi-nic-unmanaged": "true"}}
+    spec = {"hostName": name, "interfaces": nics}
+    return {"apiVersion": API_VERSION, "kind": "HostInterface", "metadata": metadata, "spec": spec}
+
+
 def add_nodes(api: ApiServer, numbers: range) -> None:
     def add(number: int) -> None:
-        name, host = f"node-{number:04}", f"{number // 250}.{number % 250 + 1}"
-        nics = [
-            {"interfaceName": f"eth{rail}", "hostIP": f"10.{rail}.{host}", "netAddress": f"10.{rail}.0.0/16"}
-            for rail in range(1, RAILS + 1)
-        ]
-        api.register_node(name, f"10.99.{host}")
-        metadata = {"name": name, "labels": {"multi-nic-unmanaged": "true"}}
-        body = {"metadata": metadata, "spec": {"hostName": name, "interfaces": nics}}
-        api.call("POST", f"{OURS}/hostinterfaces", {"apiVersion": API_VERSION, "kind": "HostInterface", **body})
+        facts = host_interface(number)
+        api.register_node(facts["metadata"]["name"], _address(99, number))
+        api.call("POST", f"{OURS}/hostinterfaces", facts)
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(add, numbers))
@@ -67,3 +72,7 @@ def main_job(api: ApiServer, data_plane: str, hosts: dict[str, Any] | None = Non
     everyone = {"vars": {"multinic_manifests": [str(manifest)], **variables}}
     inventory.write_text(json.dumps({"all": everyone, "multinic_nodes": {"hosts": hosts or {}}}))
     return ["ansible-playbook", "multinic.gitops.multinic", "-i", str(inventory)]
+
+
+def _address(network: int, number: int) -> str:
+    return f"10.{network}.{number // 250}.{number % 250 + 1}"
