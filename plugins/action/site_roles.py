@@ -1,12 +1,14 @@
 from __future__ import annotations
 
+from functools import cache
 from typing import Any
 
 from ..modules import site_roles
 from ..plugin_utils.engine.actions import ClusterStep
 from ..plugin_utils.engine.effects.client import Client
 from ..plugin_utils.engine.effects.jinja import untagged
-from ..plugin_utils.engine.effects.roles import ROLES, has_work, role_named
+from ..plugin_utils.engine.effects.roles import ROLES, is_in_cluster, is_in_manifests, role_named
+from ..plugin_utils.engine.effects.sources import read_documents
 from ..plugin_utils.engine.effects.workspace import Workspace
 
 NEED_HARDWARE = {"device_plugins", "numa"}
@@ -20,18 +22,26 @@ class ActionModule(ClusterStep):
         def variable(role: str, name: str) -> Any:
             return untagged(self._templar.template(task_vars.get(f"{role}_{name}")))
 
+        # Parsed once, so that a large directory costs a role with no intent nothing.
+        shared = cache(lambda: read_documents(options["manifests"], "site_manifests"))
         clients: dict[str, Client] = {}
+
+        def has_work(role: str, own: list[Any]) -> bool:
+            if is_in_manifests(role_named(role), own, shared):
+                return True
+            credentials = {name: found for name in ("kubeconfig", "context") if (found := variable(role, name))}
+            if repr(credentials) not in clients:
+                clients[repr(credentials)] = self.client(options | credentials)
+            namespace = variable(role, "lease_namespace") or "kube-system"
+            return is_in_cluster(role_named(role), clients[repr(credentials)], namespace)
+
         manifests, chosen = {}, []
         for role in ROLES:
-            own = variable(role, "manifests") or options["manifests"]
-            manifests[role] = own if isinstance(own, list) else [own]
-            credentials = {name: found for name in ("kubeconfig", "context") if (found := variable(role, name))}
-            if role in options["roles"]:
-                if repr(credentials) not in clients:
-                    clients[repr(credentials)] = self.client(options | credentials)
-                namespace = variable(role, "lease_namespace") or "kube-system"
-                if has_work(role_named(role), clients[repr(credentials)], manifests[role], namespace):
-                    chosen.append(role)
+            given = variable(role, "manifests") or []
+            own = given if isinstance(given, list) else [given]
+            manifests[role] = own or options["manifests"]
+            if role in options["roles"] and has_work(role, own):
+                chosen.append(role)
         self._display.display(f"Roles with intent: {', '.join(chosen) or 'none'}")
         return {"changed": False, "roles": chosen, "manifests": manifests} | (
             {"run": Workspace.create(self.workspace_root).run} if NEED_HARDWARE & set(chosen) else {}

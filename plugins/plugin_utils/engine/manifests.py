@@ -73,6 +73,14 @@ class Manifests:
         self.origins[ref] = origin
 
 
+def concerns(role: Role, documents: list[Any]) -> bool:
+    """Whether any is the role's intent, or so near a miss that the role has to report it."""
+    try:
+        return any(_identify(role, document, "") and role.normalize(document) for document in flatten(documents))
+    except RunError:
+        return True
+
+
 def schemas_of(crds: list[Obj]) -> Schemas:
     return {
         crd["spec"]["names"]["kind"]: version["schema"]["openAPIV3Schema"]

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from importlib import import_module
 from types import ModuleType
 from typing import Any
 
 from ..findings import RunError
+from ..manifests import concerns
 from ..role import Role
 from .client import ApiError, Client
 from .lease import lease_of
-from .sources import load_manifests
+from .sources import read_documents
 
 # In the order of `site`: networks and devices before what measures them.
 ROLES = ("multinic", "device_plugins", "numa", "eni", "benchmark")
@@ -26,9 +28,20 @@ def role_named(name: str) -> Role:
     return role
 
 
-def has_work(role: Role, client: Client, manifests: list[Any], lease_namespace: str) -> bool:
+def is_in_manifests(role: Role, own: list[Any], shared: Callable[[], list[Any]]) -> bool:
+    """`shared` gives the documents that are for every role without manifests of its own."""
+    if not own:
+        return concerns(role, shared())
+    try:
+        return concerns(role, read_documents(own, f"{role.name}_manifests"))
+    except RunError:
+        # The role meets the same error, and fails alone.
+        return True
+
+
+def is_in_cluster(role: Role, client: Client, lease_namespace: str) -> bool:
     """A role that has run before has a Lease, and may have something to prune although its last resource is gone."""
-    if load_manifests(role, manifests).origins or _ask(client, lease_of(role.name, lease_namespace).path):
+    if _ask(client, lease_of(role.name, lease_namespace).path):
         return True
     return any(_ask(client, kind.path(), limit=1).get("items") for kind in role.intent)
 

@@ -53,6 +53,12 @@ def load_manifests(role: Role, entries: list[Any]) -> Manifests:
     return manifests
 
 
+def read_documents(entries: list[Any], variable: str) -> list[Any]:
+    """Of every kind, and unchecked."""
+    files = (file for position, entry in enumerate(entries) for file in contents(entry, f"{variable}[{position}]"))
+    return [document for origin, data in files for document in parse(data, origin)]
+
+
 def git_revision(entries: list[Any]) -> str:
     """The commit of the first manifest path, or nothing where that is not in Git."""
     path = next((Path(entry).expanduser() for entry in entries if isinstance(entry, str)), None)
