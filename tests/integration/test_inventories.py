@@ -3,8 +3,6 @@
 import json
 import os
 import shutil
-import threading
-from http.server import ThreadingHTTPServer
 
 import pytest
 import yaml
@@ -57,15 +55,7 @@ def test_takeover(left):  # noqa: F811
         add_daemon_pod(left, name)
     # The run calls the daemons on the nodes' management network, so the API server needs a door there.
     with left.fabric.switches.entered():
-        door = ThreadingHTTPServer(("127.0.0.1", 0), left.proxy._server.RequestHandlerClass)
-    threading.Thread(target=door.serve_forever, args=(0.01,), daemon=True).start()
-    environment = left.environment() | {"K8S_AUTH_HOST": f"http://127.0.0.1:{door.server_port}"}
-    try:
-        with left.fabric.switches.entered():
-            run("takeover", left.home, environment)
-    finally:
-        door.shutdown()
-        door.server_close()
+        run("takeover", left.home, left.environment() | {"K8S_AUTH_HOST": left.proxy.listen()})
 
     assert (essentials(left), leftovers(left)) == (before, [])
     assert left.status("ipvlan-l3")["routeStatus"] == "Success"

@@ -1,22 +1,30 @@
-"""A proxy in front of the real API server, which records requests and fails the ones that a test chooses."""
+"""A proxy in front of the real API server, which records requests and fails the ones that a test chooses.
 
-import itertools
+It relays bytes as they are. With the standard library's server and client, it cost as much as the runs that it served.
+"""
+
 import json
+import select
 import socket
+import ssl
 import struct
 import threading
-from contextlib import closing
+from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from socketserver import BaseRequestHandler, ThreadingTCPServer
+from urllib.parse import urlsplit
+from weakref import WeakKeyDictionary
 
-import urllib3
+import httptools
+
+LONGEST_SILENCE = 90
 
 
 @dataclass
 class Request:
     method: str
     path: str
-    headers: dict
     body: bytes
 
     @property
@@ -37,6 +45,11 @@ class Fault:
     # The server carries the request out, and only its answer is replaced.
     after_commit: bool = False
 
+    def encode(self):
+        body = self.body or json.dumps({"kind": "Status", "message": "injected"}).encode()
+        headers = "".join(f"{name}: {value}\r\n" for name, value in self.headers.items())
+        return f"HTTP/1.1 {self.status} Injected\r\n{headers}Content-Length: {len(body)}\r\n\r\n".encode() + body
+
 
 class Proxy:
     def __init__(self, api):
@@ -44,71 +57,121 @@ class Proxy:
         # Each takes a Request. The first may return a Fault.
         self.before = lambda request: None
         self.after = lambda request: None
-        self._api = api
-        self._pool = urllib3.PoolManager(ca_certs=str(api.certificate), retries=False, timeout=30, maxsize=16)
-        handler = type("Handler", (_Handler,), {"proxy": self})
-        self._server = _Server(("127.0.0.1", 0), handler)
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        self._upstream = _Upstream.of(api)
+        self._servers = []
+        self.url = self.listen()
+
+    def listen(self):
+        """On the loopback of the caller's network namespace. Returns the URL."""
+        server = _Server(("127.0.0.1", 0), type("Handler", (_Handler,), {"proxy": self}))
+        self._servers.append(server)
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        return f"http://127.0.0.1:{server.server_address[1]}"
 
     def writes(self):
         return [request for request in self.requests if request.is_write and not request.is_lease]
 
-    def answer(self, request):
+    def serve(self, client):
+        """One request."""
+        message = _Message(httptools.HttpRequestParser)
+        sent = b"".join(message.read(client))
+        request = Request(message.parser.get_method().decode(), message.url.decode(), message.body)
         self.requests.append(request)
+        if "watch=true" in request.path:
+            for part in self._upstream.exchange(sent):
+                client.sendall(part)
+            return
         fault = self.before(request)
         if fault is None or fault.after_commit:
-            url = self._api.url + request.path
-            reply = self._pool.request(request.method, url, body=request.body or None, headers=request.headers)
+            answer = b"".join(self._upstream.exchange(sent))
             self.after(request)
-        if fault is None:
-            return reply.status, {"Date": reply.headers["Date"]}, reply.data
-        return fault.status, fault.headers, fault.body or json.dumps({"kind": "Status", "message": "injected"}).encode()
-
-    def watch(self, request):
-        self.requests.append(request)
-        url = self._api.url + request.path
-        return self._pool.request("GET", url, headers=request.headers, preload_content=False, timeout=90)
+        if fault and fault.status is None:
+            client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            raise ConnectionResetError
+        client.sendall(fault.encode() if fault else answer)
 
     def close(self):
-        self._server.shutdown()
-        self._server.server_close()
+        for server in self._servers:
+            server.shutdown()
+            server.server_close()
 
 
-class _Server(ThreadingHTTPServer):
+class _Message:
+    """One request or response. Its parser calls the `on_` methods."""
+
+    def __init__(self, parser):
+        self.parser, self.url, self.body, self.is_complete = parser(self), b"", b"", False
+
+    def read(self, connection):
+        while not self.is_complete:
+            part = connection.recv(1 << 16)
+            if not part:
+                raise ConnectionResetError
+            self.parser.feed_data(part)
+            yield part
+
+    def on_url(self, part):
+        self.url += part
+
+    def on_body(self, part):
+        self.body += part
+
+    def on_message_complete(self):
+        self.is_complete = True
+
+
+class _Upstream:
+    """Connections to one API server, which all its proxies share."""
+
+    _known = WeakKeyDictionary()  # noqa: RUF012
+
+    def __init__(self, api):
+        self._url = urlsplit(api.url)
+        self._tls = ssl.create_default_context(cafile=api.certificate)
+        self._idle = deque()
+
+    @classmethod
+    def of(cls, api):
+        if api not in cls._known:
+            cls._known[api] = cls(api)
+        return cls._known[api]
+
+    def exchange(self, request):
+        """The answer, part by part."""
+        connection = self._connection()
+        try:
+            connection.sendall(request)
+            yield from _Message(httptools.HttpResponseParser).read(connection)
+        except BaseException:
+            connection.close()
+            raise
+        self._idle.append(connection)
+
+    def _connection(self):
+        with suppress(IndexError):
+            while _has_hung_up(connection := self._idle.pop()):
+                connection.close()
+            return connection
+        plain = socket.create_connection((self._url.hostname, self._url.port), LONGEST_SILENCE)
+        plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+        return self._tls.wrap_socket(plain, server_hostname=self._url.hostname)
+
+
+def _has_hung_up(idle):
+    poller = select.poll()
+    poller.register(idle, select.POLLIN)
+    return bool(poller.poll(0))
+
+
+class _Server(ThreadingTCPServer):
     request_queue_size = 64
-
-    def handle_error(self, request, client_address):
-        """Killed clients hang up in mid-request."""
+    daemon_threads = True
 
 
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
-    def serve(self):
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        headers = {name: value for name, value in self.headers.items() if name != "Host"}
-        if "watch=true" in self.path:
-            self.stream(self.proxy.watch(Request(self.command, self.path, headers, body)))
-            return
-        status, reply_headers, data = self.proxy.answer(Request(self.command, self.path, headers, body))
-        if status is None:
-            self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-            self.close_connection = True
-            return
-        self.send_response_only(status)
-        for name, value in (reply_headers | {"Content-Length": len(data)}).items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(data)
-
-    def stream(self, reply):
-        self.send_response_only(reply.status)
-        self.send_header("Transfer-Encoding", "chunked")
-        self.end_headers()
-        with closing(reply):
-            for chunk in itertools.chain(reply.stream(), [b""]):
-                self.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk))
-
-    do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = serve
+class _Handler(BaseRequestHandler):
+    def handle(self):
+        self.request.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+        # Until the client hangs up, which a killed one does in mid-request.
+        with suppress(OSError):
+            while True:
+                self.proxy.serve(self.request)
