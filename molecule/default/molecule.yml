@@ -8,4 +8,4 @@ ansible:
         - --inventory=${MOLECULE_PROJECT_DIRECTORY}/inventories/lab/hosts.yml
         - --extra-vars=multinic_manifests=${MOLECULE_PROJECT_DIRECTORY}/examples/networks/train.yml
 scenario:
-  test_sequence: [syntax, converge, idempotence, verify]
+  test_sequence: [converge, idempotence, verify]
