@@ -75,7 +75,7 @@ def test_an_excluded_overlap_is_allowed(site):
     ],
 )
 def test_a_newcomer_yields_to_a_running_network(site, newcomer, complaint):
-    site.converge(network())
+    site.given(network())
     result = site.run(network(), newcomer)
     assert complaint in result.failures
     assert result.writes == []
@@ -107,7 +107,7 @@ def test_a_full_rail_leaves_existing_nodes_untouched(site):
     ],
 )
 def test_renumbering_needs_its_override(site, edit, cause):
-    site.converge(network())
+    site.given(network())
     before = site.blocks()
     site.add_node("node-4")
 
@@ -124,7 +124,7 @@ def test_renumbering_needs_its_override(site, edit, cause):
 
 
 def test_a_refused_edit_does_not_keep_new_nodes_from_joining(site):
-    site.converge(network())
+    site.given(network())
     site.api.call("PATCH", f"{OURS}/multinicnetworks/train", {"spec": {"subnet": "172.20.0.0/16"}})
     site.add_node("node-4")
     assert "multinic_allow_renumber" in site.run().failures
@@ -153,7 +153,7 @@ def test_renumbering_gives_nobody_the_addresses_of_a_silent_node_or_a_running_po
 )
 @pytest.mark.parametrize("how", ["from the manifests", "with kubectl", "with its ledger"])
 def test_a_network_that_pods_use_is_not_removed(site, how, annotation):
-    site.converge(network(), OTHER)
+    site.given(network(), OTHER)
     before = site.blocks(), site.nads(), site.files("node-1")
     site.add_pod("job", "node-1", annotation)
     for plural in {"with kubectl": ["multinicnetworks"], "with its ledger": ["multinicnetworks", "cidrs"]}.get(how, []):
@@ -175,7 +175,7 @@ def test_a_finished_pod_holds_nothing(site):
 
 
 def test_a_rail_or_a_namespace_that_pods_use_is_not_removed(site):
-    site.converge(network())
+    site.given(network())
     site.add_pod("job", "node-1", "train-1")
     one_rail = network(masterNets=["10.0.1.0/24"])
     assert "Rail 10.0.2.0/24 is no longer in spec.rails or spec.masterNets, but 1 pod(s)" in site.run(one_rail).failures
@@ -205,7 +205,7 @@ def test_pruning_an_unusual_share_is_braked_while_the_rest_goes_on(site):
 
 
 def test_networks_deleted_with_kubectl_meet_the_prune_brake_too(site):
-    site.converge(network(), OTHER)
+    site.given(network(), OTHER)
     site.api.call("DELETE", f"{OURS}/multinicnetworks")
     assert "4 of 4" in site.run().failures
     assert (len(site.nads()), len(site.files("node-1"))) == (4, 4)
@@ -213,7 +213,7 @@ def test_networks_deleted_with_kubectl_meet_the_prune_brake_too(site):
 
 @pytest.mark.parametrize("content", [None, "", "kind: ConfigMap\napiVersion: v1\n"])
 def test_an_empty_manifests_path_never_reads_as_delete_everything(site, content):
-    site.converge(network())
+    site.given(network())
     empty = site.home / "empty"
     empty.mkdir()
     if content is not None:
@@ -228,7 +228,7 @@ def test_an_empty_manifests_path_never_reads_as_delete_everything(site, content)
 
 
 def test_a_misspelt_manifest_is_not_taken_for_a_removed_one(site):
-    site.converge(network(), OTHER)
+    site.given(network(), OTHER)
     assert "subnett" in site.run(network(subnett="x"), OTHER).failures
     assert (len(site.nads()), "subnett" in site.status()["message"], site.status("other")["message"]) == (4, True, "")
 
@@ -291,7 +291,7 @@ def test_a_ledger_restored_from_an_old_backup_catches_up_with_the_nodes(site):
 
 
 def test_a_damaged_ledger_is_left_alone(site):
-    site.converge(network())
+    site.given(network())
     spec = site.get("cidrs")["spec"]
     spec["cidr"][0]["hosts"][1]["hostIndex"] = 0
     site.api.call("PATCH", f"{OURS}/cidrs/train", {"spec": spec})
@@ -301,7 +301,7 @@ def test_a_damaged_ledger_is_left_alone(site):
 
 
 def test_nodes_of_another_cluster_are_left_alone(site):
-    site.converge(network())
+    site.given(network())
     record = site.fabric.nodes["node-1"].conf_dir / ".multinic-gitops/train.record"
     record.write_text(record.read_text().replace('"cluster":"', '"cluster":"other-'))
     result = site.run(network())

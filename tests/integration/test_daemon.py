@@ -70,31 +70,22 @@ def test_a_new_network_gets_everything_that_the_daemon_needs(site):
     assert site.status().items() >= {"dataPlane": "daemon", "podAnnotation": "train", "readyNodes": "3/3"}.items()
 
 
-@pytest.mark.parametrize(
-    ("verb", "group", "resource", "allowed"),
-    [
-        ("get", "", "pods", True),
-        ("get", "k8s.cni.cncf.io", "network-attachment-definitions", True),
-        *(
-            ("get", "multinic.fms.io", resource, True)
-            for resource in ("multinicnetworks", "hostinterfaces", "deviceclasses")
-        ),
-        *((verb, "multinic.fms.io", "ippools", verb != "delete") for verb in ("list", "patch", "delete")),
-        ("get", "", "secrets", False),
-    ],
-)
-def test_the_daemons_account_has_its_rights_and_no_more(site, verb, group, resource, allowed):
+def test_the_daemons_account_has_its_rights_and_no_more(site):
+    def may(verb, group, resource):
+        attributes = {"verb": verb, "group": group, "resource": resource}
+        spec = {"user": f"system:serviceaccount:{DAEMON_HOME}:multi-nicd", "resourceAttributes": attributes}
+        review = site.api.call("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", {"spec": spec})
+        return review["status"]["allowed"]
+
+    needed = [
+        ("get", "", "pods"),
+        ("get", "k8s.cni.cncf.io", "network-attachment-definitions"),
+        *(("get", "multinic.fms.io", resource) for resource in ("multinicnetworks", "hostinterfaces", "deviceclasses")),
+        *((verb, "multinic.fms.io", "ippools") for verb in ("list", "patch")),
+    ]
+    others = [("delete", "multinic.fms.io", "ippools"), ("get", "", "secrets")]
     site.converge(config())
-    review = {
-        "spec": {
-            "user": f"system:serviceaccount:{DAEMON_HOME}:multi-nicd",
-            "resourceAttributes": {"verb": verb, "group": group, "resource": resource},
-        }
-    }
-    assert (
-        site.api.call("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", review)["status"]["allowed"]
-        is allowed
-    )
+    assert [right for right in needed + others if may(*right)] == needed
 
 
 def test_any_edit_of_the_config_reaches_the_daemon_set_in_one_run(site):
@@ -128,7 +119,7 @@ def test_an_ordinary_run_never_writes_allocations(site):
 
 
 def test_a_changed_nic_refreshes_the_daemons_cache(site, start_daemons):
-    site.converge(TRAIN)
+    site.given(TRAIN)
     daemons = start_daemons()
     site.fabric.nodes["node-1"].netns.ip("link set eth1 down", "link set eth1 name ens9 up")
     site.converge(TRAIN)
@@ -136,7 +127,7 @@ def test_a_changed_nic_refreshes_the_daemons_cache(site, start_daemons):
 
 
 def test_a_repair_frees_only_what_is_proven_dead(site):
-    site.converge(TRAIN)
+    site.given(TRAIN)
     site.add_pod("pending", "node-1", "train")
     site.add_pod("silent", "node-1", "train", phase="Running")
     site.add_pod("reborn", "node-1", "train", addresses=["192.168.0.5"], phase="Running")
@@ -181,7 +172,7 @@ def test_a_repair_frees_only_what_is_proven_dead(site):
     ("meanwhile", "left"), [([("gone", 1), ("new", 2)], [("new", 2)]), ([("new", 1)], [("new", 1)])]
 )
 def test_a_repair_spares_what_the_daemon_wrote_meanwhile(site, meanwhile, left):
-    site.converge(TRAIN)
+    site.given(TRAIN)
     allocate(site, ("gone", 1))
     site.proxy.after = lambda request: "/pods" in request.path and allocate(site, *meanwhile)
     site.run(TRAIN, repair_allocations=True)
@@ -189,7 +180,7 @@ def test_a_repair_spares_what_the_daemon_wrote_meanwhile(site, meanwhile, left):
 
 
 def test_a_nodes_pool_goes_only_when_it_is_empty(site):
-    site.converge(TRAIN)
+    site.given(TRAIN)
     allocate(site, ("gone", 1))
     site.delete_node("node-1")
     site.converge(TRAIN)
@@ -211,7 +202,7 @@ def test_a_lost_ledger_is_rebuilt_from_the_pools_with_no_node_reached(site):
 
 
 def test_renumbering_waits_for_the_pods_to_end(site):
-    site.converge(TRAIN)
+    site.given(TRAIN)
     site.add_pod("job", "node-1", "train")
     moved = network(dataPlane="daemon", subnet="172.20.0.0/16", **L3)
     assert "would move blocks under 1 pod(s)" in site.run(moved, allow_renumber=["train"]).failures
@@ -222,14 +213,14 @@ def test_renumbering_waits_for_the_pods_to_end(site):
 
 
 def test_the_data_plane_never_flips_by_itself(site):
-    site.converge(TRAIN)
+    site.given(TRAIN)
     site.converge(network(**L3))
     assert site.status()["dataPlane"] == "daemon"
     assert "the network runs on daemon" in site.run(network(dataPlane="inline", **L3)).failures
 
 
 def test_removing_the_network_and_then_the_config_leaves_nothing(site):
-    site.converge(TRAIN)
+    site.given(TRAIN)
     site.api.call("DELETE", f"{OURS}/multinicnetworks/train")
     site.converge()
     assert (pools(site), site.nads(), site.get("cidrs"), table(site, "node-1")) == ({}, [], None, [])
@@ -310,7 +301,7 @@ def test_runners_with_different_transports_leave_each_other_alone(site, daemons)
 
 
 def test_a_deleted_pool_is_not_made_anew_under_running_pods(site):
-    site.converge(TRAIN)
+    site.given(TRAIN)
     site.add_pod("job", "node-1", "train", addresses=["192.168.0.1"], phase="Running")
     site.api.call("DELETE", f"{OURS}/ippools/{POOL}")
     assert ("would issue 192.168.0.1 again" in site.run(TRAIN).failures, site.get("ippools", POOL)) == (True, None)

@@ -53,7 +53,7 @@ def state(site):
 
 @pytest.mark.parametrize("damage", NODE_DRIFT.values(), ids=NODE_DRIFT)
 def test_drift_on_a_node_is_repaired(site, damage):
-    site.converge(TRAIN)
+    site.given(TRAIN)
     before = state(site)
     damage(site.fabric.nodes["node-1"])
     assert site.converge(TRAIN).batches == [["node-1"]]
@@ -70,7 +70,7 @@ def test_drift_on_a_node_is_repaired(site, damage):
     ],
 )
 def test_an_edited_or_deleted_nad_is_repaired(site, edit):
-    site.converge(TRAIN)
+    site.given(TRAIN)
     labels = site.api.call("GET", NAD)["metadata"]["labels"]
     site.api.call("PATCH" if edit else "DELETE", NAD, edit)
     assert sum(site.converge(TRAIN).changes.values()) == 1
@@ -102,7 +102,7 @@ def test_a_swapped_nic_keeps_its_block(site):
 
 
 def test_the_boot_unit_waits_for_the_links_and_restores_the_routes(site):
-    site.converge(TRAIN)
+    site.given(TRAIN)
     before, node = state(site), site.fabric.nodes["node-1"]
     reboot(node)
     node.netns.ip("link set eth2 down", "address flush dev eth2")
@@ -124,7 +124,7 @@ def test_the_boot_unit_waits_for_the_links_and_restores_the_routes(site):
 
 
 def test_what_is_not_ours_is_never_touched(site):
-    site.converge(TRAIN)
+    site.given(TRAIN)
     node = site.fabric.nodes["node-1"]
     (node.conf_dir / "train-7.conflist").write_text('{"name": "train-7"}')
     (node.conf_dir / "broken.conf").write_text("{")
@@ -149,7 +149,7 @@ def test_a_table_that_someone_else_uses_is_not_chosen(site):
 
 
 def test_orphaned_leases_are_reported_and_kept(site):
-    site.converge(network())
+    site.given(network())
     alive, _dead = (site.attach(nodes=["node-1"])[0] for _pod in range(2))
     site.add_pod("alive", "node-1", "train-0", addresses=alive.addresses("net1-0") + alive.addresses("net1-1"))
     assert "2 host-local lease(s) belong to no pod: 192.168.0.2, 192.168.64.2" in site.converge(network()).warnings

@@ -90,7 +90,7 @@ def test_running_pods_keep_their_addresses_and_the_daemon_goes_after_them(site):
 
 
 def test_a_seed_that_outlasts_the_pools_is_freed_and_not_taken_for_an_orphan(site):
-    site.converge(OLD)
+    site.given(OLD)
     daemon_pod(site, "running", 1)
     site.converge(NEW)
     site.delete_pod("running")
@@ -110,7 +110,7 @@ def test_a_network_of_another_ipam_has_no_leases_to_seed(site):
 
 
 def test_devices_that_pods_hold_are_not_offered_under_new_names(site):
-    site.converge(OLD)
+    site.given(OLD)
     site.add_pod("running", "node-1", "train")
     result = site.run(network(dataPlane="node", plugin=plugin("sriov", numVfs=2), **EXTERNAL))
     assert ("under new resource names" in result.failures, site.status()["dataPlane"]) == (True, "daemon")
@@ -124,7 +124,7 @@ def test_workloads_are_listed_only_for_a_move(site):
 
 
 def test_an_address_that_is_issued_just_before_the_stop_is_seeded(site):
-    site.converge(OLD)
+    site.given(OLD)
 
     def issue(request):
         if request.is_write and "/cidrs/" in request.path:
@@ -138,7 +138,7 @@ def test_an_address_that_is_issued_just_before_the_stop_is_seeded(site):
 
 
 def test_a_node_stays_with_the_daemon_until_a_run_reaches_it(site):
-    site.converge(OLD)
+    site.given(OLD)
     site.add_pod("starting", "node-1", "train")
     result = site.run(NEW, limit=["node-2"])
     assert "Node node-1, Node node-3: MultiNicNetwork train: It has not moved" in result.warnings
@@ -155,7 +155,7 @@ def test_a_node_stays_with_the_daemon_until_a_run_reaches_it(site):
 
 @pytest.mark.parametrize("loss", ["a killed run", "the ledger", "the leases"])
 def test_no_address_is_issued_twice_after_losing(site, loss):
-    site.converge(OLD)
+    site.given(OLD)
     daemon_pod(site, "running", 1)
     if loss == "a killed run":
         site.start(NEW).plan()
@@ -171,7 +171,7 @@ def test_no_address_is_issued_twice_after_losing(site, loss):
 
 
 def test_a_node_whose_pool_cannot_be_stopped_gets_no_files(site):
-    site.converge(OLD)
+    site.given(OLD)
     site.proxy.before = lambda request: Fault(403) if request.is_write and POOLS[1] in request.path else None
     assert "could not be configured" in site.run(NEW).failures
     assert (site.files("node-1"), site.status()["daemonNodes"]) == ({}, ["node-1"])
@@ -198,7 +198,7 @@ def test_the_daemons_routes_become_ours_and_none_is_ever_missing(site, start_dae
 
 @pytest.mark.parametrize("user", ["a pod", "a CronJob", "JSON"])
 def test_it_is_refused_while_nothing_would_expand_the_name(site, user):
-    site.converge(OLD)
+    site.given(OLD)
     wanted, cron_jobs = network(dataPlane="node"), "/apis/batch/v1/namespaces/default/cronjobs"
     if user == "a CronJob":
         template = pod("train", restartPolicy="Never")

@@ -102,7 +102,7 @@ def test_batches_stop_at_the_first_failure(site):
 
 
 def test_a_paused_network_is_untouched_whatever_the_manifests_say(site):
-    site.converge(network(), OTHER)
+    site.given(network(), OTHER)
     site.annotate(f"{OURS}/multinicnetworks/train", PAUSED, "incident 12")
     site.api.call("DELETE", NADS.format("default") + "/train-0")
     (site.fabric.nodes["node-1"].conf_dir / "train-0.conflist").unlink()
@@ -119,7 +119,7 @@ def test_a_paused_network_is_untouched_whatever_the_manifests_say(site):
 
 
 def test_a_pause_from_git_binds_other_runners_and_is_lifted_from_git(site):
-    site.converge(network())
+    site.given(network())
     site.converge(network() | {"metadata": {"name": "train", "annotations": {PAUSED: "true"}}})
     site.add_node("node-4")
     assert site.run(source="awx").batches == []
@@ -127,7 +127,7 @@ def test_a_pause_from_git_binds_other_runners_and_is_lifted_from_git(site):
 
 
 def test_a_paused_node_is_untouched(site):
-    site.converge(network())
+    site.given(network())
     files, facts = site.files("node-2"), site.get("hostinterfaces", "node-2")
     site.annotate("/api/v1/nodes/node-2", PAUSED, "true")
     site.fabric.nodes["node-2"].netns.ip("address flush dev ens5f0", "address add 10.0.7.2/24 dev ens5f0")
@@ -177,7 +177,7 @@ def test_a_long_step_renews_the_lease_and_stops_writing_once_it_is_lost(site, mo
 
 @pytest.mark.parametrize("newer", ["edit", "removal", "new ledger"])
 def test_a_node_refuses_an_older_plan(site, newer):
-    site.converge(network(), OTHER)
+    site.given(network(), OTHER)
     slow = site.start(network(plugin=plugin("macvlan", mtu=1300)), OTHER).plan()
     site.expire_lease()
     if newer == "new ledger":
@@ -192,7 +192,7 @@ def test_a_node_refuses_an_older_plan(site, newer):
 
 
 def test_a_ledger_that_changed_since_it_was_read_is_not_overwritten(site):
-    site.converge(network())
+    site.given(network())
     site.add_node("node-4")
     site.proxy.after = lambda request: "/pods" in request.path and site.annotate(f"{OURS}/cidrs/train", "by", "another")
     result = site.run(network())
@@ -200,7 +200,7 @@ def test_a_ledger_that_changed_since_it_was_read_is_not_overwritten(site):
 
 
 def test_a_namesake_made_since_the_list_is_not_deleted(site):
-    site.converge(network())
+    site.given(network())
     nads = NADS.format("default")
 
     def recreate(request):
@@ -222,7 +222,7 @@ def test_a_namesake_made_since_the_list_is_not_deleted(site):
 
 
 def test_state_in_a_newer_format_is_refused(site):
-    site.converge(network())
+    site.given(network())
     record = site.fabric.nodes["node-1"].conf_dir / ".multinic-gitops/train.record"
     record.write_text(record.read_text().replace('"format":1', '"format":2'))
     assert "train.record has format 2, and this collection knows 1" in site.run(network()).failures

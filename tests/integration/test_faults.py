@@ -21,6 +21,8 @@ from tests.support.site import Site
 TRAIN = network(**L3)
 OTHER = network("other", subnet="172.20.0.0/16")
 THIRD = network("third", subnet="172.21.0.0/16", masterNets=["10.0.1.0/24"])
+# Of the kills, so that no worker is left alone with a long test.
+SHARES = 8
 LISTS = [
     "multinicnetworks",
     "deviceclasses",
@@ -43,7 +45,7 @@ PASSING = [
 
 def busy_day(site):
     """The next run, given TRAIN and THIRD, adds a node and a network, and removes one of each."""
-    site.converge(TRAIN, OTHER)
+    site.given(TRAIN, OTHER)
     site.add_node("node-0")
     return site.blocks()
 
@@ -57,7 +59,13 @@ def assert_recovers(site, before):
     site.assert_no_address_is_out_twice()
     site.expire_lease()
     assert next_run(site).failures == ""
-    assert next_run(site).changes == {}
+    assert_is_done(site, before)
+
+
+def assert_is_done(site, before):
+    site.proxy.before = lambda request: None
+    again = next_run(site)
+    assert (again.failures, again.changes) == ("", {})
     site.assert_no_address_is_out_twice()
     assert {key: block for key, block in before.items() if key[1] != "node-2"}.items() <= site.blocks().items()
     assert site.nads() == ["default/third-0", "default/train-0", "default/train-1"]
@@ -73,7 +81,7 @@ class Killed(BaseException):
     pass
 
 
-@pytest.mark.parametrize("share", range(4))
+@pytest.mark.parametrize("share", range(SHARES))
 def test_a_kill_at_every_write_to_the_cluster_or_a_node(api, monkeypatch, share):
     """In this process, so that every write can be tried. tests/playbooks kills real processes."""
     allowance, lock = [None], threading.Lock()
@@ -99,7 +107,7 @@ def test_a_kill_at_every_write_to_the_cluster_or_a_node(api, monkeypatch, share)
     ]:
         monkeypatch.setattr(owner, name, mortal(getattr(owner, name), lambda *_arguments: True))
 
-    for writes in range(share, 500, 4):
+    for writes in range(share, 500, SHARES):
         with closing(Site(api)) as site:
             before = busy_day(site.build(two_rails))
             allowance[0] = writes
@@ -123,11 +131,8 @@ def test_passing_faults_are_retried(site, seed):
         return draw.choice(PASSING) if count % 4 and draw.random() < 0.4 else None
 
     site.proxy.before = flaky
-    result = next_run(site)
-    assert result.failures == ""
-    site.proxy.before = lambda request: None
-    assert next_run(site).changes == {}
-    assert_recovers(site, before)
+    assert next_run(site).failures == ""
+    assert_is_done(site, before)
     assert max(streaks.values()) > 1
 
 
@@ -171,7 +176,7 @@ def test_a_failed_list_aborts_the_run_before_any_write(site, fault):
     ("fault", "times", "aborts"), [(Fault(410), 2, False), (Fault(410), 99, True), (Fault(500), 99, True)]
 )
 def test_a_list_is_whole_or_it_fails(site, monkeypatch, fault, times, aborts):
-    site.converge(TRAIN)
+    site.given(TRAIN)
     monkeypatch.setattr(client, "PAGE_SIZE", 2)
     count = itertools.count()
     site.proxy.before = lambda request: (
@@ -204,7 +209,7 @@ def test_a_server_that_never_answers_times_out(site):
 @pytest.mark.parametrize("lease_works", [True, False])
 def test_two_runs_at_once(site, seed, lease_works):
     """Each sees another newcomer, so both want the same free block. With a Lease each, preconditions must do."""
-    site.converge(TRAIN)
+    site.given(TRAIN)
     before, jitter = site.blocks(), random.Random(seed)
     for name in ("node-4", "node-5"):
         site.add_node(name)

@@ -2,7 +2,8 @@
 
 import shutil
 
-from hypothesis import Phase, settings
+import pytest
+from hypothesis import Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
@@ -116,7 +117,7 @@ class Fleet(RuleBasedStateMachine):
             self.site.close()
 
 
-def test_joins_leaves_renames_and_edits(api):
-    run_state_machine_as_test(
-        lambda: Fleet(api), settings=settings(max_examples=30, stateful_step_count=30, phases=[Phase.generate])
-    )
+@pytest.mark.parametrize("number", range(3))
+def test_joins_leaves_renames_and_edits(api, number):
+    chosen = settings(max_examples=10, stateful_step_count=30, phases=[Phase.generate], derandomize=False)
+    run_state_machine_as_test(seed(number)(lambda: Fleet(api)), settings=chosen)

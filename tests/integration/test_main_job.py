@@ -28,7 +28,7 @@ def test_pods_reach_each_other_on_every_rail(site):
 
 
 def test_a_cut_link_shows_on_its_own_rail_only(site):
-    site.converge(network())
+    site.given(network())
     pods = site.attach(nodes=["node-1", "node-2"])
     site.fabric.switches.ip("link set rail1 down")
     assert {(probe.interface, probe.reached) for probe in probe_all(pods, timeout=0.5)} == {
@@ -176,7 +176,7 @@ def test_l3_routes_change_by_difference(site):
 
 
 def test_a_join_on_l2_leaves_the_other_nodes_alone(site):
-    site.converge(network())
+    site.given(network())
     site.add_node("a-newcomer")
     assert site.converge(network()).batches == [["a-newcomer"]]
     assert site.blocks()[0, "a-newcomer"] == "192.168.3.0/24"
@@ -297,7 +297,7 @@ def test_a_run_prunes_only_its_own_source(site):
     [("multinic.fms.io/source", "awx", "source awx"), ("argocd.argoproj.io/tracking-id", "app:x", "Argo CD")],
 )
 def test_a_run_never_applies_over_or_prunes_what_another_owns(site, key, value, owner):
-    site.converge(network())
+    site.given(network())
     site.annotate(f"{OURS}/multinicnetworks/train", key, value)
     assert site.run(network()).changes == {}
     assert f"It belongs to {owner}" in site.run(network(namespaces=["kube-public"])).failures
@@ -306,7 +306,7 @@ def test_a_run_never_applies_over_or_prunes_what_another_owns(site, key, value, 
 
 
 def test_adopting_a_resource_also_drops_the_fields_that_the_manifest_lacks(site):
-    site.converge()
+    site.given()
     site.create(network(masterNets=["10.0.1.0/24"], plugin=plugin("macvlan", mtu="1400")))
     site.converge(network())
     assert site.get("multinicnetworks")["spec"].keys() == network()["spec"].keys()

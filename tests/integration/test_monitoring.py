@@ -111,7 +111,7 @@ def test_metrics_count_real_blocks_and_addresses_and_keep_the_last_success(site,
 
 
 def test_failures_become_events_that_kubectl_describe_shows(site, events):
-    site.converge(network())
+    site.given(network())
     run(site, network(subnet="172.20.0.0/16"), outputs={"events": False})
     assert events() == {}
 

@@ -33,7 +33,7 @@ def written_nodes(result):
 
 
 def test_a_node_is_labelled_and_untainted_only_once_it_is_configured(site):
-    site.converge(network(**L3))
+    site.given(network(**L3))
     node = site.add_node("node-4")
     taint(site, "node-4", OURS, GPU, AUTOSCALERS)
     assert "Node node-4: It keeps its start-up taint" in site.run(network(**L3), unreachable=["node-4"]).warnings
@@ -55,7 +55,7 @@ def test_a_node_has_the_labels_of_the_rails_that_it_has(site):
 
 
 def test_nodes_that_a_run_leaves_out_keep_their_labels_and_one_that_registers_anew_gets_none(site):
-    site.converge(network(**L3))
+    site.given(network(**L3))
     site.delete_node("node-3")
     site.register("node-3")
     assert written_nodes(site.run(network(**L3), limit=["node-1"])) == []
@@ -87,7 +87,7 @@ def test_a_taint_is_removed_while_others_change_the_list(site):
 
 
 def test_labels_outlast_even_the_network_while_a_pod_uses_it(site):
-    site.converge(network())
+    site.given(network())
     site.add_pod("worker", "node-1", "train-0")
     site.converge(network("other", subnet="172.20.0.0/16"), allow_removal_in_use=["train"])
     assert [set(LABELS) & set(labels(site, name)) for name in ("node-1", "node-2")] == [set(LABELS), set()]
@@ -97,7 +97,7 @@ def test_labels_outlast_even_the_network_while_a_pod_uses_it(site):
 
 
 def test_a_node_that_fails_loses_its_labels_unless_a_pod_is_there(site):
-    site.converge(network())
+    site.given(network())
     site.add_pod("worker", "node-1", "train-0")
     for name in ("node-1", "node-2"):
         (site.fabric.nodes[name].conf_dir / "theirs.conflist").write_text('{"name": "train-0"}')
@@ -106,7 +106,7 @@ def test_a_node_that_fails_loses_its_labels_unless_a_pod_is_there(site):
 
 
 def test_a_pod_that_comes_during_the_run_keeps_the_labels_too(site):
-    site.converge(network())
+    site.given(network())
     label(site, "node-3", {"role": "train"})
     run = site.start(SELECTIVE).plan().configure()
     site.add_pod("before-the-write", "node-1", "train-0")
@@ -122,7 +122,7 @@ def test_a_pod_that_comes_during_the_run_keeps_the_labels_too(site):
 
 
 def test_a_paused_node_or_network_keeps_its_marks(site):
-    site.converge(network())
+    site.given(network())
     site.annotate("/api/v1/nodes/node-1", "multinic.fms.io/paused", "true")
     label(site, "node-1", {LABELS[0]: None})
     assert written_nodes(site.run(network())) == []

@@ -45,7 +45,7 @@ def test_a_pod_that_starts_during_the_run_keeps_its_block_reserved(site):
 
 @pytest.mark.parametrize("holder", ["a pod", "a silent node"])
 def test_a_new_exclusion_frees_nothing_that_is_still_held(site, holder):
-    site.converge(TRAIN)
+    site.given(TRAIN)
     edits = (
         network(excludeCIDRs=["192.168.2.0/25"]),
         network("other", subnet="192.168.2.0/25", interfaceBlock=1, hostBlock=2),
@@ -62,7 +62,7 @@ def test_a_new_exclusion_frees_nothing_that_is_still_held(site, holder):
 
 
 def test_a_network_removed_under_its_pods_keeps_its_subnet_until_they_end(site):
-    site.converge(TRAIN)
+    site.given(TRAIN)
     running(site, "node-1")
     site.run(network("next"), allow_removal_in_use=["train"])
     assert "overlaps network train" in site.run(network("next")).failures
@@ -72,7 +72,7 @@ def test_a_network_removed_under_its_pods_keeps_its_subnet_until_they_end(site):
 
 
 def test_the_lease_directory_cannot_move_under_running_pods(site, monkeypatch):
-    site.converge(TRAIN)
+    site.given(TRAIN)
     old = running(site, "node-1")
     monkeypatch.setattr(Node, "data_dir", property(lambda node: node.home / "elsewhere"))
     assert site.run(TRAIN).failures.startswith(
@@ -82,7 +82,7 @@ def test_the_lease_directory_cannot_move_under_running_pods(site, monkeypatch):
 
 
 def test_a_reachable_machine_is_cleaned_as_its_blocks_are_released(site):
-    site.converge(TRAIN)
+    site.given(TRAIN)
     site.delete_node("node-3")
     site.add_node("node-4")
     site.run(TRAIN, release_after=0)
@@ -90,7 +90,7 @@ def test_a_reachable_machine_is_cleaned_as_its_blocks_are_released(site):
 
 
 def test_a_stalled_run_cannot_hand_out_blocks_that_were_freed_meanwhile(site):
-    site.converge(TRAIN)
+    site.given(TRAIN)
     before = site.files("node-1")
     stalled = site.start(network(subnet="172.20.0.0/16"), allow_renumber=["train"]).plan()
     site.expire_lease()
@@ -100,7 +100,7 @@ def test_a_stalled_run_cannot_hand_out_blocks_that_were_freed_meanwhile(site):
 
 
 def test_a_ledger_that_fails_to_be_recorded_lets_no_other_network_in(site):
-    site.converge(TRAIN)
+    site.given(TRAIN)
     site.proxy.before = lambda request: (
         Fault(500) if request.method == "PUT" and "/cidrs/train" in request.path else None
     )
@@ -110,7 +110,7 @@ def test_a_ledger_that_fails_to_be_recorded_lets_no_other_network_in(site):
 
 @pytest.mark.parametrize("mishap", ["damaged", "lost while paused"])
 def test_an_unreadable_ledger_still_protects_its_subnet(site, mishap):
-    site.converge(TRAIN)
+    site.given(TRAIN)
     if mishap == "damaged":
         damaged = site.get("cidrs")
         damaged["spec"]["cidr"][0]["hosts"][1]["hostIndex"] = 0
@@ -122,7 +122,7 @@ def test_an_unreadable_ledger_still_protects_its_subnet(site, mishap):
 
 
 def test_a_rebuild_waits_for_a_silent_node_whose_host_interface_is_lost_too(site):
-    site.converge(TRAIN)
+    site.given(TRAIN)
     for plural in ("cidrs", "hostinterfaces"):
         site.api.call("DELETE", f"{OURS}/{plural}")
     site.add_node("node-4")
@@ -139,7 +139,7 @@ def test_a_rebuild_does_not_wait_for_nodes_that_are_in_no_inventory(site):
 
 
 def test_an_outage_during_a_rebuild_forgets_no_reservation(site):
-    site.converge(TRAIN)
+    site.given(TRAIN)
     site.delete_node("node-3")
     site.api.call("DELETE", f"{OURS}/cidrs/train")
     site.run(TRAIN, limit=[])
@@ -148,7 +148,7 @@ def test_an_outage_during_a_rebuild_forgets_no_reservation(site):
 
 
 def test_a_rebuild_finds_the_leases_from_before_a_renumbering(site):
-    site.converge(TRAIN)
+    site.given(TRAIN)
     old, moved = running(site, "node-3"), network(pinnedBlocks=[{"node": "node-3", "hostIndex": 63}])
     site.run(moved, allow_renumber=["train"])
     site.api.call("DELETE", f"{OURS}/cidrs/train")
@@ -158,7 +158,7 @@ def test_a_rebuild_finds_the_leases_from_before_a_renumbering(site):
 
 
 def test_a_backup_from_before_a_renumbering_moves_nobody_back(site):
-    site.converge(TRAIN)
+    site.given(TRAIN)
     backup, moved = site.get("cidrs"), network(subnet="172.20.0.0/16")
     site.converge(moved, allow_renumber=["train"])
     before = site.blocks()
@@ -168,7 +168,7 @@ def test_a_backup_from_before_a_renumbering_moves_nobody_back(site):
 
 
 def test_a_node_that_is_heard_late_wins_over_the_backup(site):
-    site.converge(TRAIN)
+    site.given(TRAIN)
     backup = site.get("cidrs")
     site.converge(TRAIN, decommission_nodes=["node-3"])
     site.add_node("node-4")
@@ -181,7 +181,7 @@ def test_a_node_that_is_heard_late_wins_over_the_backup(site):
 
 
 def test_a_backup_restored_as_a_new_object_is_not_trusted(site):
-    site.converge(TRAIN)
+    site.given(TRAIN)
     backup = site.get("cidrs")
     site.add_node("node-4")
     site.converge(TRAIN)
@@ -247,7 +247,7 @@ def test_without_a_subnet_reserved_ranges_are_not_dealt(site):
 
 
 def test_an_mtu_that_the_nics_cannot_carry_reaches_no_node(site):
-    site.converge(TRAIN)
+    site.given(TRAIN)
     result = site.run(network(plugin=plugin("macvlan", mtu=9000)))
     assert ("eth1 of Node node-1 has 1500" in result.failures, result.batches) == (True, [])
 
@@ -262,14 +262,14 @@ def test_an_emptied_file_does_not_remove_its_network(site):
 
 
 def test_a_copy_of_our_file_is_its_makers(site):
-    site.converge(TRAIN)
+    site.given(TRAIN)
     copy = site.fabric.nodes["node-1"].conf_dir / "debug.conflist"
     copy.write_text(json.dumps(site.files("node-1")["train-0.conflist"] | {"name": "debug"}))
     assert (site.run(TRAIN).batches, copy.exists()) == ([], True)
 
 
 def test_odd_objects_do_not_end_the_run(site):
-    site.converge(TRAIN)
+    site.given(TRAIN)
     site.add_pod("odd", "node-1", "x-" + "1" * 5000)
     for kind in ("HostInterface", "CIDR", "IPPool", "MultiNicNetwork", "DeviceClass", "Config"):
         plural = f"{kind.lower()}{'es' if kind.endswith('s') else 's'}"

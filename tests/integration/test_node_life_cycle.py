@@ -33,7 +33,7 @@ UNKNOWN = {
 
 @pytest.mark.parametrize("mishap", UNKNOWN.values(), ids=UNKNOWN)
 def test_an_unknown_node_keeps_its_blocks_and_its_peers_routes(site, mishap):
-    site.converge(TRAIN)
+    site.given(TRAIN)
     ledger, routes, files = site.get("cidrs"), site.routes("node-1"), site.files("node-2")
 
     result = site.run(TRAIN, release_after=0, **(mishap(site) or {}))
@@ -72,7 +72,7 @@ def test_a_rail_keeps_its_index_after_its_last_node_leaves(site):
 
 
 def test_a_deleted_nodes_blocks_are_reserved_and_it_gets_them_again(site):
-    site.converge(TRAIN)
+    site.given(TRAIN)
     before, files = site.blocks(), site.files("node-3")
     site.delete_node("node-3")
     site.add_node("node-4")
@@ -98,7 +98,7 @@ def test_a_deleted_nodes_blocks_are_reserved_and_it_gets_them_again(site):
     ],
 )
 def test_what_frees_a_deleted_nodes_blocks(site, options, is_freed):
-    site.converge(SMALL)
+    site.given(SMALL)
     site.delete_node("node-3")
     site.converge(SMALL, limit=["node-1"], **options)
     assert (site.blocks(retired=True) == {}, site.get("hostinterfaces", "node-3") is None) == (is_freed, is_freed)
@@ -117,7 +117,7 @@ def test_release_after_counts_from_the_first_run_that_saw_the_node_gone(site):
 
 
 def test_a_machine_that_returns_with_stale_files_is_repaired_first_and_reported(site):
-    site.converge(SMALL)
+    site.given(SMALL)
     site.delete_node("node-3")
     site.add_node("node-4")
     site.converge(SMALL, limit=["node-4"], release_after=0)
@@ -132,7 +132,7 @@ def test_a_machine_that_returns_with_stale_files_is_repaired_first_and_reported(
 
 
 def test_decommissioning_cleans_the_node_and_keeps_it_out_until_its_node_is_new(site):
-    site.converge(TRAIN)
+    site.given(TRAIN)
     site.add_pod("job", "node-3", "train-0")
     assert "1 pod(s) (default/job) on it use our networks" in site.run(TRAIN, decommission_nodes=["node-3"]).failures
     assert len(site.blocks()) == 6
@@ -155,7 +155,7 @@ def test_decommissioning_cleans_the_node_and_keeps_it_out_until_its_node_is_new(
 
 
 def test_decommissioning_is_not_confirmed_while_the_machine_is_silent_or_has_leases(site):
-    site.converge(network())
+    site.given(network())
     site.attach(nodes=["node-3"])
     site.delete_node("node-3")
     for options in ({"unreachable": ["node-3"], "max_unreachable_percent": 50}, {}):
@@ -171,13 +171,13 @@ def test_a_node_that_is_not_known_is_named_and_the_run_goes_on(site):
 
 
 def test_a_successor_that_has_blocks_already_replaces_nobody(site):
-    site.converge(TRAIN)
+    site.given(TRAIN)
     assert "node-2 has blocks of its own already" in site.run(TRAIN, replace_nodes={"node-3": "node-2"}).failures
     assert len(site.blocks()) == 6
 
 
 def test_a_successor_inherits_the_blocks(site):
-    site.converge(TRAIN)
+    site.given(TRAIN)
     before = site.blocks()
     site.add_node("node-9")
     site.run(TRAIN, replace_nodes={"node-1": "node-9"})
@@ -188,7 +188,7 @@ def test_a_successor_inherits_the_blocks(site):
 
 
 def test_a_removed_networks_subnet_stays_reserved_until_its_nodes_are_clean(site):
-    site.converge(network())
+    site.given(network())
     heir, away = network("heir"), {"unreachable": ["node-2"], "max_unreachable_percent": 50}
 
     result = site.run(heir, **away)
@@ -205,7 +205,7 @@ def test_a_removed_networks_subnet_stays_reserved_until_its_nodes_are_clean(site
 
 @pytest.mark.parametrize("release", [{"release_networks": ["train"]}, {"release_after": 0}])
 def test_a_released_networks_leftovers_are_cleaned_when_the_machine_returns(site, release):
-    site.converge(TRAIN)
+    site.given(TRAIN)
     site.converge(network("heir"), limit=["node-1"], **release)
     assert site.get("cidrs") is None
 
@@ -216,7 +216,7 @@ def test_a_released_networks_leftovers_are_cleaned_when_the_machine_returns(site
 
 
 def test_a_deselected_node_keeps_its_blocks_while_its_pods_run(site):
-    site.converge(network())
+    site.given(network())
     for name in ("node-1", "node-2"):
         site.api.call("PATCH", f"/api/v1/nodes/{name}", {"metadata": {"labels": {"gpu": "yes"}}})
     site.add_pod("job", "node-3", "train")
@@ -229,7 +229,7 @@ def test_a_deselected_node_keeps_its_blocks_while_its_pods_run(site):
 
 
 def test_a_nic_that_moves_to_another_fabric_leaves_its_rail(site):
-    site.converge(network())
+    site.given(network())
     site.fabric.nodes["node-1"].netns.ip("address flush dev eth2", "address add 10.0.7.1/24 dev eth2")
     site.converge(network())
     assert sorted(site.files("node-1")) == ["train-0.conflist", "train-2.conflist"]

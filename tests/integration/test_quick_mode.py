@@ -75,7 +75,7 @@ def test_a_node_that_has_lost_its_ready_label_gets_it_back(site):
 
 
 def test_a_node_that_gets_no_pod_is_no_newcomer(site):
-    site.converge(network(**L3))
+    site.given(network(**L3))
     for name in EVERYONE:
         site.api.call("PATCH", f"/api/v1/nodes/{name}", {"metadata": {"labels": {"gpu": "true"}}})
     site.api.register_node("control-plane", "10.99.0.200")
@@ -90,7 +90,7 @@ def test_a_removed_network_is_cleaned_off_its_nodes(site):
 
 
 def test_a_lost_ledger_is_rebuilt_from_every_node(site):
-    site.converge(network())
+    site.given(network())
     before = site.blocks()
     site.api.call("DELETE", "/apis/multinic.fms.io/v1/cidrs/train")
     assert (quick(site, network())[0], site.blocks()) == (EVERYONE, before)
@@ -98,7 +98,7 @@ def test_a_lost_ledger_is_rebuilt_from_every_node(site):
 
 @pytest.mark.parametrize("stored", ["2020-01-01T00:00:00Z", "2999-01-01T00:00:00Z", "never"])
 def test_a_full_visit_comes_when_its_time_is_up_and_finds_drift(site, stored):
-    site.converge(network())
+    site.given(network())
     (site.fabric.nodes["node-1"].conf_dir / "train-0.conflist").unlink()
     assert quick(site, network())[0] == []
     site.annotate(LEASE, FULL_VISIT, stored)

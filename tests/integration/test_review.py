@@ -33,7 +33,7 @@ def identity(obj):
 
 
 def test_a_rendering_is_what_the_run_then_makes(site):
-    site.converge(network())
+    site.given(network())
     # A history, so that the blocks are not those that a fresh start would deal.
     alive = ["node-0", "node-1", "node-3"]
     site.add_node("node-0")
@@ -103,7 +103,7 @@ def test_a_rendering_applies_the_brakes_and_reviews_what_argo_would_sync(site):
 
 
 def test_saving_is_stable_and_never_replaces_a_copy_with_an_accident(site):
-    site.converge(network())
+    site.given(network())
     assert operate(site, backup.save).writes == []
     first = tree(site.home / "state")
     site.api.call("PATCH", "/api/v1/nodes/node-1/status", {"status": {"capacity": {"cpu": "3"}}})
@@ -124,7 +124,7 @@ def test_saving_is_stable_and_never_replaces_a_copy_with_an_accident(site):
 
 
 def test_a_restored_ledger_keeps_reservations_and_deals_nothing_until_every_node_is_heard(site):
-    site.converge(network())
+    site.given(network())
     site.delete_node("node-2")
     site.run(limit=["node-1", "node-3"])
     operate(site, backup.save)
@@ -149,7 +149,7 @@ def test_a_restored_ledger_keeps_reservations_and_deals_nothing_until_every_node
 
 
 def test_nothing_is_restored_from_a_damaged_or_empty_copy(site):
-    site.converge(network())
+    site.given(network())
     operate(site, backup.save)
     site.api.call("DELETE", f"{OURS}/hostinterfaces")
     ledger = site.home / "state/cidrs/train.json"

@@ -221,7 +221,7 @@ def test_an_account_that_is_gone_is_made_anew_without_a_restart(left):
 
 
 def test_what_we_leave_is_valid_under_upstreams_crds(left, conformance):
-    left.converge()
+    left.given()
     left.add_node("worker-6")
     left.converge()
     before = essentials(left)

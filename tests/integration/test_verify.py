@@ -58,7 +58,7 @@ def test_a_sound_fabric_passes_and_nothing_is_left_behind(four, manifest):
 )
 @pytest.mark.parametrize("manifest", [KINDS["node"], KINDS["daemon"]], ids=["node", "daemon"])
 def test_the_right_node_and_rail_are_blamed(four, manifest, on_switch, on_node, fault):
-    four.converge(manifest)
+    four.given(manifest)
     if on_switch:
         four.fabric.switches.ip(on_switch.format(port=switch_port(four, "node-2", "ens5f1")))
     else:

@@ -155,7 +155,7 @@ def test_text_from_a_manifest_or_a_node_is_never_templated_or_run(site):
 
 
 def test_the_decommission_playbook_replaces_a_node(site):
-    site.converge(network())
+    site.given(network())
     site.add_node("node-4")
     unnamed = site.playbook(name="multinic.gitops.decommission")
     assert (unnamed.returncode, "Name the nodes in" in unnamed.stdout) == (2, True)

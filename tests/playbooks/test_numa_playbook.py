@@ -106,7 +106,7 @@ def test_render_needs_no_cluster(tmp_path):
 
 
 def test_the_verify_page_shows_a_rail_on_the_wrong_socket(site, tmp_path):
-    site.converge(network())
+    site.given(network())
     hosts = {}
     for name, node in site.fabric.nodes.items():
         # The NICs are the node's real ones. Where they sit is made up.

@@ -149,10 +149,15 @@ class Site:
         run.probe()
         return Result(run.workspace.get("report"), [], []), json.loads((self.home / "multinic-verify.json").read_text())
 
-    def converge(self, *manifests, **options):
-        """A run that must succeed, and leave nothing for the next."""
+    def given(self, *manifests, **options):
+        """A run that must succeed. For a test's starting point, where another test shows that it converges."""
         result = self.run(*manifests, **options)
         assert result.failures == ""
+        return result
+
+    def converge(self, *manifests, **options):
+        """A run that must succeed, and leave nothing for the next."""
+        result = self.given(*manifests, **options)
         assert self.run(*manifests, **options).changes == {}
         return result
 
@@ -249,7 +254,8 @@ class Site:
         self.fabric.close()
         shutil.rmtree(self.home)
         for plural in PLURALS:
-            for held in (self.api.call("GET", f"{OURS}/{plural}") or {"items": []})["items"]:
+            # The answer lists what was deleted, or is waiting to be.
+            for held in (self.api.call("DELETE", f"{OURS}/{plural}") or {}).get("items") or ():
                 if held["metadata"].get("finalizers"):
                     self.api.call(
                         "PATCH", f"{OURS}/{plural}/{held['metadata']['name']}", {"metadata": {"finalizers": None}}
@@ -259,12 +265,12 @@ class Site:
             self.wait_until(lambda name=name: self.api.call("GET", f"{CRDS}/{name}") is None)
         if not self._crds_are_ours:
             self.remove_crds()
-        daemon_home = self.api.call("GET", f"/api/v1/namespaces/{DAEMON_HOME}")
-        self._namespaces = list({*self._namespaces, *([DAEMON_HOME] if daemon_home else [])})
-        for form in DAEMON_OBJECTS:
-            self.api.call("DELETE", form)
+        if self.api.call("GET", f"/api/v1/namespaces/{DAEMON_HOME}"):
+            self._namespaces = list({*self._namespaces, DAEMON_HOME})
+            for form in DAEMON_OBJECTS:
+                self.api.call("DELETE", form)
         namespaces = {"default", *self._namespaces, *(nad.partition("/")[0] for nad in self.nads())}
-        paths = [LEASE, "/api/v1/nodes", *(f"{OURS}/{plural}" for plural in PLURALS), *POLICIES]
+        paths = [LEASE, "/api/v1/nodes", *POLICIES]
         for path in paths + [form.format(name) for name in namespaces for form in (NADS, "/api/v1/namespaces/{}/pods")]:
             self.api.call("DELETE", path)
         for name in self._namespaces:
