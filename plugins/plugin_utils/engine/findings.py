@@ -47,5 +47,5 @@ def suggest(wrong: str, choices: Iterable[str]) -> str:
     return f"Did you mean {by_lower[nearest[0]]}?" if nearest else f"Use one of: {some(by_lower.values(), 20)}."
 
 
-def missing_library(name: str) -> RunError:
-    return RunError(f"The Python library {name} is missing on the controller. Run: pip install {name}")
+def missing_library(name: str, requirements: str = "") -> RunError:
+    return RunError(f"The Python library {name} is missing on the controller. Run: pip install {requirements or name}")

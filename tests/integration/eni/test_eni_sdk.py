@@ -204,5 +204,5 @@ def test_an_error_never_shows_a_key(standin, tmp_path, options, code):
 
 def test_a_missing_sdk_is_named(standin, monkeypatch):
     monkeypatch.setitem(sys.modules, "alibabacloud_vpc20160428.client", None)
-    with pytest.raises(RunError, match="pip install alibabacloud-vpc20160428"):
+    with pytest.raises(RunError, match="pip install alibabacloud-ecs20140526 alibabacloud-vpc20160428"):
         connect(standin)

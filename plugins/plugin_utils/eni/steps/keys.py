@@ -27,11 +27,11 @@ class Keys:
     token: str = ""
 
 
-def library(module: str, package: str) -> Any:
+def library(module: str, requirements: str) -> Any:
     try:
         return import_module(module)
     except ImportError:
-        raise missing_library(package) from None
+        raise missing_library(module.partition(".")[0], requirements) from None
 
 
 def read_settings_file(path: str) -> Obj:

@@ -21,6 +21,7 @@ from .limiter import Limiter
 
 CREATE, ATTACH, DETACH, DELETE = (f"{verb}NetworkInterface" for verb in ("Create", "Attach", "Detach", "Delete"))
 _PACKAGES = {"ecs": "alibabacloud_ecs20140526", "vpc": "alibabacloud_vpc20160428"}
+_REQUIREMENTS = " ".join(_PACKAGES.values()).replace("_", "-")
 _METHODS = {
     CREATE: ("ecs", "create_network_interface"),
     ATTACH: ("ecs", "attach_network_interface"),
@@ -179,7 +180,7 @@ class Cloud:
 
     def _connect(self, service: str, keys: Keys) -> Any:
         client = _module(service, "client").Client
-        config = library("alibabacloud_tea_openapi.models", "alibabacloud-tea-openapi").Config(
+        config = library("alibabacloud_tea_openapi.models", _REQUIREMENTS).Config(
             access_key_id=keys.id,
             access_key_secret=keys.secret,
             security_token=keys.token or None,
@@ -194,7 +195,7 @@ class Cloud:
 
 
 def _module(service: str, name: str) -> Any:
-    return library(f"{_PACKAGES[service]}.{name}", _PACKAGES[service].replace("_", "-"))
+    return library(f"{_PACKAGES[service]}.{name}", _REQUIREMENTS)
 
 
 def _endpoint(service: str, url: str) -> Obj:
