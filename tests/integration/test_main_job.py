@@ -37,6 +37,13 @@ def test_a_cut_link_shows_on_its_own_rail_only(site):
     }
 
 
+def test_a_run_with_no_inventory_says_that_it_visited_no_node(site):
+    site.given(network())
+    assert site.run(network(), limit=[]).warnings == ""
+    site.fabric.nodes.clear()
+    assert site.run(network()).warnings.startswith("Inventory: No node was visited")
+
+
 def test_a_converged_cluster_gets_no_write_but_the_lease(site):
     site.run(network(**L3))
     again = site.run(network(**L3))

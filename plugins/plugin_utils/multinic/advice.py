@@ -24,6 +24,17 @@ def advise(plan: NetworkPlan, network: Network, world: World) -> Iterator[Findin
     yield from rdma_warnings(network, plan.published, world)
 
 
+def about_an_empty_inventory(world: World) -> list[Finding]:
+    """With a mistyped group or path, the stored facts would make all look well."""
+    if not any(host.exists and host.nics and not host.has_unmanaged_facts for host in world.hosts.values()):
+        return []
+    message = (
+        "No node was visited, so the plan rests on their stored facts. Check the inventory's path and its group "
+        "multinic_nodes, or set multinic_transport."
+    )
+    return [warning("Inventory", message)]
+
+
 def unseen_conf_dir(host: Host, world: World) -> str:
     """A confDir that is set by hand may be mounted under any path, so only the usual one is judged."""
     mounts = world.multus_mounts.get(host.name)
@@ -40,7 +51,9 @@ def _about_the_spec(plan: NetworkPlan, network: Network, world: World) -> Iterat
     if network.spec.get("nodeSelector") and not any(network.selects(host.labels) for host in world.hosts.values()):
         yield "spec.nodeSelector matches no Node."
     elif not plan.published:
-        yield "No rail was found. Check that the inventory has the group multinic_nodes, and see what was left out."
+        is_by_inventory = world.policy.transport == "ansible"
+        check = "the inventory has the group multinic_nodes" if is_by_inventory else "the nodes were reached"
+        yield f"No rail was found. Check that {check}, and see what was left out."
     idle = [rail.key for rail in plan.published if not rail.active()]
     if idle:
         yield f"No node is on rail {some(idle)}, so the pod annotation leaves it out."

@@ -63,7 +63,7 @@ def summary_lines(networks: list[Obj], plans: list[NetworkPlan], world: World, h
             ]
             + [rail[f"blocks_{state}"] for state in ("used", "reserved", "free")]
             for rail in network["rails"]
-        ] or [[network["name"], network["state"], *"-------"]]
+        ] or [[network["name"], ready if network["state"] == Fate.SERVED.value else network["state"], *"-------"]]
     header = ("NETWORK", "NODES READY", "NAD", "RAIL", "POD RANGE", "BLOCK", "USED", "RESERVED", "FREE")
     lines = table(header, rows) if rows else ["There is no MultiNicNetwork, in the cluster or in multinic_manifests."]
     return lines + _annotations(networks, plans, has_policies) + _left_out(plans, world)

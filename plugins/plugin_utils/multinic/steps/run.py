@@ -26,6 +26,7 @@ from ...engine.role import Outcome, View
 from ...engine.rollout import batch_limit, batches
 from .. import planner
 from ..addresses import parse_exclusion
+from ..advice import about_an_empty_inventory
 from ..daemon.workload import own_credentials
 from ..kinds import DAEMON_KINDS, NETWORK, ROLE
 from ..measures import network_samples
@@ -72,6 +73,8 @@ def plan(client: Client, workspace: Workspace, options: Obj) -> tuple[list[Chang
             return planner.plan(admission.with_workloads(client, view), visits, policy)
 
         planned, outcome = driver.plan(with_visits, options)
+        if policy.transport == "ansible" and not (options["hosts"] or policy.hosts_left_out):
+            planned.findings += about_an_empty_inventory(planned.world)
         admission.stop_daemons(driver, planned, outcome)
         orders = issue_orders(planned, outcome)
 
