@@ -9,6 +9,7 @@ from ..plugin_utils.engine.effects.journal import take_steps
 from ..plugin_utils.engine.effects.lease import lease_of
 from ..plugin_utils.engine.effects.outputs import deliver, whole_run
 from ..plugin_utils.engine.effects.roles import role_named
+from ..plugin_utils.engine.effects.variables import misspelt_variables
 from ..plugin_utils.engine.plan_files import Heading
 from ..plugin_utils.engine.report import grouped
 from ..plugin_utils.engine.stats import workflow_summary
@@ -28,6 +29,7 @@ class ActionModule(ClusterStep):
         heading = Heading(role.name, bool(self._task.check_mode), run.revision if run else "")
         lease = lease_of(role.name, options["lease_namespace"])
         report = whole_run(workspace.get("report") if workspace else None, take_steps(self.workspace_root))
+        report.findings += misspelt_variables(role.name, task_vars)
         # What an uninstall would remove is no drift.
         options["fail_on_drift"] &= not (run and run.leaving)
         deliver(role, report, heading, options, run.claim.ref if run else lease, lambda: self.client(options))

@@ -9,7 +9,9 @@ from ..plugin_utils.engine.effects.client import Client
 from ..plugin_utils.engine.effects.jinja import untagged
 from ..plugin_utils.engine.effects.roles import ROLES, is_in_cluster, is_in_manifests, role_named
 from ..plugin_utils.engine.effects.sources import read_documents
+from ..plugin_utils.engine.effects.variables import misspelt_variables
 from ..plugin_utils.engine.effects.workspace import Workspace
+from ..plugin_utils.engine.report import grouped
 
 NEED_HARDWARE = {"device_plugins", "numa"}
 
@@ -43,6 +45,10 @@ class ActionModule(ClusterStep):
             if role in options["roles"] and has_work(role, own):
                 chosen.append(role)
         self._display.display(f"Roles with intent: {', '.join(chosen) or 'none'}")
+        # A typo may be why a role has no intent. Those that run report their own.
+        for role in ("site", *(role for role in ROLES if role not in chosen)):
+            for line in grouped(misspelt_variables(role, task_vars), fails=False):
+                self._display.display(f"Warning: {line}")
         return {"changed": False, "roles": chosen, "manifests": manifests} | (
             {"run": Workspace.create(self.workspace_root).run} if NEED_HARDWARE & set(chosen) else {}
         )

@@ -62,8 +62,10 @@ def test_a_failed_role_stops_no_other_and_one_with_no_intent_needs_no_permission
     site.proxy.before = lambda request: Fault(403) if others.search(request.path) else None
 
     environment = site.environment() | {"PYTHONPATH": str(absent)}
-    done = site.playbook(name="multinic.gitops.site", environment=environment, site_manifests=[str(directory)])
+    typos = {"numa_manifest": "numa", "device_plugins_label_node": True}
+    done = site.playbook(name="multinic.gitops.site", environment=environment, site_manifests=[str(directory)], **typos)
 
     assert "Roles with intent: multinic, device_plugins\n" in done.stdout
     assert (done.returncode, "These roles failed: multinic. " in done.stdout) == (2, True), done.stdout
+    assert re.findall(r"^Warning: (\w+): There is no such variable", done.stdout, re.M) == list(typos)
     assert site.api.call("GET", "/apis/apps/v1/daemonsets")["items"]

@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from functools import cache
 from typing import Any
 
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
 from ..actions import ClusterStep
-from ..documents import parse, plain
 from ..findings import RunError
 from ..objects import Obj
 from ..report import Report, grouped
 from .client import Client
 from .jinja import untagged
 from .roles import role_named
-from .sources import COLLECTION, load_manifests
+from .sources import load_manifests
+from .variables import declared_variables
 
 _CREDENTIAL = re.compile(r"_(kubeconfig|context|pushgateway|access_key_\w+|security_token|log_s3)$")
 
@@ -28,7 +27,7 @@ class StepOfManyRoles(ClusterStep):
     has_credentials = True
 
     def role_options(self, role: str, task_vars: Mapping[str, Any]) -> Obj:
-        readable = (name for name in _argument_spec(role) if self.has_credentials or not _CREDENTIAL.search(name))
+        readable = (name for name in declared_variables(role) if self.has_credentials or not _CREDENTIAL.search(name))
         return role_options(role, {name: self._value(name, task_vars) for name in readable})
 
     def options_if_given_manifests(self, role: str, task_vars: Mapping[str, Any]) -> Obj | None:
@@ -56,13 +55,7 @@ class StepOfManyRoles(ClusterStep):
 def role_options(role: str, variables: Mapping[str, Any]) -> Obj:
     """Without the prefix, with the defaults, and of the types that the role declares."""
     given = {name: value for name, value in variables.items() if value is not None}
-    result = ArgumentSpecValidator(_argument_spec(role)).validate(given)
+    result = ArgumentSpecValidator(declared_variables(role)).validate(given)
     if result.error_messages:
         raise RunError(f"A variable of {role} is wrong: {'; '.join(result.error_messages)}")
     return {name.removeprefix(f"{role}_"): value for name, value in result.validated_parameters.items()}
-
-
-@cache
-def _argument_spec(role: str) -> Obj:
-    path = COLLECTION / "roles" / role / "meta/argument_specs.yml"
-    return dict(plain(parse(path.read_bytes(), str(path))[0])["argument_specs"]["main"]["options"])
