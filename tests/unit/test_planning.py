@@ -365,3 +365,38 @@ def test_the_device_plugin_config_refuses_a_name_that_the_plugin_would():
     manifest = network(rails=[RAIL | {"resourceName": "rdma/rail-0"}])
     with pytest.raises(Refusal, match="cannot offer rdma/rail-0"):
         filters.rdma_device_plugin_config(manifest, cidr_plan(manifest, fleet(1))["ledger"])
+
+
+BY_SUPERNET = [{"name": f"r{rail}", "supernet": f"10.0.{rail}.0/24"} for rail in (1, 2)]
+
+
+def on_rails(*names, first=1):
+    return [nic(name, f"10.0.{first + rail}.1") for rail, name in enumerate(names)]
+
+
+@pytest.mark.parametrize(
+    ("rails", "nics"),
+    [
+        (BY_SUPERNET, on_rails("eth1", "eth2")),
+        (BY_SUPERNET, on_rails("ens1", "ens2")),
+        (BY_SUPERNET, on_rails("eth2", "eth1")),
+        (BY_SUPERNET[::-1], on_rails("ens1", "eth1")),
+        ([{"name": name, "interfaceName": name} for name in ("eth1", "eth2")], on_rails("eth1", "eth2", first=7)),
+        (BY_SUPERNET, on_rails("eth1")),
+    ],
+    ids=["same", "renamed", "swapped", "shifted", "readdressed", "one absent"],
+)
+def test_no_block_moves_when_the_rails_are_selected_anew_as_their_nics_change(rails, nics):
+    before = cidr_plan(network(), {"node-1": on_rails("eth1", "eth2")})["ledger"]
+    after = cidr_plan(network(rails=rails), {"node-1": nics}, before)
+    assert blocks(after["ledger"]) == blocks(before)
+    assert [entry["name"][-1] for entry in after["ledger"]["spec"]["cidr"]] == ["1", "2"]
+
+
+def test_another_nic_in_the_same_subnet_is_another_rail():
+    hosts = {"node-1": [nic("eth1", "10.0.1.1"), nic("eth2", "10.0.1.2")]}
+    old, new = (
+        network(rails=[{"name": name, "supernet": "10.0.1.0/24", "interfaceName": name}]) for name in ("eth1", "eth2")
+    )
+    after = cidr_plan(new, hosts, cidr_plan(old, hosts)["ledger"])["ledger"]
+    assert list(blocks(after)) == [(1, "node-1")]

@@ -100,21 +100,28 @@ class _Assigner:
 
     def _follow_renamed_rails(self) -> None:
         """A rail keeps its index and blocks when the spec comes to select the same NICs another way."""
-        for spec in self._wanted.values():
-            rail = self._ledger.rail(spec.key) or next(
-                (
-                    rail
-                    for rail in self._ledger.rails
-                    if rail.key not in self._wanted
-                    and any(
-                        (port := self._port(node, spec.key)) and port.interface == block.port.interface
-                        for node, block in rail.blocks.items()
-                    )
-                ),
-                None,
-            )
-            if rail:
+        pairs = [
+            (self._likeness(rail, spec), rail, spec)
+            for spec in self._wanted.values()
+            if not self._ledger.rail(spec.key)
+            for rail in self._ledger.rails
+            if rail.key not in self._wanted
+        ]
+        for likeness, rail, spec in sorted(pairs, key=lambda pair: pair[0], reverse=True):
+            if any(likeness) and rail.key not in self._wanted and not self._ledger.rail(spec.key):
                 rail.name, rail.net_address = spec.name, spec.net_address
+        for rail in self._ledger.rails:
+            if rail.key in self._wanted:
+                rail.name, rail.net_address = self._wanted[rail.key].name, self._wanted[rail.key].net_address
+
+    def _likeness(self, rail: Rail, spec: RailSpec) -> tuple[int, int, bool]:
+        """The surest sign first: an upgrade that renames NICs, or swaps their names, is a reason to edit the spec."""
+        ports = [(block.port, port) for node, block in rail.blocks.items() if (port := self._port(node, spec.key))]
+        return (
+            sum(new.address == old.address != "" for old, new in ports),
+            sum(new.interface == old.interface for old, new in ports),
+            not ports and spec.net_address == rail.net_address != "",
+        )
 
     def _cuttable_rails(self) -> Iterator[RailSpec]:
         """Without a subnet, one node's odd NIC must not spoil a running network's address plan."""
