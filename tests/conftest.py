@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 from lab import sandbox
 from lab.apiserver import ApiServer
 from lab.fabric import two_rails
-from lab.paths import RUNTIME
+from lab.paths import CHECKOUT, RUNTIME
 
 pytest.register_assert_rewrite("tests.support")
 from tests.support.cluster import Cluster  # noqa: E402
@@ -19,6 +19,7 @@ from tests.support.site import Site  # noqa: E402
 os.environ.update(ALIBABA_CLOUD_ECS_METADATA_DISABLED="true", AWS_EC2_METADATA_DISABLED="true")
 # The lab's Go programs are short-lived, and would spend a quarter of their time collecting garbage.
 os.environ.update(GOGC="500", GOMEMLIMIT="768MiB")
+os.environ["PYTHONPATH"] = str(CHECKOUT / "tests/support/quick_start")
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
