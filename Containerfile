@@ -1,5 +1,5 @@
 # Runs the playbooks inside a cluster, and serves as the image of the nodes' pods.
-#   buildah build --tag multinic-gitops:0.1.0 .
+#   buildah build --tag multinic-gitops:0.1.1 .
 ARG BASE=python:3.12-slim
 FROM ${BASE}
 

@@ -1,7 +1,7 @@
 ---
 namespace: multinic
 name: gitops
-version: 0.1.0
+version: 0.1.1
 readme: README.md
 authors:
   - The multinic.gitops maintainers

@@ -4,6 +4,7 @@ import subprocess
 import pytest
 import yaml
 
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.sources import collection_version
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.findings import RunError
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.hosts import Visit
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.steps.run import record_visit
@@ -123,7 +124,7 @@ def test_status_has_upstreams_fields_conditions_and_columns(site):
             "message": "",
             "observedGeneration": 1,
             "revision": "abc123",
-            "collectionVersion": "0.1.0",
+            "collectionVersion": collection_version(),
         }.items()
     )
     assert [(found["type"], found["status"]) for found in status["conditions"]] == [

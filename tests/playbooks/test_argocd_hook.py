@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 import pytest
 import yaml
 
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.sources import collection_version
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.kinds import STARTUP_TAINTS
 from lab import full, images, sandbox
 from lab.cloud import account
@@ -22,7 +23,7 @@ from tests.support.permissions import HOME, refused, requests_of, unused
 from tests.support.site import OURS
 
 NAME = "multinic-gitops-multinic"
-IMAGE = "registry.example/multinic-gitops:0.1.0"
+IMAGE = f"registry.example/multinic-gitops:{collection_version()}"
 EXAMPLES = ("device_plugins/accelerators", "numa/workers", "eni/podnetworkings", "benchmark/sysbench")
 
 

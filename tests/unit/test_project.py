@@ -7,7 +7,10 @@ import yaml
 
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.crds import plan_crds
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.roles import ROLES
-from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.sources import shipped_crds
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.effects.sources import (
+    collection_version,
+    shipped_crds,
+)
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.objects import CRD
 from lab import reference, specs
 from lab.import_rules import violations
@@ -55,6 +58,14 @@ def test_every_role_reports_through_the_same_tasks():
 def test_the_cluster_group_is_the_modules_that_take_credentials():
     group = yaml.safe_load((CHECKOUT / "meta/runtime.yml").read_text())["action_groups"]["cluster"]
     assert sorted(group) == [name for name, module in specs.modules().items() if "cluster" in module.fragments]
+
+
+def test_the_changelog_the_docs_and_the_examples_name_the_present_version():
+    files = [path for part in ("deploy", "docs", "inventories") for path in (CHECKOUT / part).rglob("*.*")]
+    text = "".join(path.read_text() for path in [*files, CHECKOUT / "Containerfile"] if path.is_file())
+    named = set(re.findall(r"(?:multinic-gitops[-:]|newTag: )(\d+\.\d+\.\d+)", text))
+    *_earlier, newest = yaml.safe_load((CHECKOUT / "changelogs/changelog.yaml").read_text())["releases"]
+    assert (named, newest) == ({collection_version()}, collection_version())
 
 
 def test_the_reference_is_current():

@@ -5,8 +5,8 @@ metadata:
   name: benchmarkoperators.cpe.cogadvisor.io
   annotations:
     multinic.fms.io/format: '1'
-    multinic.fms.io/collection-version: 0.1.0
-    multinic.fms.io/applied: b7a2528cceeb415db45c
+    multinic.fms.io/collection-version: 0.1.1
+    multinic.fms.io/applied: 170bb1db6d68dde73346
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/sync-wave: '-3'
   labels:
@@ -124,8 +124,8 @@ metadata:
   name: benchmarks.cpe.cogadvisor.io
   annotations:
     multinic.fms.io/format: '1'
-    multinic.fms.io/collection-version: 0.1.0
-    multinic.fms.io/applied: 310f52aef00e06e18bb8
+    multinic.fms.io/collection-version: 0.1.1
+    multinic.fms.io/applied: 9b095befa74ce374d25e
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/sync-wave: '-3'
   labels:

@@ -5,8 +5,8 @@ metadata:
   name: npudeviceplugins.deviceplugin.intel.com
   annotations:
     multinic.fms.io/format: '1'
-    multinic.fms.io/collection-version: 0.1.0
-    multinic.fms.io/applied: 79836e5a65aedf28ea17
+    multinic.fms.io/collection-version: 0.1.1
+    multinic.fms.io/applied: 3585c3597f0c09ff5ce8
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/sync-wave: '-3'
   labels:
@@ -144,8 +144,8 @@ metadata:
   name: dlbdeviceplugins.deviceplugin.intel.com
   annotations:
     multinic.fms.io/format: '1'
-    multinic.fms.io/collection-version: 0.1.0
-    multinic.fms.io/applied: a1f97b91850f4d568b5a
+    multinic.fms.io/collection-version: 0.1.1
+    multinic.fms.io/applied: f81b55c3390978a99302
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/sync-wave: '-3'
   labels:
@@ -282,8 +282,8 @@ metadata:
   name: iaadeviceplugins.deviceplugin.intel.com
   annotations:
     multinic.fms.io/format: '1'
-    multinic.fms.io/collection-version: 0.1.0
-    multinic.fms.io/applied: 697e31f11139287ebeb4
+    multinic.fms.io/collection-version: 0.1.1
+    multinic.fms.io/applied: 8bd5b2610a2dfe2fdcde
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/sync-wave: '-3'
   labels:
@@ -428,8 +428,8 @@ metadata:
   name: dsadeviceplugins.deviceplugin.intel.com
   annotations:
     multinic.fms.io/format: '1'
-    multinic.fms.io/collection-version: 0.1.0
-    multinic.fms.io/applied: f48a1996ca155bcf2aad
+    multinic.fms.io/collection-version: 0.1.1
+    multinic.fms.io/applied: daa31c629885dcd23f43
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/sync-wave: '-3'
   labels:
@@ -577,8 +577,8 @@ metadata:
   name: fpgadeviceplugins.deviceplugin.intel.com
   annotations:
     multinic.fms.io/format: '1'
-    multinic.fms.io/collection-version: 0.1.0
-    multinic.fms.io/applied: ac70bb2da7afea780be5
+    multinic.fms.io/collection-version: 0.1.1
+    multinic.fms.io/applied: bcb7baf9e69ad0450d17
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/sync-wave: '-3'
   labels:
@@ -718,8 +718,8 @@ metadata:
   name: gpudeviceplugins.deviceplugin.intel.com
   annotations:
     multinic.fms.io/format: '1'
-    multinic.fms.io/collection-version: 0.1.0
-    multinic.fms.io/applied: 2c1184a672cf08c85579
+    multinic.fms.io/collection-version: 0.1.1
+    multinic.fms.io/applied: fd5b60d64eeeb6b06686
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/sync-wave: '-3'
   labels:
@@ -877,8 +877,8 @@ metadata:
   name: qatdeviceplugins.deviceplugin.intel.com
   annotations:
     multinic.fms.io/format: '1'
-    multinic.fms.io/collection-version: 0.1.0
-    multinic.fms.io/applied: a04b0c2bd76a847fa2cb
+    multinic.fms.io/collection-version: 0.1.1
+    multinic.fms.io/applied: 9ae778846c5cffe9071a
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/sync-wave: '-3'
   labels:
@@ -1033,8 +1033,8 @@ metadata:
   name: sgxdeviceplugins.deviceplugin.intel.com
   annotations:
     multinic.fms.io/format: '1'
-    multinic.fms.io/collection-version: 0.1.0
-    multinic.fms.io/applied: bb710daac23d9ca6e320
+    multinic.fms.io/collection-version: 0.1.1
+    multinic.fms.io/applied: ff2eb8f555c9f299e534
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/sync-wave: '-3'
   labels:
@@ -1181,8 +1181,8 @@ metadata:
   name: fpgaregions.fpga.intel.com
   annotations:
     multinic.fms.io/format: '1'
-    multinic.fms.io/collection-version: 0.1.0
-    multinic.fms.io/applied: 161538871c0081f1c8ec
+    multinic.fms.io/collection-version: 0.1.1
+    multinic.fms.io/applied: c1bb0ace6e1ca5ba3571
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/sync-wave: '-3'
   labels:
@@ -1258,8 +1258,8 @@ metadata:
   name: acceleratorfunctions.fpga.intel.com
   annotations:
     multinic.fms.io/format: '1'
-    multinic.fms.io/collection-version: 0.1.0
-    multinic.fms.io/applied: 12c38b159732f29f0de0
+    multinic.fms.io/collection-version: 0.1.1
+    multinic.fms.io/applied: 1bd71be8e08921847de3
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/sync-wave: '-3'
   labels:

@@ -6,8 +6,8 @@ metadata:
   annotations:
     crd.network.alibabacloud.com/version: v0.1.0
     multinic.fms.io/format: '1'
-    multinic.fms.io/collection-version: 0.1.0
-    multinic.fms.io/applied: 123ce20f137aa405c537
+    multinic.fms.io/collection-version: 0.1.1
+    multinic.fms.io/applied: 12d2ce9c2c69671dc465
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/sync-wave: '-3'
   labels:
@@ -162,8 +162,8 @@ metadata:
   annotations:
     crd.network.alibabacloud.com/version: v0.1.0
     multinic.fms.io/format: '1'
-    multinic.fms.io/collection-version: 0.1.0
-    multinic.fms.io/applied: 8e6bb3a522a190b1fcce
+    multinic.fms.io/collection-version: 0.1.1
+    multinic.fms.io/applied: 1bccc2c7b7f85b6543b4
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/sync-wave: '-3'
   labels:
@@ -223,8 +223,8 @@ metadata:
   annotations:
     crd.network.alibabacloud.com/version: v0.10.0
     multinic.fms.io/format: '1'
-    multinic.fms.io/collection-version: 0.1.0
-    multinic.fms.io/applied: 8d317f351c38823bd4dc
+    multinic.fms.io/collection-version: 0.1.1
+    multinic.fms.io/applied: faa332998e05c7ff51b2
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/sync-wave: '-3'
   labels:
@@ -531,8 +531,8 @@ metadata:
   annotations:
     crd.network.alibabacloud.com/version: v0.4.2
     multinic.fms.io/format: '1'
-    multinic.fms.io/collection-version: 0.1.0
-    multinic.fms.io/applied: 64a82764da9b871eafdd
+    multinic.fms.io/collection-version: 0.1.1
+    multinic.fms.io/applied: c976f064d760ad968de0
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/sync-wave: '-3'
   labels:
@@ -685,8 +685,8 @@ metadata:
   annotations:
     crd.network.alibabacloud.com/version: v0.1.0
     multinic.fms.io/format: '1'
-    multinic.fms.io/collection-version: 0.1.0
-    multinic.fms.io/applied: 53fc6a6c00e1a2703c75
+    multinic.fms.io/collection-version: 0.1.1
+    multinic.fms.io/applied: 46dd1c83dcecc9f6708d
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/sync-wave: '-3'
   labels:

@@ -5,8 +5,8 @@ metadata:
   name: cidrs.multinic.fms.io
   annotations:
     multinic.fms.io/format: '1'
-    multinic.fms.io/collection-version: 0.1.0
-    multinic.fms.io/applied: 8e2411b7c0927f22cecf
+    multinic.fms.io/collection-version: 0.1.1
+    multinic.fms.io/applied: f5e8e1df8943c8cc2a3b
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/sync-wave: '-3'
   labels:
@@ -208,8 +208,8 @@ metadata:
   name: configs.multinic.fms.io
   annotations:
     multinic.fms.io/format: '1'
-    multinic.fms.io/collection-version: 0.1.0
-    multinic.fms.io/applied: 8be757a7dd5eecae92dd
+    multinic.fms.io/collection-version: 0.1.1
+    multinic.fms.io/applied: 3417d34740b454aa5aef
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/sync-wave: '-3'
   labels:
@@ -331,8 +331,8 @@ metadata:
   name: deviceclasses.multinic.fms.io
   annotations:
     multinic.fms.io/format: '1'
-    multinic.fms.io/collection-version: 0.1.0
-    multinic.fms.io/applied: 2fda213d04e80ea3240c
+    multinic.fms.io/collection-version: 0.1.1
+    multinic.fms.io/applied: ef3cc8de7b8ddef07cc2
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/sync-wave: '-3'
   labels:
@@ -388,8 +388,8 @@ metadata:
   name: hostinterfaces.multinic.fms.io
   annotations:
     multinic.fms.io/format: '1'
-    multinic.fms.io/collection-version: 0.1.0
-    multinic.fms.io/applied: 7b41283d807fd1665fa3
+    multinic.fms.io/collection-version: 0.1.1
+    multinic.fms.io/applied: ae1fac52c91b997df1a4
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/sync-wave: '-3'
   labels:
@@ -643,8 +643,8 @@ metadata:
   name: ippools.multinic.fms.io
   annotations:
     multinic.fms.io/format: '1'
-    multinic.fms.io/collection-version: 0.1.0
-    multinic.fms.io/applied: d7c34c284a3052131dce
+    multinic.fms.io/collection-version: 0.1.1
+    multinic.fms.io/applied: c60c03c4949ab16a28e7
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/sync-wave: '-3'
   labels:
@@ -722,8 +722,8 @@ metadata:
   name: multinicnetworks.multinic.fms.io
   annotations:
     multinic.fms.io/format: '1'
-    multinic.fms.io/collection-version: 0.1.0
-    multinic.fms.io/applied: 7af7a1326f73cd1d95fc
+    multinic.fms.io/collection-version: 0.1.1
+    multinic.fms.io/applied: ed51851147c2575f1eeb
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/sync-wave: '-3'
   labels:

@@ -5,8 +5,8 @@ metadata:
   name: numaresourcesoperators.nodetopology.openshift.io
   annotations:
     multinic.fms.io/format: '1'
-    multinic.fms.io/collection-version: 0.1.0
-    multinic.fms.io/applied: e9b20e09e46f261f5b38
+    multinic.fms.io/collection-version: 0.1.1
+    multinic.fms.io/applied: fd39a1192072f3a8a630
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/sync-wave: '-3'
   labels:
@@ -648,8 +648,8 @@ metadata:
   name: numaresourcesschedulers.nodetopology.openshift.io
   annotations:
     multinic.fms.io/format: '1'
-    multinic.fms.io/collection-version: 0.1.0
-    multinic.fms.io/applied: f2e36e93b92ca41259a6
+    multinic.fms.io/collection-version: 0.1.1
+    multinic.fms.io/applied: 73b962472f7442c84907
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/sync-wave: '-3'
   labels:
