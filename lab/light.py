@@ -28,6 +28,8 @@ def light_lab() -> Iterator[tuple[ApiServer, Fabric]]:
         os.environ.update(
             KUBECONFIG=str(api.kubeconfig), ANSIBLE_INVENTORY=str(INVENTORY), ANSIBLE_REMOTE_TMP=str(RUNTIME / "tmp")
         )
+        # Molecule would remember having prepared an earlier lab.
+        os.environ["MOLECULE_EPHEMERAL_DIRECTORY"] = str(RUNTIME / "molecule")
         yield api, fabric
 
 
