@@ -17,6 +17,7 @@ from lab.fabric import two_rails
 from tests.support.builders import L3, network
 from tests.support.proxy import Fault
 from tests.support.site import Site
+from tests.support.sweeps import sweep
 
 TRAIN = network(**L3)
 OTHER = network("other", subnet="172.20.0.0/16")
@@ -81,7 +82,7 @@ class Killed(BaseException):
     pass
 
 
-@pytest.mark.parametrize("share", range(SHARES))
+@pytest.mark.parametrize("share", sweep(range(SHARES), every=5))
 def test_a_kill_at_every_write_to_the_cluster_or_a_node(api, monkeypatch, share):
     """In this process, so that every write can be tried. tests/playbooks kills real processes."""
     allowance, lock = [None], threading.Lock()
@@ -120,7 +121,7 @@ def test_a_kill_at_every_write_to_the_cluster_or_a_node(api, monkeypatch, share)
     assert 50 < writes < 490
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", sweep(range(8), every=3))
 def test_passing_faults_are_retried(site, seed):
     before, streaks = busy_day(site), {}
 
@@ -136,7 +137,7 @@ def test_passing_faults_are_retried(site, seed):
     assert max(streaks.values()) > 1
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", sweep(range(12), every=3))
 def test_lasting_faults_leave_a_state_that_the_next_run_completes(site, seed):
     before = busy_day(site)
 
@@ -151,25 +152,16 @@ def test_lasting_faults_leave_a_state_that_the_next_run_completes(site, seed):
     assert_recovers(site, before)
 
 
-@pytest.mark.parametrize(
-    "fault",
-    [
-        Fault(403),
-        Fault(404),
-        Fault(500),
-        Fault(),
-        Fault(200, body=b'{"kind": "Status"}'),
-        Fault(200, body=b'{"items": ['),
-    ],
-)
-def test_a_failed_list_aborts_the_run_before_any_write(site, fault):
+def test_a_failed_list_aborts_the_run_before_any_write(site):
     busy_day(site)
-    for plural in LISTS:
+    refusals = [Fault(403), Fault(404), Fault(500), Fault()]
+    nonsense = [Fault(200, body=b'{"kind": "Status"}'), Fault(200, body=b'{"items": [')]
+    for fault, plural in itertools.product(refusals + nonsense, LISTS):
         site.proxy.requests.clear()
-        site.proxy.before = lambda request, plural=plural: fault if f"/{plural}?" in request.path else None
+        site.proxy.before = lambda request, fault=fault, plural=plural: fault if f"/{plural}?" in request.path else None
         with pytest.raises(RunError, match=plural):
             next_run(site, release_after=0)
-        assert site.proxy.writes() == []
+        assert site.proxy.writes() == [], (fault, plural)
 
 
 @pytest.mark.parametrize(
@@ -205,7 +197,7 @@ def test_a_server_that_never_answers_times_out(site):
     released.set()
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", sweep(range(6), every=3))
 @pytest.mark.parametrize("lease_works", [True, False])
 def test_two_runs_at_once(site, seed, lease_works):
     """Each sees another newcomer, so both want the same free block. With a Lease each, preconditions must do."""

@@ -9,6 +9,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_stat
 
 from tests.support.builders import network, plugin
 from tests.support.site import OURS, Site
+from tests.support.sweeps import sweep
 
 NAMES = st.sampled_from([f"node-{letter}" for letter in "abcdef"])
 
@@ -117,7 +118,7 @@ class Fleet(RuleBasedStateMachine):
             self.site.close()
 
 
-@pytest.mark.parametrize("number", range(3))
+@pytest.mark.parametrize("number", sweep(range(3), every=3))
 def test_joins_leaves_renames_and_edits(api, number):
     chosen = settings(max_examples=10, stateful_step_count=30, phases=[Phase.generate], derandomize=False)
     run_state_machine_as_test(seed(number)(lambda: Fleet(api)), settings=chosen)

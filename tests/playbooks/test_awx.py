@@ -120,7 +120,9 @@ def launch(site, project, tmp_path):
             (home / path).parent.mkdir(exist_ok=True)
             (home / path).write_text(text)
         (home / "inventory/hosts").chmod(0o755)
-        bare = {key: os.environ[key] for key in ("PATH", "TMPDIR", "ANSIBLE_COLLECTIONS_PATH")} | {"HOME": str(home)}
+        bare = {key: os.environ[key] for key in ("PATH", "PYTHONPATH", "TMPDIR", "ANSIBLE_COLLECTIONS_PATH")} | {
+            "HOME": str(home)
+        }
         command = ["ansible-runner", "run", str(home), "--playbook", "multinic.yml", "--json"]
         done = run_playbook(command, bare | {"LANG": "C.UTF-8", "ANSIBLE_REMOTE_TMP": str(home)}, home)
         events = [json.loads(line) for line in done.stdout.splitlines() if line.startswith("{")]

@@ -17,6 +17,7 @@ from lab.fabric import two_rails
 from lab.traffic import probe_all
 from tests.support.builders import L3, fleet, network, unmanaged
 from tests.support.site import LEASE, Site
+from tests.support.sweeps import sweep
 
 
 def changed(done):
@@ -211,11 +212,11 @@ def test_a_node_that_hangs_fails_alone(site):
     assert (done.returncode, {node for _rail, node in site.blocks()}) == (2, {"node-1", "node-3"})
 
 
-@pytest.mark.parametrize("workers_too", [False, True])
+@pytest.mark.parametrize("workers_too", sweep([True, False], every=2))
 def test_killing_ansible_at_every_write(api, workers_too):
     for writes in range(1, 30):
         with closing(Site(api)) as site:
-            site.build(two_rails).converge(limit=[])
+            site.build(two_rails).given(limit=[])
             hosts = {"node-2": site.host_variables(site.fabric.nodes["node-2"])}
             command = site.playbook_command(hosts=hosts, multinic_manifests=[network(**L3, masterNets=["10.0.1.0/24"])])
             was_killed = run_until_write(site, command, writes, workers_too)

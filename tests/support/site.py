@@ -266,14 +266,14 @@ class Site:
         if not self._crds_are_ours:
             self.remove_crds()
         if self.api.call("GET", f"/api/v1/namespaces/{DAEMON_HOME}"):
-            self._namespaces = list({*self._namespaces, DAEMON_HOME})
+            self._namespaces.append(DAEMON_HOME)
             for form in DAEMON_OBJECTS:
                 self.api.call("DELETE", form)
         namespaces = {"default", *self._namespaces, *(nad.partition("/")[0] for nad in self.nads())}
         paths = [LEASE, "/api/v1/nodes", *POLICIES]
         for path in paths + [form.format(name) for name in namespaces for form in (NADS, "/api/v1/namespaces/{}/pods")]:
             self.api.call("DELETE", path)
-        for name in self._namespaces:
+        for name in set(self._namespaces):
             # No controller is there to finish the deletion.
             self.api.call("DELETE", f"/api/v1/namespaces/{name}")
             self.api.call(
