@@ -19,7 +19,7 @@ test: $(CACHE)/dev.stamp
 	$(LAB) install --for-tests
 	$(VENV)/bin/python -m lab.environments
 	@# More workers than two cores, because each spends part of its time waiting.
-	$(LAB) sandbox -- pytest --numprocesses 4 --dist worksteal $(PYTEST_ARGS)
+	$(LAB) sandbox -- pytest --numprocesses 3 --dist worksteal $(PYTEST_ARGS)
 
 test-unit: $(CACHE)/dev.stamp
 	$(LAB) sandbox -- pytest tests/unit $(PYTEST_ARGS)

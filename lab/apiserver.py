@@ -7,7 +7,7 @@ import secrets
 import socket
 import subprocess
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -71,7 +71,12 @@ class ApiServer:
     """On loopback, unless it is given a control plane. `audit=True` fills `self.audit`."""
 
     def __init__(
-        self, home: Path, mutating_policies: bool = True, audit: bool = False, control_plane: ControlPlane | None = None
+        self,
+        home: Path,
+        mutating_policies: bool = True,
+        audit: bool = False,
+        control_plane: ControlPlane | None = None,
+        flags: Sequence[str] = (),
     ) -> None:
         home.mkdir(parents=True)
         self.home = home
@@ -110,6 +115,7 @@ class ApiServer:
             *(_WITH_KUBELETS if control_plane else _ALONE),
             *(_MUTATING_POLICIES if mutating_policies else ()),
             *(self.audit.flags() if audit else ()),
+            *flags,
         )
         self._http = urllib3.PoolManager(ca_certs=str(self.certificate), retries=False, timeout=30)
         self.wait_for("/readyz")

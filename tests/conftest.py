@@ -51,8 +51,10 @@ def in_sandbox():
 
 @pytest.fixture(scope="session")
 def api(in_sandbox):
+    # The administrator is exempt from flow control, and would only pay for its bookkeeping.
+    flags = ["--enable-priority-and-fairness=false"]
     # A deleted policy lives on for a second, and would change the next test's pods. `cluster` has such policies.
-    with closing(ApiServer(RUNTIME / f"api-{os.getpid()}", mutating_policies=False)) as server:
+    with closing(ApiServer(RUNTIME / f"api-{os.getpid()}", mutating_policies=False, flags=flags)) as server:
         server.install_nad_crd()
         yield server
 
