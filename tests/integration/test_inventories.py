@@ -12,6 +12,7 @@ from lab.paths import CHECKOUT
 from lab.traffic import probe_all
 from tests.integration.test_daemon import add_daemon_pod
 from tests.integration.test_takeover import essentials, left, leftovers  # noqa: F401
+from tests.support.admission import annotation
 from tests.support.cluster import run_playbook
 
 
@@ -43,6 +44,7 @@ def test_cloud(in_sandbox, tmp_path):
     with full.full_lab() as lab:
         lab.load(images.python(variables["multinic_pod_image"]))
         run("cloud", tmp_path, os.environ | {"KUBECONFIG": str(lab.api.kubeconfig)})
+        lab.wait("the policy", lambda: annotation(lab.api, "train") != "train")
         for node in lab.kubelets:
             lab.create_pod(node, node, "train")
         assert [lab.addresses(node)["net1-1"] for node in lab.kubelets] == [["10.0.2.1"], ["10.0.2.2"]]
@@ -54,8 +56,9 @@ def test_takeover(left):  # noqa: F811
     for name in left.fabric.nodes:
         add_daemon_pod(left, name)
     # The run calls the daemons on the nodes' management network, so the API server needs a door there.
+    door = left.proxy.listen(left.fabric.switches)
     with left.fabric.switches.entered():
-        run("takeover", left.home, left.environment() | {"K8S_AUTH_HOST": left.proxy.listen()})
+        run("takeover", left.home, left.environment() | {"K8S_AUTH_HOST": door})
 
     assert (essentials(left), leftovers(left)) == (before, [])
     assert left.status("ipvlan-l3")["routeStatus"] == "Success"

@@ -10,7 +10,7 @@ import ssl
 import struct
 import threading
 from collections import deque
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from socketserver import BaseRequestHandler, ThreadingTCPServer
 from urllib.parse import urlsplit
@@ -61,9 +61,11 @@ class Proxy:
         self._servers = []
         self.url = self.listen()
 
-    def listen(self):
-        """On the loopback of the caller's network namespace. Returns the URL."""
-        server = _Server(("127.0.0.1", 0), type("Handler", (_Handler,), {"proxy": self}))
+    def listen(self, netns=None):
+        """On this network namespace's loopback, or on another's. Returns the URL."""
+        # Only the socket is made in there. The threads stay where they can reach the API server.
+        with netns.entered() if netns else nullcontext():
+            server = _Server(("127.0.0.1", 0), type("Handler", (_Handler,), {"proxy": self}))
         self._servers.append(server)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         return f"http://127.0.0.1:{server.server_address[1]}"
