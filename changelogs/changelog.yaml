@@ -21,3 +21,6 @@ releases:
         - A run that an error cuts short counts as failed in its summary, metrics and plan files.
         - eni - check mode may last longer than 40 seconds.
         - device_plugins - a write whose answer was lost does not fail a run under the shipped account.
+        - multinic - a number that rt_tables lists in hexadecimal or under a repeated name is not taken for a new table.
+        - multinic - removing a name from rt_tables keeps the bytes of the other lines.
+        - multinic - a move to another data plane that has too many rails is refused with that reason.

@@ -116,6 +116,15 @@ def test_devices_that_pods_hold_are_not_offered_under_new_names(site):
     assert ("under new resource names" in result.failures, site.status()["dataPlane"]) == (True, "daemon")
 
 
+def test_a_move_with_too_many_rails_is_refused_for_that_and_not_for_a_warning(site):
+    site.given(network(dataPlane="daemon", interfaceBlock=0, masterNets=["10.0.1.0/24"]))
+    site.fabric.nodes["node-1"].netns.ip("address flush dev eth1")
+    moved = network(dataPlane="node", interfaceBlock=0, masterNets=[], **EXTERNAL)
+    failures = site.run(moved).failures
+    assert ("which leaves out 10.0.2.0/24" in failures, "It keeps its block" in failures) == (True, False)
+    assert site.status()["dataPlane"] == "daemon"
+
+
 def test_workloads_are_listed_only_for_a_move(site):
     site.converge(network("other", subnet="172.20.0.0/16"))
     site.create(network(dataPlane="node"))

@@ -25,7 +25,8 @@ class Assignment:
     published: list[Rail] = field(default_factory=list)
     # Nodes that should be on a rail and are not.
     unserved: set[str] = field(default_factory=set)
-    rails_left_out: list[str] = field(default_factory=list)
+    # The complaint, where interfaceBlock has no room for some rails.
+    too_many_rails: str = ""
     findings: list[Finding] = field(default_factory=list)
 
 
@@ -255,7 +256,7 @@ class _Assigner:
             )
             if network.rails:
                 raise Refusal(message)
-            self._result.rails_left_out = [rail.key for rail in left_out]
+            self._result.too_many_rails = message
             self._result.findings.append(failure(self._subject, message))
 
     def _report_node(self, node: str, selection: Selection) -> None:

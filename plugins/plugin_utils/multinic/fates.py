@@ -197,8 +197,8 @@ class NetworkPlanner:
 
     def _check_new(self, network: Network, assignment: Assignment, nads: NadChanges) -> None:
         """What costs a running network only the part concerned keeps a new one from starting."""
-        if assignment.rails_left_out:
-            raise Refusal(assignment.findings[0].message)
+        if assignment.too_many_rails:
+            raise Refusal(assignment.too_many_rails)
         for node, complaint in _inline_misfits(network, assignment.published):
             raise Refusal(f"On Node {node}: {complaint}")
         if nads.collisions:
