@@ -25,9 +25,7 @@ def light_lab() -> Iterator[tuple[ApiServer, Fabric]]:
         api.install_nad_crd()
         for node in fabric.nodes.values():
             api.register_node(node.name, node.address)
-        os.environ.update(
-            KUBECONFIG=str(api.kubeconfig), ANSIBLE_INVENTORY=str(INVENTORY), ANSIBLE_REMOTE_TMP=str(RUNTIME / "tmp")
-        )
+        os.environ.update(KUBECONFIG=str(api.kubeconfig), ANSIBLE_INVENTORY=str(INVENTORY))
         # Molecule would remember having prepared an earlier lab.
         os.environ["MOLECULE_EPHEMERAL_DIRECTORY"] = str(RUNTIME / "molecule")
         yield api, fabric

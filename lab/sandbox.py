@@ -47,6 +47,7 @@ def _prepare() -> None:
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     # Everyone is root in here, so names in the machine's /tmp would collide between users.
     (RUNTIME / "tmp").mkdir(parents=True)
-    os.environ["TMPDIR"] = str(RUNTIME / "tmp")
+    # Ansible would use the account's home, which need not exist, whatever HOME says.
+    os.environ["TMPDIR"] = os.environ["ANSIBLE_REMOTE_TMP"] = str(RUNTIME / "tmp")
     # Benchmarks import the collection by its own name.
     sys.path.append(str(COLLECTIONS))

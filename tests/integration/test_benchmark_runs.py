@@ -363,7 +363,10 @@ def s3(tmp_path, monkeypatch):
         monkeypatch.setenv(f"AWS_{name}", value)
     identity = {"name": "a", "credentials": [{"accessKey": "key", "secretKey": "secret"}], "actions": ["Admin"]}
     (tmp_path / "s3.json").write_text(json.dumps({"identities": [identity]}))
-    command = ["weed", "server", f"-dir={tmp_path}", "-ip=127.0.0.1", "-s3", f"-s3.config={tmp_path}/s3.json"]
+    # Its sockets have fixed names in /tmp, so it gets its own. The checkout may be under there: open the program first.
+    own_tmp = 'exec 3<"$(command -v weed)" && mount -t tmpfs weed /tmp && exec /proc/self/fd/3 "$@"'
+    command = ["unshare", "--mount", "sh", "-c", own_tmp]
+    command += ["weed", "server", f"-dir={tmp_path}", "-ip=127.0.0.1", "-s3", f"-s3.config={tmp_path}/s3.json"]
     command += ["-master.volumeSizeLimitMB=8", "-master.raftHashicorp", "-volume.minFreeSpace=0"]
     endpoint = "http://127.0.0.1:8333"
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, cwd=tmp_path) as server:
