@@ -30,7 +30,7 @@ class TableNames:
         return number
 
     def free_number(self, used: set[int]) -> int:
-        taken = {*used, *map(_listed_number, self._lines()), *_KERNELS_OWN}
+        taken = {*used, *map(_listed_number, self._lines() + self._drop_in_lines()), *_KERNELS_OWN}
         return next(number for number in range(_FIRST_TABLE, _FIRST_TABLE + len(taken) + 1) if number not in taken)
 
     def add(self, name: str, number: int) -> None:
@@ -48,6 +48,11 @@ class TableNames:
 
     def _lines(self) -> list[bytes]:
         return (self._read() or _STANDARD).splitlines()
+
+    def _drop_in_lines(self) -> list[bytes]:
+        """Other programs claim numbers there. The daemon reads none of their names."""
+        files = (path for path in Path(f"{self._path}.d").glob("*.conf") if path.is_file())
+        return [line for path in files for line in path.read_bytes().splitlines()]
 
     def _read(self) -> bytes | None:
         try:

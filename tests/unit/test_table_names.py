@@ -14,6 +14,14 @@ def test_a_number_that_is_listed_is_not_free(path, entry):
     assert TableNames(path).free_number(set()) == 101
 
 
+def test_a_number_that_a_drop_in_lists_is_not_free_and_its_name_is_not_the_daemons(path):
+    drop_ins = path.with_name("rt_tables.d")
+    (drop_ins / "folder.conf").mkdir(parents=True)
+    for name, text in {"vpn.conf": "100 train\n0x65 pool\n", "README": "102 example\n"}.items():
+        (drop_ins / name).write_text(text)
+    assert (TableNames(path).free_number(set()), TableNames(path).find("train")) == (102, None)
+
+
 def test_a_hexadecimal_entry_is_not_the_daemons(path):
     path.write_text("0x64 train\n")
     TableNames(path).remove("train")
