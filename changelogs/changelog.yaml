@@ -6,7 +6,7 @@ releases:
     changes:
       release_summary: The roles multinic, device_plugins, numa, eni and benchmark, for ansible-playbook, AWX and Argo CD.
   0.1.1:
-    release_date: "2026-12-25"
+    release_date: "2026-12-26"
     changes:
       release_summary: Fixes. Nothing needs migrating.
       security_fixes:
@@ -19,8 +19,9 @@ releases:
       bugfixes:
         - multinic - blocks stay in place when a rail's selector and its NICs' names change together.
         - A run that an error cuts short counts as failed in its summary, metrics and plan files.
+        - Such a run lists what it had changed, and its error no longer says that nothing was.
         - eni - check mode may last longer than 40 seconds.
         - device_plugins - a write whose answer was lost does not fail a run under the shipped account.
-        - multinic - a number that rt_tables lists in hexadecimal or under a repeated name is not taken for a new table.
+        - multinic - a number that rt_tables lists in hexadecimal, under a repeated name or in rt_tables.d is not taken for a new table.
         - multinic - removing a name from rt_tables keeps the bytes of the other lines.
         - multinic - a move to another data plane that has too many rails is refused with that reason.

@@ -9,6 +9,7 @@ from ..plugin_utils.engine.effects.journal import take_steps
 from ..plugin_utils.engine.effects.lease import lease_of
 from ..plugin_utils.engine.effects.outputs import deliver, whole_run
 from ..plugin_utils.engine.effects.roles import role_named
+from ..plugin_utils.engine.effects.so_far import report_so_far
 from ..plugin_utils.engine.effects.variables import misspelt_variables
 from ..plugin_utils.engine.plan_files import Heading
 from ..plugin_utils.engine.report import grouped
@@ -28,7 +29,7 @@ class ActionModule(ClusterStep):
         role = role_named(run.role if run else options["role"])
         heading = Heading(role.name, bool(self._task.check_mode), run.revision if run else "")
         lease = lease_of(role.name, options["lease_namespace"])
-        report = whole_run(workspace.get("report") if workspace else None, take_steps(self.workspace_root))
+        report = whole_run(report_so_far(workspace) if workspace else None, take_steps(self.workspace_root))
         report.findings += misspelt_variables(role.name, task_vars)
         # What an uninstall would remove is no drift.
         options["fail_on_drift"] &= not (run and run.leaving)

@@ -10,7 +10,7 @@ from lab.apiserver import CRDS
 from lab.paths import CNI_PLUGINS
 from tests.support.builders import network
 from tests.support.operating import render, tree, values
-from tests.support.site import OURS
+from tests.support.site import LEASE, OURS
 
 
 def test_preflight_review_monitoring_backup_and_uninstall(bare_site):
@@ -39,6 +39,17 @@ def test_preflight_review_monitoring_backup_and_uninstall(bare_site):
     planned = summary(play("multinic", "--check", status=2))
     assert (planned["succeeded"], planned["mode"], planned["failures"][0][:6]) == (False, "check", "Drift:")
     assert "+      podCIDR: 192.168.64.0/24" in (site.home / "out/multinic.md").read_text()
+
+    def take_the_lease(request):
+        if request.is_write and "/cidrs" in request.path:
+            site.api.call("PATCH", LEASE, {"spec": {"holderIdentity": "another"}})
+
+    site.proxy.after = take_the_lease
+    overtaken = summary(play("multinic", status=2))
+    assert (overtaken["complete"], overtaken["failures"][0][:21]) == (False, "Run: Another run took")
+    assert overtaken["changes"].items() >= {"CIDR created": 1, "node(s) configured": 1}.items()
+    site.proxy.after = lambda request: None
+    site.expire_lease()
     applied = summary(play("multinic"))
     assert (applied["succeeded"], applied["result"]["networks"][0]["ready_nodes"]) == (True, 1)
     assert values(metrics.read_text(), "api_requests")[0] > 20

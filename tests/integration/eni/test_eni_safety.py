@@ -347,6 +347,7 @@ def test_a_run_that_is_cut_short_reports_its_error_and_what_it_did(eni):
     assert (report.has_failed, report.is_complete) == (True, False)
     assert "1 interface(s) created" in report.text(False)
     assert "FAILED: Run: Cannot list podenis" in report.text(False)
+    assert "Nothing was changed" not in report.text(False)
 
 
 def test_check_mode_may_take_longer_than_a_lease_lasts(eni, monkeypatch):

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 from http.client import HTTPException
-from typing import Any
 
 from ansible.module_utils.urls import open_url
 
@@ -39,7 +38,6 @@ class Installer:
         self._has_installed = False
         self.problems: dict[Ref, str] = {}
         self.findings: list[Finding] = []
-        self.effects: list[Effect] = []
         self.done: list[Change] = []
 
     def install_once(self, plan: Admitted) -> None:
@@ -162,24 +160,15 @@ class Installer:
         self._driver.guard()
         if self._helm(namespace, release, chart):
             verb = "deployed" if chart else "removed"
-            self.effects.append(Effect(str(owner), f"Helm release(s) {verb}", (f"{namespace}/{release}",)))
+            self._driver.effects.append(Effect(str(owner), f"Helm release(s) {verb}", (f"{namespace}/{release}",)))
 
     def _write(self, due: list[Change]) -> Outcome:
-        outcome = Outcome()
+        outcome, earlier = Outcome(), len(self._driver.made)
         self._driver.write([due], outcome)
         if outcome.failed:
             raise Refusal(outcome.findings()[0].message)
-        # The server rewrites some fields, such as a Secret's stringData. Only it knows whether anything changed.
-        self.done += [
-            change
-            for change in outcome.done
-            if self._driver.run.check_mode or _version(outcome.written.get(change.ref)) != _version(change.live)
-        ]
+        self.done += self._driver.made[earlier:]
         return outcome
-
-
-def _version(obj: Obj | None) -> Any:
-    return obj and obj["metadata"].get("resourceVersion")
 
 
 def _identity(entry: list[str]) -> tuple[str, ...]:

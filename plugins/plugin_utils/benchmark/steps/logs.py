@@ -40,7 +40,6 @@ class LogKeeper:
         self.is_kept = bool(self._stores)
         # A store that has failed is not tried again in this run, because each try may take minutes.
         self.failures: dict[str, Finding] = {}
-        self.effects: list[Effect] = []
         self._stored: set[str] = set()
         if self._s3:
             _boto3()
@@ -84,7 +83,7 @@ class LogKeeper:
                 if problem := store(key, text):
                     self.failures[variable] = failure(variable, f"Logs cannot be stored, so pods are kept: {problem}")
         if self.is_kept and not self.failures:
-            self.effects.append(Effect(key, "log(s) stored"))
+            self._driver.effects.append(Effect(key, "log(s) stored"))
         return not self.failures
 
     def _to_directory(self, key: str, text: str) -> str:

@@ -198,10 +198,9 @@ class _Run:
         # What failed in one round is only a warning in the next.
         events = [one for one in self._events if one.fails or replace(one, fails=True) not in self._events]
         findings = [*self._standing, *events, *installer.findings, *self._keeper.failures.values()]
-        effects = installer.effects + self._keeper.effects
         if directory := self._options["output_dir"]:
             try:
-                effects += files.write_results(directory, benchmarks, driver.run.check_mode)
+                driver.effects += files.write_results(directory, benchmarks, driver.run.check_mode)
             except OSError as error:
                 findings.append(failure("benchmark_output_dir", f"Cannot write there: {error}."))
         if self.is_busy and not driver.run.check_mode and self._options["linger"]:
@@ -217,7 +216,6 @@ class _Run:
         }
         done = self._done + installer.done
         report = driver.report(findings, Outcome(done), exports.report_lines(benchmarks), data)
-        report.note(effects)
         report.samples += [] if driver.run.check_mode else exports.samples(benchmarks)
         driver.keep(report)
         return done, report

@@ -27,6 +27,8 @@ class Writer:
         self._client = client
         self._guard = guard
         self._check_mode = check_mode
+        # Every write that has changed something, also in a stage that an error then cut short.
+        self.made: list[Change] = []
 
     def write(self, stages: Iterable[list[Change]], outcome: Outcome) -> None:
         for stage in stages:
@@ -54,6 +56,7 @@ class Writer:
     def _attempt(self, change: Change) -> Obj | ApiError:
         desired, live = change.desired or {}, change.live or {}
         if self._check_mode:
+            self.made.append(change)
             return live | desired | {"metadata": live.get("metadata", {}) | desired.get("metadata", {})}
         writers = {
             Write.APPLY: self._apply,
@@ -63,9 +66,13 @@ class Writer:
             Write.DELETE: self._delete,
         }
         try:
-            return writers[change.write](change, desired, live)
+            result = writers[change.write](change, desired, live)
         except ApiError as error:
             return error
+        # The server rewrites some fields, such as a Secret's stringData. Only it knows whether anything changed.
+        if _version(result) != _version(live):
+            self.made.append(change)
+        return result
 
     def _apply(self, change: Change, desired: Obj, live: Obj) -> Obj:
         # Forced, to repair hand edits. The planner has already left alone what others own.
@@ -170,6 +177,10 @@ def look_up(client: Client, ref: Ref) -> Obj | None:
             return None
         raise
     return next((ref.kind.new(ref.name) | obj for obj in listed["items"]), None)
+
+
+def _version(obj: Obj) -> str:
+    return str(obj.get("metadata", {}).get("resourceVersion", ""))
 
 
 def _after_own_write(change: Change, outcome: Outcome) -> Change:

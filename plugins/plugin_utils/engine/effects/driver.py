@@ -16,13 +16,14 @@ from ..intent import Overlay, empty_manifests, overlay
 from ..leaving import without_intent
 from ..manifests import Manifests, schemas_of
 from ..objects import CRD, Kind, Obj, Ref, Snapshot
-from ..report import Report
+from ..report import Effect, Report
 from ..role import Outcome, Plan, Role, View
 from ..shards import sweep
 from .apply import Writer
 from .client import ApiError, Client
 from .lease import Claim, Lease, check_parent, lease_of
 from .snapshot import read_cluster
+from .so_far import record_done, report_so_far
 from .sources import collection_version, git_revision, load_manifests, shipped_crds
 from .workspace import Workspace
 
@@ -52,6 +53,8 @@ class Driver:
         self._workspace = workspace
         self.lease = Lease(client, self.run.claim)
         self._writer = Writer(client, self.guard, self.run.check_mode)
+        # What this step has changed outside the cluster.
+        self.effects: list[Effect] = []
 
     @classmethod
     def begin(
@@ -79,7 +82,10 @@ class Driver:
     @contextmanager
     def step(self, last: bool = False) -> Iterator[None]:
         with self._released_on_error(), nullcontext() if self.run.check_mode else self.lease.renewing():
-            yield
+            try:
+                yield
+            finally:
+                record_done(self._workspace, self.made, self.effects)
         if last:
             self._release()
 
@@ -122,6 +128,11 @@ class Driver:
     def write(self, stages: list[list[Change]], outcome: Outcome) -> None:
         self._writer.write(stages, outcome)
 
+    @property
+    def made(self) -> list[Change]:
+        """What this step has changed in the cluster."""
+        return self._writer.made
+
     def write_statuses(self, statuses: dict[Ref, Obj], outcome: Outcome) -> None:
         """For those of the resources that exist after the run's writes."""
         deleted, due = outcome.deleted(), []
@@ -143,6 +154,7 @@ class Driver:
         """Left in the workspace for the last step. Call `keep` after changing it."""
         report = Report(lines or [], data or {}, findings=findings + outcome.findings())
         report.count(outcome.done)
+        report.note(self.effects)
         self.keep(report)
         return report
 
@@ -183,11 +195,14 @@ class Driver:
             yield
         except Exception as error:
             # A report that the step has left already knows nothing of the error, and would pass for a success.
-            if report := self._workspace.get("report"):
-                self.keep(replace(report, is_complete=False))
+            report = replace(report_so_far(self._workspace), is_complete=False)
+            self.keep(report)
             self._release()
             if isinstance(error, ApiError):
                 raise RunError(f"The API server refused: {error}") from None
+            # Whoever raised it knew only of its own round.
+            if isinstance(error, RunError) and +report.counts and not self.run.check_mode:
+                raise RunError(str(error).removesuffix(" Nothing was changed.")) from None
             raise
 
     def _release(self) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import pickle
 import re
 import secrets
+import time
 from pathlib import Path
 from typing import Any
 
@@ -28,15 +29,19 @@ class Workspace:
         return cls(root, run)
 
     def put(self, key: str, value: Any) -> None:
-        partial = self._path(key).with_suffix(f".{secrets.token_hex(4)}")
-        with partial.open("wb") as stream:
-            pickle.dump(value, stream)
-        partial.replace(self._path(key))
+        self._store(self._path(key), value)
+
+    def add(self, key: str, value: Any) -> None:
+        """One more value under the key. Each has its own file, because Ansible's workers run side by side."""
+        self._path(key).mkdir(exist_ok=True)
+        self._store(self._path(key) / f"{time.time_ns()}-{secrets.token_hex(4)}", value)
+
+    def added(self, key: str) -> list[Any]:
+        return [_load(path) for path in sorted(self._path(key).glob("*"))]
 
     def get(self, key: str) -> Any:
         try:
-            with self._path(key).open("rb") as stream:
-                return pickle.load(stream)
+            return _load(self._path(key))
         except FileNotFoundError:
             return None
 
@@ -48,3 +53,14 @@ class Workspace:
 
     def _path(self, key: str) -> Path:
         return self._directory / digest(key)
+
+    def _store(self, path: Path, value: Any) -> None:
+        partial = self._directory / f"{path.name}.{secrets.token_hex(4)}"
+        with partial.open("wb") as stream:
+            pickle.dump(value, stream)
+        partial.replace(path)
+
+
+def _load(path: Path) -> Any:
+    with path.open("rb") as stream:
+        return pickle.load(stream)

@@ -67,7 +67,6 @@ class _Run:
         # The PodENIs that someone else deleted while we watched, as with their namespace.
         self._bereft: dict[Key, Obj] = {}
         self._done: list[Change] = []
-        self._effects: list[Effect] = []
         self._findings: list[Finding] = []
         self._leak_findings: list[Finding] = []
 
@@ -107,10 +106,10 @@ class _Run:
 
     def report(self) -> tuple[list[Change], Report]:
         mover, world = self.dispatcher.mover, self._world
-        done, effects = self._done + mover.changes(), self._effects + mover.effects
+        done, effects = self._done + mover.changes(), self._driver.effects + mover.effects
         findings = self._findings + self._leak_findings + self.dispatcher.findings() + summary.warnings(world)
         report = self._driver.report(findings, Outcome(done), summary.lines(world, effects), summary.data(world))
-        report.note(effects)
+        report.note(mover.effects)
         report.samples += summary.samples(world, self._cloud.latencies, self._cloud.errors)
         self._driver.keep(report)
         return done, report
@@ -192,7 +191,7 @@ class _Run:
             try:
                 self._hands.merge(f"{ref.path}/status", patch)
                 view.live[NODE][ref] = marked(view.live[NODE][ref], None, patch["metadata"]["annotations"])
-                self._effects.append(Effect(str(ref), "node(s) given their capacity", (said,)))
+                self._driver.effects.append(Effect(str(ref), "node(s) given their capacity", (said,)))
             except ApiError as error:
                 findings.append(failure(str(ref), f"Its capacity could not be written: {error}"))
         return findings

@@ -19,6 +19,7 @@ from ...engine.rollout import batch_limit
 from ..kinds import DAEMON_SET, ROLE
 from ..orders import Orders
 from ..planner import MultinicPlan
+from .replies import keep_reply
 
 # The node code's name for each place, and the role's.
 _PLACES = {"conf_dir": "cni_conf_dir", "data_dir": "cni_data_dir", "unit_dir": "unit_dir", "rt_tables": "rt_tables"}
@@ -82,7 +83,7 @@ class PodTransport:
             answers = pods.run("pod_work.configure", errands, {"places": self.places, "peers": orders.peers})
             replies = {node: answer.value or {"msg": answer.error} for node, answer in answers.items()}
             for node, reply in replies.items():
-                workspace.put(f"reply {node}", reply)
+                keep_reply(workspace, node, reply)
             if self.stops_at_failure and any(reply.get("errors", True) for reply in replies.values()):
                 break
         return []

@@ -21,7 +21,7 @@ from ...engine.findings import Refusal, RunError
 from ...engine.hosts import Visit
 from ...engine.objects import Obj
 from ...engine.platform import detect
-from ...engine.report import Effect, Report
+from ...engine.report import Report
 from ...engine.role import Outcome, View
 from ...engine.rollout import batch_limit, batches
 from .. import planner
@@ -37,11 +37,12 @@ from ..quick import record_boots
 from ..settlement import NodeResults, settle
 from ..status import members, network_status, unready_nodes
 from ..summary import describe_network, summary_lines
-from ..world import Host, Policy
+from ..world import Policy
 from . import admission, daemon_api
 from .choose import note_full_visit, unvisited
 from .export import export
 from .pod_transport import PodTransport
+from .replies import keep_reply, node_effect, reply_of
 from .verify import gate_results, node_results
 
 
@@ -98,8 +99,7 @@ def configure(workspace: Workspace, host: str, send: Callable[[list[Obj]], Obj])
     try:
         reply = send([order | {"peers": workspace.get(f"peers {order['name']}")} for order in orders])
     finally:
-        kept = ("changed", "changes", "errors", "msg", "leases")
-        workspace.put(f"reply {host}", {key: reply[key] for key in kept if key in reply})
+        keep_reply(workspace, host, reply)
         if stops and reply.get("errors", True):
             workspace.put("failed batch", batch)
     return reply
@@ -124,14 +124,16 @@ def publish(client: Client, workspace: Workspace, options: Obj) -> tuple[list[Ch
         driver.write([record_boots(planned, outcome, orders, results)], outcome)
         report.findings += admission.admit(driver, planned, outcome, results)
         if options["export_dir"]:
-            export(planned, outcome, Path(options["export_dir"]), driver.run.check_mode, report)
+            report.findings += export(driver, planned, outcome, Path(options["export_dir"]))
         report.findings += planned.findings + orders.findings + results.findings + reservations
         networks = _write_statuses(driver, planned, outcome, results, report)
         note_full_visit(driver, world.policy)
 
     report.findings += outcome.findings()
     report.count(outcome.done)
-    report.note(_node_effect(workspace, world.hosts[node]) for node in results.changed)
+    report.note(driver.effects)
+    changed = (world.hosts[node] for node in results.changed)
+    report.note(node_effect(host.subject, reply_of(workspace, host.inventory_name)) for host in changed)
     report.samples += network_samples(planned.networks, networks, world)
     report.lines = summary_lines(networks, planned.networks, world, planned.admission.has_policies)
     report.data = {"networks": networks}
@@ -152,12 +154,6 @@ def _hand_out(workspace: Workspace, planned: MultinicPlan, orders: Orders, limit
     for name, peers in orders.peers.items():
         workspace.put(f"peers {name}", peers)
     return rollout
-
-
-def _node_effect(workspace: Workspace, host: Host) -> Effect:
-    by_network = workspace.require(f"reply {host.inventory_name}").get("changes", {})
-    done = tuple(f"{name}: {line}" for name, lines in sorted(by_network.items()) for line in lines)
-    return Effect(host.subject, "node(s) configured", done)
 
 
 def _failed_earlier_gate(planned: MultinicPlan, network: NetworkPlan) -> set[str]:

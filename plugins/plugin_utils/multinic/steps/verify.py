@@ -20,6 +20,7 @@ from ..verify.page import render_page
 from ..verify.results import assemble
 from ..verify.survey import Survey, plan_survey
 from ..world import node_subject
+from .replies import reply_of
 
 # Configured nodes that join a batch's probes, so that even a batch of one has peers.
 WITNESSES = 2
@@ -105,7 +106,7 @@ def gate_results(workspace: Workspace) -> Gate:
 
 def node_results(workspace: Workspace, planned: MultinicPlan, orders: Orders) -> NodeResults:
     hosts = planned.world.hosts
-    return read_results(orders, {node: workspace.get(f"reply {hosts[node].inventory_name}") for node in orders.by_node})
+    return read_results(orders, {node: reply_of(workspace, hosts[node].inventory_name) for node in orders.by_node})
 
 
 def _attached(workspace: Workspace, hosts: dict[str, str]) -> dict[str, Obj]:
