@@ -15,7 +15,7 @@ from ansible_collections.multinic.gitops.plugins.plugin_utils.eni.steps import r
 from lab.cloud.region import Refused
 from lab.cloud.server import HangUp
 from tests.support.cluster import wait_until
-from tests.support.eni_site import API, NEVER, OURS, QUICK, K, network
+from tests.support.eni_site import API, NEVER, OURS, QUICK, K, network, networking
 from tests.support.proxy import Fault
 
 OLD = 9000
@@ -348,6 +348,14 @@ def test_a_run_that_is_cut_short_reports_its_error_and_what_it_did(eni):
     assert "1 interface(s) created" in report.text(False)
     assert "FAILED: Run: Cannot list podenis" in report.text(False)
     assert "Nothing was changed" not in report.text(False)
+
+
+def test_a_round_that_is_cut_short_reports_its_own_writes(eni):
+    client, workspace, options = eni.cluster.begin("eni", [networking("cut-short")], **eni.options | QUICK)
+    eni.cluster.proxy.before = lambda request: Fault() if "/cut-short/status" in request.path else None
+    with pytest.raises(RunError, match="No usable answer"):
+        run.converge(client, workspace, options)
+    assert workspace.require("report").counts["PodNetworking created"] == 1
 
 
 def test_check_mode_may_take_longer_than_a_lease_lasts(eni, monkeypatch):

@@ -38,12 +38,7 @@ class Writer:
                 if not {change.subject, change.scope} & outcome.blocked or change.write is Write.STATUS
             ]
             due = [_after_own_write(change, outcome) for change in due]
-            results = []
-            with ThreadPoolExecutor(CONNECTIONS) as pool:
-                for result in pool.map(self._attempt, due):
-                    results.append(result)
-                    self._client.progress(f"Wrote {len(results)} of {len(due)} objects")
-            for change, result in zip(due, results, strict=True):
+            for change, result in self._attempt_all(due):
                 if isinstance(result, ApiError):
                     outcome.failed.append((change, str(result)))
                     if _is_foundation(change):
@@ -53,10 +48,31 @@ class Writer:
                     if change.write not in (Write.STATUS, Write.DELETE):
                         outcome.written[change.ref] = result
 
+    def _attempt_all(self, due: list[Change]) -> list[tuple[Change, Obj | ApiError]]:
+        """In the stage's order, whichever write ends first."""
+        results: dict[int, Obj | ApiError] = {}
+
+        def attempt(index: int) -> None:
+            results[index] = self._attempt(due[index])
+
+        try:
+            with ThreadPoolExecutor(CONNECTIONS) as pool:
+                for count, _ended in enumerate(pool.map(attempt, range(len(due))), 1):
+                    self._client.progress(f"Wrote {count} of {len(due)} objects")
+        finally:
+            answered = [(due[index], results[index]) for index in sorted(results)]
+            self.made += [change for change, result in answered if self._took_effect(change, result)]
+        return answered
+
+    def _took_effect(self, change: Change, result: Obj | ApiError) -> bool:
+        """The server rewrites some fields, such as a Secret's stringData. Only it knows whether anything changed."""
+        if isinstance(result, ApiError):
+            return False
+        return self._check_mode or _version(result) != _version(change.live or {})
+
     def _attempt(self, change: Change) -> Obj | ApiError:
         desired, live = change.desired or {}, change.live or {}
         if self._check_mode:
-            self.made.append(change)
             return live | desired | {"metadata": live.get("metadata", {}) | desired.get("metadata", {})}
         writers = {
             Write.APPLY: self._apply,
@@ -66,13 +82,9 @@ class Writer:
             Write.DELETE: self._delete,
         }
         try:
-            result = writers[change.write](change, desired, live)
+            return writers[change.write](change, desired, live)
         except ApiError as error:
             return error
-        # The server rewrites some fields, such as a Secret's stringData. Only it knows whether anything changed.
-        if _version(result) != _version(live):
-            self.made.append(change)
-        return result
 
     def _apply(self, change: Change, desired: Obj, live: Obj) -> Obj:
         # Forced, to repair hand edits. The planner has already left alone what others own.

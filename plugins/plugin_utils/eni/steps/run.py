@@ -66,7 +66,6 @@ class _Run:
         self._arrived: dict[Key, float] = {}
         # The PodENIs that someone else deleted while we watched, as with their namespace.
         self._bereft: dict[Key, Obj] = {}
-        self._done: list[Change] = []
         self._findings: list[Finding] = []
         self._leak_findings: list[Finding] = []
 
@@ -80,7 +79,6 @@ class _Run:
         with self.dispatcher.lock:
             self._observe(self._driver.view, planned.catalog, started)
             self._dispatch(self._driver.view)
-        self._done += outcome.done
 
     def notice(self, obj: Obj) -> bool:
         """Serves a newly scheduled pod straight from the watch. Returns whether a whole round is needed."""
@@ -106,7 +104,7 @@ class _Run:
 
     def report(self) -> tuple[list[Change], Report]:
         mover, world = self.dispatcher.mover, self._world
-        done, effects = self._done + mover.changes(), self._driver.effects + mover.effects
+        done, effects = self._driver.made + mover.changes(), self._driver.effects + mover.effects
         findings = self._findings + self._leak_findings + self.dispatcher.findings() + summary.warnings(world)
         report = self._driver.report(findings, Outcome(done), summary.lines(world, effects), summary.data(world))
         report.note(mover.effects)
