@@ -19,7 +19,7 @@ from ..model.kinds import NETWORKS_ANNOTATION
 from ..model.tenancy import Tenancy
 from ..model.usage import is_json, nearest_network
 from .causes import Cause, Need
-from .cluster import RUN, Cluster, NetworkRecord
+from .cluster import Cluster, NetworkRecord
 
 # Multus reads the annotation again at each attempt.
 _WHERE = "Set that on the pod with `kubectl annotate --overwrite`, and in its template."
@@ -72,7 +72,11 @@ def missing_nads(cluster: Cluster, pod: Obj, requests: list[Request]) -> Iterato
         network, index = cluster.resolve(request.namespace, request.name)
         if network is None:
             yield _unknown(cluster, request)
-        elif cause := _unserved(network) or _no_such_rail(network, index) or _absent(cluster, pod, network, request):
+        elif (
+            cause := _unserved(cluster, network)
+            or _no_such_rail(network, index)
+            or _absent(cluster, pod, network, request)
+        ):
             yield cause
 
 
@@ -86,7 +90,7 @@ def denials(cluster: Cluster, pod: Obj, requests: list[Request]) -> Iterator[Cau
             continue
         is_held_back = cluster.denial.covers(network.name) and cluster.denial.admits(network.name, home)
         if not is_held_back:
-            yield _outside(network, home)
+            yield _outside(cluster, network, home)
 
 
 def unexpanded(cluster: Cluster, pod: Obj, requests: list[Request], is_only_cause: bool) -> Iterator[Cause]:
@@ -95,7 +99,9 @@ def unexpanded(cluster: Cluster, pod: Obj, requests: list[Request], is_only_caus
     marks = dict(annotations_of(pod))
     for request in requests:
         network, index = cluster.resolve(request.namespace, request.name)
-        is_per_rail = network and index is None and not network.data_plane.has_daemon and not _unserved(network)
+        is_per_rail = (
+            network and index is None and not network.data_plane.has_daemon and not _unserved(cluster, network)
+        )
         if network and is_per_rail and not cluster.nad(request.namespace, request.name):
             namespace = request.namespace
             if _has_wrong_prefix(cluster, network, namespace, home):
@@ -178,17 +184,19 @@ def _unknown(cluster: Cluster, request: Request) -> Cause:
     return Cause(text, "Create the NAD, or correct the name.")
 
 
-def _unserved(network: NetworkRecord) -> Cause | None:
+def _unserved(cluster: Cluster, network: NetworkRecord) -> Cause | None:
     """Returns why the network has no NADs in any namespace."""
     if network.ledger and network.ledger.removed_at is None and network.rails:
         return None
     if not network.resource:
-        return Cause(f"MultiNicNetwork {network.name} has been removed.", f"Put it back and {RUN}, or use another.")
+        return Cause(
+            f"MultiNicNetwork {network.name} has been removed.", f"Put it back and {cluster.run}, or use another."
+        )
     if network.hold():
-        return Cause(network.hold(), f"Then {RUN}.")
+        return Cause(network.hold(), f"Then {cluster.run}.")
     if network.status.get("message"):
-        return Cause(f"MultiNicNetwork {network.name} has no rail: {network.status['message']}", f"Then {RUN}.")
-    return Cause(f"No run has served MultiNicNetwork {network.name} yet.", f"To make its NADs, {RUN}.")
+        return Cause(f"MultiNicNetwork {network.name} has no rail: {network.status['message']}", f"Then {cluster.run}.")
+    return Cause(f"No run has served MultiNicNetwork {network.name} yet.", f"To make its NADs, {cluster.run}.")
 
 
 def _no_such_rail(network: NetworkRecord, index: int | None) -> Cause | None:
@@ -215,20 +223,20 @@ def _absent(cluster: Cluster, pod: Obj, network: NetworkRecord, request: Request
         text = f"The pod names {network.name} in the namespace {namespace}, which does not have it."
         return Cause(text, f"Take `{namespace}/` out of {NETWORKS_ANNOTATION}. {_WHERE}")
     if not _admits(cluster, network, namespace):
-        return _outside(network, namespace)
+        return _outside(cluster, network, namespace)
     text = f"Namespace {namespace} lacks the NADs of {network.name}: it is new, or they were deleted."
-    return Cause(text, f"{network.hold()} To make them, {RUN}.".strip())
+    return Cause(text, f"{network.hold()} To make them, {cluster.run}.".strip())
 
 
-def _outside(network: NetworkRecord, namespace: str) -> Cause:
+def _outside(cluster: Cluster, network: NetworkRecord, namespace: str) -> Cause:
     tenancy = _tenancy(network)
     if tenancy.is_only_listed:
         listed = join_names(tenancy.listed, 5)
         text = f"Namespace {namespace} is not in spec.namespaces of MultiNicNetwork {network.name} ({listed})."
-        fix = f"Add it there and {RUN}, or start the pod in one of those."
+        fix = f"Add it there and {cluster.run}, or start the pod in one of those."
     else:
         text = f"Namespace {namespace} is outside {tenancy.fields} of MultiNicNetwork {network.name}."
-        fix = f"Label it to match {json.dumps(tenancy.selector)}, and {RUN}."
+        fix = f"Label it to match {json.dumps(tenancy.selector)}, and {cluster.run}."
     return Cause(text, f"{network.hold()} {fix}".strip())
 
 

@@ -29,7 +29,6 @@ from ..model.network_plan import Pools
 from ..model.usage import Usage, is_rail_index
 from .kinds import RUN_LEASE
 
-RUN = "run multinic.gitops.multinic"
 SANDBOX_FAILED = "FailedCreatePodSandBox"
 
 
@@ -128,8 +127,11 @@ class NetworkRecord:
 
 
 class Cluster:
-    def __init__(self, live: Snapshot, warnings: list[Obj] | None = None) -> None:
-        """`warnings` are the pods' Events, or None if they may not be read."""
+    def __init__(
+        self, live: Snapshot, warnings: list[Obj] | None = None, run: str = "run multinic.gitops.multinic"
+    ) -> None:
+        """`warnings` are the pods' Events, or None if they may not be read. `run` is how a fix asks for a run."""
+        self.run = run
         self.live, self.has_events = live, warnings is not None
         self.nodes = {ref.name: node for ref, node in live[NODE].items()}
         self.namespaces = {ref.name: found for ref, found in live[NAMESPACE].items()}
@@ -137,7 +139,7 @@ class Cluster:
         self.pods = {f"{ref.namespace}/{ref.name}": pod for ref, pod in live[POD].items()}
         self.denial = DenialInForce(live)
         self.usage = Usage(self.pods.values(), self.denial.is_possible)
-        self.networks = _read_networks(live)
+        self.networks = _read_networks(live, run)
         self._warnings: dict[str, Obj] = {}
         # Other warnings, as of DNS, come with every attempt, and must not hide its error.
         for event in sorted(warnings or (), key=lambda one: (one.get("reason") == SANDBOX_FAILED, time_of(one))):
@@ -216,7 +218,7 @@ def time_of(event: Obj) -> str:
     return str(event.get("lastTimestamp") or event.get("eventTime") or "")
 
 
-def _read_networks(live: Snapshot) -> dict[str, NetworkRecord]:
+def _read_networks(live: Snapshot, run: str) -> dict[str, NetworkRecord]:
     networks = {ref.name: NetworkRecord(ref.name, resource) for ref, resource in live[NETWORK].items()}
     for ref, stored in live[LEDGER].items():
         network = networks.setdefault(ref.name, NetworkRecord(ref.name))
@@ -232,5 +234,5 @@ def _read_networks(live: Snapshot) -> dict[str, NetworkRecord]:
     for network in networks.values():
         network.leaked = leaks.get(network.name, {})
         if not (network.ledger or network.damage) and network.status.get("ledgerSerial"):
-            network.damage = f"CIDR {network.name} is gone. To rebuild it, {RUN} on the whole inventory."
+            network.damage = f"CIDR {network.name} is gone. To rebuild it, {run} on the whole inventory."
     return dict(sorted(networks.items()))

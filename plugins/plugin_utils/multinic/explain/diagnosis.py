@@ -57,7 +57,7 @@ class Diagnoser:
         # Alone, a denial does not stop a pod that is there already. It stops the fixes of other causes.
         causes = denials + causes if causes else []
         if not causes and name not in self._mended and self._has_failed(pod, requests):
-            causes.append(read_error(cluster.last_warning(pod), node))
+            causes.append(read_error(cluster.last_warning(pod), node, cluster.run))
         return Diagnosis(list(dict.fromkeys(causes)), closed)
 
     def _placement(self, pod: Obj, needs: list[Need]) -> Placement:

@@ -14,9 +14,7 @@ from ..model.kinds import DAEMON
 from ..model.ledger import Block, Rail
 from .annotation import Request
 from .causes import Cause, Need
-from .cluster import RUN, Cluster, NetworkRecord
-
-_THEN_RUN = f"Then {RUN}."
+from .cluster import Cluster, NetworkRecord
 
 
 def obstacle(cluster: Cluster, node: str, need: Need, pod: str = "") -> Cause | None:
@@ -27,7 +25,7 @@ def obstacle(cluster: Cluster, node: str, need: Need, pod: str = "") -> Cause | 
     cause = (
         _unseen(cluster, network, node)
         or (block and _full(cluster, network, rail, block, pod))
-        or _recorded(network, rail, node)
+        or _recorded(cluster, network, rail, node)
         or _off_the_rail(cluster, network, block, node)
         or _unconfigured(cluster, network, rail, block, node)
     )
@@ -75,7 +73,8 @@ def _unseen(cluster: Cluster, network: NetworkRecord, node: str) -> Cause | None
     """The thick plugin's settings are in the cluster, so they may be newer than the last run."""
     ours = cluster.hosts.get(node, {}).get("confDir") or DEFAULT_CONF_DIR
     obstacles = [daemon.obstacle(ours) if daemon.is_read else "" for daemon in cluster.multus.get(node, ())]
-    return Cause(obstacles[0], _THEN_RUN) if network.data_plane.has_cni_files and obstacles and all(obstacles) else None
+    is_unseen = network.data_plane.has_cni_files and obstacles and all(obstacles)
+    return Cause(obstacles[0], f"Then {cluster.run}.") if is_unseen else None
 
 
 def _full(cluster: Cluster, network: NetworkRecord, rail: Rail, block: Block, pod: str) -> Cause | None:
@@ -87,18 +86,18 @@ def _full(cluster: Cluster, network: NetworkRecord, rail: Rail, block: Block, po
         text = f"Its block is full: all {len(others)} addresses are in use."
         if ended := set(others) - cluster.pods.keys():
             kept = plural(len(ended), "pod has ended and kept its address", "pods have ended and kept theirs")
-            fix = f"{kept}: {RUN} with multinic_repair_allocations=true."
+            fix = f"{kept}: {cluster.run} with multinic_repair_allocations=true."
         elif block.node in network.status.get("avoidedNodes", ()):
-            fix = f"Stop one of the network's pods there, and {RUN}. Or use another node."
+            fix = f"Stop one of the network's pods there, and {cluster.run}. Or use another node."
         else:
             fix = "Stop one of the network's pods there, or use another node."
         return Cause(text, fix)
     return None
 
 
-def _recorded(network: NetworkRecord, rail: Rail, node: str) -> Cause | None:
+def _recorded(cluster: Cluster, network: NetworkRecord, rail: Rail, node: str) -> Cause | None:
     faults = [one["message"] for one in network.faults.get(node, ()) if rail.index in one.get("rails", [rail.index])]
-    return Cause(f"The last run found: {' '.join(faults)}", f"Once that is mended, {RUN}.") if faults else None
+    return Cause(f"The last run found: {' '.join(faults)}", f"Once that is mended, {cluster.run}.") if faults else None
 
 
 def _off_the_rail(cluster: Cluster, network: NetworkRecord, block: Block | None, node: str) -> Cause | None:
@@ -108,12 +107,12 @@ def _off_the_rail(cluster: Cluster, network: NetworkRecord, block: Block | None,
     if not selector.items() <= labels_of(cluster.nodes[node]).items():
         labels = join_names(f"{key}={value}" for key, value in selector.items())
         text = f"spec.nodeSelector of {network.name} leaves it out."
-        return Cause(text, f"Use another node, or label it {labels} and {RUN}.")
+        return Cause(text, f"Use another node, or label it {labels} and {cluster.run}.")
     if cluster.hosts.get(node, {}).get("decommissioned"):
         return Cause("It is decommissioned.", "Use another node.")
     if node not in cluster.hosts:
         # An inline NAD is the same on every node.
-        fix = f"See that it is in the inventory group multinic_nodes, and {RUN}."
+        fix = f"See that it is in the inventory group multinic_nodes, and {cluster.run}."
         return (
             None if network.data_plane.has_inline_config else Cause("No run has reached it, so it has no block.", fix)
         )
@@ -124,7 +123,7 @@ def _off_the_rail(cluster: Cluster, network: NetworkRecord, block: Block | None,
         return None
     return Cause(
         "No run has put a NIC of it on the rail.",
-        f"If it has such a NIC, make spec.rails select it, and {RUN}. If not, use another node.",
+        f"If it has such a NIC, make spec.rails select it, and {cluster.run}. If not, use another node.",
     )
 
 
@@ -133,5 +132,5 @@ def _unconfigured(cluster: Cluster, network: NetworkRecord, rail: Rail, block: B
         return Cause(f"No pod of the daemon {DAEMON} runs there.", f"Look at the DaemonSet {DAEMON} and its pods.")
     is_avoided = rail.index in network.status.get("avoidedNodes", {}).get(node, ())
     if is_avoided or (block and block.pending and network.data_plane.has_cni_files):
-        return Cause("No run has finished configuring it.", f"See that the node can be reached, and {RUN}.")
+        return Cause("No run has finished configuring it.", f"See that the node can be reached, and {cluster.run}.")
     return None

@@ -13,7 +13,7 @@ from ..model.addresses import Range
 from ..model.kinds import NETWORKS_ANNOTATION
 from ..model.ledger import Block, FormerBlock, Rail
 from .causes import Need
-from .cluster import RUN, Cluster, NetworkRecord
+from .cluster import Cluster, NetworkRecord
 from .diagnosis import networks_of, stuck_pods
 from .nodes import described, on_node
 
@@ -135,7 +135,7 @@ def _of_the_network(cluster: Cluster, network: NetworkRecord) -> Iterator[str]:
     elif not network.resource:
         yield "Its MultiNicNetwork is deleted. The ledger stays until no pod uses it and its nodes are clean."
     elif network.status.get("observedGeneration") != network.resource["metadata"].get("generation", 1):
-        yield f"No run has seen its present spec. To serve it, {RUN}."
+        yield f"No run has seen its present spec. To serve it, {cluster.run}."
     if ledger and ledger.awaiting:
         yield f"Its ledger was lost, and Node {join_names(ledger.awaiting, 5)} has not been heard since."
     if gone := ledger and ledger.nodes() - cluster.nodes.keys():

@@ -10,7 +10,6 @@ import re
 
 from ...engine.kube.objects import Obj
 from .causes import Cause
-from .cluster import RUN
 
 MAX_QUOTE = 700
 _NAME, _PATH = r"([\w.-]{1,63})", r"(/[\w./-]{0,200}[\w/])"
@@ -24,12 +23,12 @@ _KNOWN = (
     (
         rf"(?:No networks found in|no network available in the name \S+ in cni dir) {_PATH}",
         "Multus finds no CNI file for the rail in its confDir, {0}.",
-        f"If that is not multinic_cni_conf_dir, correct Multus's confDir. If it is, {RUN}, which writes the file.",
+        "If that is not multinic_cni_conf_dir, correct Multus's confDir. If it is, {run}, which writes the file.",
     ),
     (
         rf"Error loading CNI (?:conflist|config) file {_PATH}",
         "Multus fails on any broken file in its confDir, and {0} is one.",
-        f"Remove it, and {RUN}.",
+        "Remove it, and {run}.",
     ),
     (
         rf"namespace isolation enabled.* refers to target namespace {_NAME}",
@@ -39,7 +38,7 @@ _KNOWN = (
     (
         "no IP addresses available in range set",
         "host-local had no free address, though pods hold fewer than the block has.",
-        f"If that lasts, leases have leaked: {RUN} with multinic_repair_allocations=true.",
+        "If that lasts, leases have leaked: {run} with multinic_repair_allocations=true.",
     ),
     (
         "Could not allocate IP in range",
@@ -49,12 +48,12 @@ _KNOWN = (
     (
         "Link not found",
         "The rail's NIC has gone, or has another name.",
-        f"Bring it back, or {RUN}, which follows a NIC that was renamed.",
+        "Bring it back, or {run}, which follows a NIC that was renamed.",
     ),
     (
         "failed to create (?:mac|ip)vlan: device or resource busy",
         "The rail's NIC is held by another driver, such as ipvlan against macvlan, or a bridge.",
-        f"To name what holds it, {RUN}.",
+        "To name what holds it, {run}.",
     ),
     (
         r"invalid MTU (\d+), must be \[0, master MTU\((\d+)\)",
@@ -64,7 +63,7 @@ _KNOWN = (
     (
         "incompatible CNI versions",
         "A CNI plugin refuses the network's cniVersion.",
-        f"Upgrade the plugins, or lower spec.plugin.cniVersion and {RUN}.",
+        "Upgrade the plugins, or lower spec.plugin.cniVersion and {run}.",
     ),
 )
 _UNKNOWN = Cause(
@@ -73,11 +72,11 @@ _UNKNOWN = Cause(
 )
 
 
-def read_error(event: Obj, node: str) -> Cause:
+def read_error(event: Obj, node: str, run: str) -> Cause:
     cause = _UNKNOWN
     for pattern, text, fix in _KNOWN:
         if match := re.search(pattern, event.get("message", "")):
-            cause = Cause(text.format(*match.groups()), fix.format(*match.groups()))
+            cause = Cause(text.format(*match.groups()), fix.format(*match.groups(), run=run))
             break
     return cause._replace(text=f"Node {node}, at the kubelet's last attempt: {cause.text}")
 

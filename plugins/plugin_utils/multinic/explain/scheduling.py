@@ -9,7 +9,7 @@ from ...engine.kube.selectors import selects
 from ..admission.avoidance import RECOVERED
 from ..model.kinds import READY_PREFIX, STARTUP_TAINTS
 from .causes import Cause, Need
-from .cluster import RUN, Cluster
+from .cluster import Cluster
 from .nodes import described, on_node
 
 
@@ -26,7 +26,7 @@ def placement(cluster: Cluster, pod: Obj, needs: list[Need]) -> Placement:
     for name, node in cluster.nodes.items():
         if not _suits(pod, node):
             continue
-        if barrier := _barrier(pod, node, needs):
+        if barrier := _barrier(pod, node, needs, cluster.run):
             closed += on_node(cluster, name, needs) or [(name, names, barrier)]
         else:
             open_nodes += 1
@@ -50,12 +50,12 @@ def _suits(pod: Obj, node: Obj) -> bool:
     )
 
 
-def _barrier(pod: Obj, node: Obj, needs: list[Need]) -> Cause | None:
+def _barrier(pod: Obj, node: Obj, needs: list[Need], run: str) -> Cause | None:
     """Returns what of ours keeps the pod off a node that suits it."""
     if not pod["nodeSelector"].items() <= labels_of(node).items():
-        return Cause("It lacks the ready label that the pod requires.", f"To label it, {RUN} with it in the inventory.")
+        return Cause("It lacks the ready label that the pod requires.", f"To label it, {run} with it in the inventory.")
     if not all(_tolerates(pod, taint) for taint in node["taints"]):
-        return Cause("It still has its start-up taint.", f"To remove that, {RUN} with it in the inventory.")
+        return Cause("It still has its start-up taint.", f"To remove that, {run} with it in the inventory.")
     if not _matches(pod["terms"], node):
         return Cause("It was not ready when the pod was made, and the pod still avoids it.", "Recreate the pod.")
     for need in needs:

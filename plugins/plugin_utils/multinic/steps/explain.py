@@ -12,17 +12,14 @@ from ...engine.kube.objects import Kind, Obj, Snapshot
 from ...engine.plan.brakes import refuse_newer_state
 from ...engine.plan.shards import join_all
 from ...engine.role import Outcome
-from ...engine.run.driver import Driver
-from ..explain.cluster import RUN, Cluster
+from ..explain.cluster import Cluster
 from ..explain.diagnosis import stuck_pods
 from ..explain.kinds import POD, READS, RUN_LEASE, WARNING
 from ..explain.question import answer, checked
 from ..model.kinds import NETWORKS_ANNOTATION
-from ..model.leaked_leases import LEAKS_ANNOTATION, leaks_annotation, parse_leaks
 from ..model.multus_pods import MULTUS_CONFIG
 from ..model.usage import nearest_network
 from ..plan.planner import MultinicPlan
-from ..rollout.leases import leaked_leases
 from .multus_config import read_multus_config
 
 # Past this, one list of all Events is quicker than one for each namespace.
@@ -42,14 +39,6 @@ def explain(client: Client, subject: str) -> list[str]:
     return answer(cluster, subject, ended)
 
 
-def note_leaks(driver: Driver, planned: MultinicPlan) -> None:
-    """Has the run's Lease tell later explanations of the leaked leases."""
-    earlier = parse_leaks(driver.lease.mark(LEAKS_ANNOTATION))
-    leaks = {plan.name: leaked_leases(plan, earlier.get(plan.name, {}), planned.context) for plan in planned.networks}
-    if earlier or any(leaks.values()):
-        driver.lease.marks[LEAKS_ANNOTATION] = leaks_annotation(leaks)
-
-
 def report_stuck_pods(
     client: Client, planned: MultinicPlan, outcome: Outcome, changed_nodes: set[str], check_mode: bool
 ) -> list[Finding]:
@@ -57,19 +46,18 @@ def report_stuck_pods(
     networks = [plan.name for plan in planned.networks]
     if not any(nearest_network(name, networks) for name in planned.context.usage.awaited):
         return []
+    # A fix must not name the playbook that is running now.
+    again = "run without --check" if check_mode else "run again"
     try:
         live = _read(client)
-        cluster = Cluster(live, _warnings(client, _with_networks(live)))
+        cluster = Cluster(live, _warnings(client, _with_networks(live)), again)
     except RunError as error:
         return [warning("Pods", f"Some are waiting, and the run could not look for the cause. {error}")]
     # The move off the daemon reports its own.
     moving = (plan.name for plan in planned.networks if plan.leaves_daemon)
     reported = {use.pod for name in moving for use in cluster.usage.by_bare_name(name)}
     changed_pods = {f"{change.ref.namespace}/{change.ref.name}" for change in outcome.done if change.ref.kind == POD}
-    found = stuck_pods(cluster, cluster.pods.keys() - reported, changed_nodes | changed_pods)
-    # The fixes are written for someone who has asked `explain`, and name the playbook that is running now.
-    again = "run without --check" if check_mode else "run again"
-    return [replace(finding, message=finding.message.replace(RUN, again)) for finding in found]
+    return stuck_pods(cluster, cluster.pods.keys() - reported, changed_nodes | changed_pods)
 
 
 def _read(client: Client) -> Snapshot:

@@ -36,13 +36,14 @@ from ..rollout.status import members, network_status, unready_nodes
 from ..transport.delivery import keep_orders
 from ..transport.registry import transport_of
 from . import control_plane
-from .explain import note_leaks, report_stuck_pods
+from .explain import report_stuck_pods
 from .export import export
+from .lease_marks import note_failures, note_leaks, note_visits
 from .lookups import with_kyverno, with_workloads
 from .multus_config import with_multus_config
 from .new_pods import check_policy, expand_early_pods
 from .other_pools import with_other_pools
-from .quick import note_failures, note_visits, unvisited
+from .quick import unvisited
 from .rdma_plugin import with_rdma_plugin
 from .resources import judge_resources
 from .state import OPTIONS, PLATFORM, ROLLOUT, Rollout
