@@ -7,16 +7,26 @@
     multinic_linger: 0
   tasks:
     - name: Fail unless a node is named
-      ansible.builtin.include_role:
-        name: multinic.gitops.site
-        tasks_from: fail
       when: not __decommission_is_named
-      run_once: "{{ __decommission_is_named }}" # noqa: run-once[task]
       vars:
         __decommission_is_named: >-
           {{ [multinic_decommission_nodes | default([]), multinic_replace_nodes | default({}),
           multinic_release_nodes | default([])] is any }}
-        __site_error: Name the nodes in multinic_decommission_nodes, multinic_replace_nodes or multinic_release_nodes.
+      block:
+        # Ansible prints a failure's own message twice.
+        - name: Say what is missing
+          ansible.builtin.debug:
+            msg: Name the nodes in multinic_decommission_nodes, multinic_replace_nodes or multinic_release_nodes.
+          run_once: true # noqa: run-once[task]
+          delegate_to: localhost
+
+        - name: Fail
+          ansible.builtin.include_role:
+            name: multinic.gitops.site
+            tasks_from: fail
+          run_once: "{{ __decommission_is_named }}" # noqa: run-once[task]
+          vars:
+            __site_error: The run has 1 failure, listed above.
 
     - name: Clean the nodes and free their blocks
       ansible.builtin.include_role:

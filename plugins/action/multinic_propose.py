@@ -17,8 +17,13 @@ class ActionModule(Step):
 
     def perform(self, options: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
         hosts = [str(host) for host in task_vars["ansible_play_hosts_all"]]
+        # The controller is in the play only to be the host that fails, unless it is a node too.
+        if "localhost" in hosts and "multinic_node" not in task_vars["hostvars"]["localhost"]["ansible_facts"]:
+            hosts.remove("localhost")
         facts = {host: task_vars["hostvars"][host]["ansible_facts"].get("multinic_node") for host in hosts}
         fleet = {host: found["interfaces"] for host, found in facts.items() if found}
+        if not fleet:
+            raise RunError("No host gave its facts. Check the inventory's group multinic_nodes, and that they answer.")
         hardware = {host: task_vars["hostvars"][host]["ansible_facts"].get("multinic_host", {}) for host in fleet}
         neighbors = {host: facts[host].get("neighbors", {}) for host in fleet}
         try:

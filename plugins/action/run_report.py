@@ -14,7 +14,6 @@ from ..plugin_utils.engine.api.lease import lease_of
 from ..plugin_utils.engine.findings import RunError
 from ..plugin_utils.engine.option_types import ReportOptions
 from ..plugin_utils.engine.report.plan_files import Heading
-from ..plugin_utils.engine.report.review import edits_of
 from ..plugin_utils.engine.report.summary import grouped, printable
 from ..plugin_utils.engine.report.terminal import plan_lines
 from ..plugin_utils.engine.report.workflow_summary import workflow_summary
@@ -25,7 +24,7 @@ from ..plugin_utils.engine.run.outputs import deliver, whole_run
 from ..plugin_utils.engine.run.state import ENDED, RUN
 from ..plugin_utils.site.registry import role_named
 
-# AWX drops a task's result past 700 kB. The text has them all.
+# AWX drops a task's result past 700 kB. With -v, the text has them all.
 MAX_LISTED = 100
 
 
@@ -43,7 +42,7 @@ class ActionModule(ClusterStep):
         finally:
             # There are some left only if no report could be made, and nothing else has shown them.
             for error in {step.error for step in take_steps(self.workspace_root) if step.is_deferred}:
-                if error != result.get("msg"):
+                if error not in (result.get("msg"), self.printed_error):
                     self._display.display(f"FAILED: {printable(error)}")
         return result
 
@@ -68,8 +67,7 @@ class ActionModule(ClusterStep):
         heading = Heading(role.name, check_mode, run.revision if run else "", options["verification"])
         lease = lease_of(role.name, options["lease_namespace"])
         report = whole_run(report_of(workspace) if workspace else None, take_steps(self.workspace_root))
-        if role.running_pods and any(entry.before for entry in edits_of(report)):
-            report.pods.append(role.running_pods)
+        report.running_pods = role.running_pods
         report.findings += misspelt_variables(role.name, task_vars)
         # What an uninstall would remove is no drift.
         options["fail_on_drift"] &= not (run and run.leaving)
@@ -82,7 +80,7 @@ class ActionModule(ClusterStep):
         # With -v, and in people's own plays, the steps have shown their diffs.
         with_diffs = bool(self._task.diff and own_role(task_vars)) and not self._display.verbosity
         lines = [_coloured(line) for line in plan_lines(report, check_mode, with_diffs)]
-        self._display.display("\n".join([*lines, report.text(check_mode)]))
+        self._display.display("\n".join([*lines, report.text(check_mode, bool(self._display.verbosity))]))
         failures = grouped(report.findings, fails=True, limit=MAX_LISTED)
         result = {
             "changed": False,

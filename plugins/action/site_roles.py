@@ -6,7 +6,7 @@ from typing import Any
 from ..modules import site_roles
 from ..plugin_utils.engine.ansible.actions import ClusterStep
 from ..plugin_utils.engine.ansible.values import validated
-from ..plugin_utils.engine.ansible.variables import declared_variables, misspelt_variables, own_role, value_of
+from ..plugin_utils.engine.ansible.variables import declared_variables, misspelt_variables, value_of
 from ..plugin_utils.engine.api.client import Client
 from ..plugin_utils.engine.report.summary import grouped
 from ..plugin_utils.engine.run.sources import read_documents
@@ -19,14 +19,6 @@ NEED_HARDWARE = {"device_plugins", "numa"}
 class ActionModule(ClusterStep):
     DOCUMENTATION = site_roles.DOCUMENTATION
     is_journaled = False
-
-    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        result = super().run(tmp, task_vars)
-        if result.get("failed") and own_role(task_vars or {}):
-            # Ansible would print it twice.
-            self._display.display(f"FAILED: {result['msg']}")
-            result["msg"] = "The run has 1 failure, listed above."
-        return result
 
     def options(self, task_vars: dict[str, Any]) -> dict[str, Any]:
         self.check_role_variables(task_vars)

@@ -19,7 +19,7 @@ OTHER = network("other", subnet="172.20.0.0/16")
 
 def reported(result):
     return {
-        found.subject: found.message.partition(". ")[0].removeprefix("This run did not need ")
+        found.subject: found.message.partition(". ")[0].partition(" not need ")[2]
         for found in result.report.findings
         if "_allow_" in found.subject and not found.fails
     }

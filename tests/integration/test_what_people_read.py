@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.report.plan_files import Heading, plan_markdown
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.report.terminal import plan_lines
 from tests.support.builders import L3, network, plugin, sized
 from tests.support.site import OURS
@@ -23,18 +24,26 @@ def test_a_plan_says_who_is_interrupted_and_who_keeps_the_old_settings(site):
     site.add_pod("first", "node-2", "train-0")
     every = "2 pods (default/both, default/first) would "
     for fields, options, expected in (
-        ({"host": {"mtu": 9000}}, {}, every + "keep the old MTU of 1500 until restarted. New pods get 9000."),
+        ({"host": {"mtu": 9000}}, {}, every + "keep the old MTU of 1500 until restarted. New pods would get 9000."),
         ({"plugin": plugin("macvlan", mtu="1400")}, {}, every + "keep the old MTU of 1500 until restarted."),
-        ({"host": {"mtu": 1400}}, IN_USE, every + "be interrupted: the NICs' MTU is lowered from 1500 to 1400."),
-        ({"subnet": "172.20.0.0/16"}, {"allow_renumber": ["train"]}, every + "be interrupted: the node's block moves"),
-        ({"rails": RAILS["rails"][:1]}, IN_USE, "1 pod (default/both) would be interrupted: the rail is taken"),
-        (L3, IN_USE, every + "be interrupted: the NICs take one plugin"),
+        ({"host": {"mtu": 1400}}, IN_USE, every + "be interrupted by the drop of the NICs' MTU from 1500 to 1400."),
+        (
+            {"subnet": "172.20.0.0/16"},
+            {"allow_renumber": ["train"]},
+            every + "be interrupted by the move of the node's block",
+        ),
+        (
+            {"rails": RAILS["rails"][:1]},
+            IN_USE,
+            "1 pod (default/both) would be interrupted by the node's loss of the rail",
+        ),
+        (L3, IN_USE, every + "be interrupted because the NICs take one plugin"),
         ({"routes": [{"dst": "172.30.0.0/16"}]}, {}, every + "keep running with the old settings"),
         ({"namespaces": ["default", "kube-public"]}, {}, every + "keep running, untouched."),
     ):
         assert f"Pods: train: {expected}" in lead(site.run(network(**RAILS | fields), check=True, **options))
     other = network("other", subnet="172.20.0.0/16")
-    assert every + "be interrupted: the network is removed." in lead(site.run(other, check=True, **IN_USE))
+    assert every + "be interrupted by the network's removal." in lead(site.run(other, check=True, **IN_USE))
     assert lead(site.run(network(**RAILS), check=True)) == ""
 
 
@@ -46,6 +55,61 @@ def test_an_edit_that_kubectl_has_made_leads_the_plan_too(site):
         "Edit: MultiNicNetwork train has been edited in the cluster: spec.plugin.args.mtu set to 1400",
         "Pods: train: no pod is running on it.",
     ]
+
+
+def test_a_plan_that_a_brake_holds_starts_with_the_edit(site):
+    site.given(network())
+    site.add_pod("user", "node-1", "train-0")
+    renumbered = network(subnet="172.20.0.0/16")
+    edit = "spec.subnet from 192.168.0.0/16 to 172.20.0.0/16"
+    for check, verb in ((True, "would not be configured"), (False, "not configured")):
+        report = site.run(renumbered, check=check).report
+        assert plan_lines(report, check, with_diffs=False) == [f"Edit: MultiNicNetwork train {verb}: {edit}", ""]
+        assert (report.has_failed, report.drift) == (True, 0)
+    text = plan_markdown(report, Heading("multinic", False))
+    assert text.index("### Edits") < text.index("+  subnet: 172.20.0.0/16") < text.index("### Failures")
+
+    site.api.call("PATCH", f"{OURS}/multinicnetworks/train", {"spec": {"subnet": "172.20.0.0/16"}})
+    assert plan_lines(site.run(check=True).report, True, with_diffs=False)[0] == (
+        f"Edit: MultiNicNetwork train has been edited in the cluster, and the edit is held back: {edit}"
+    )
+
+
+def test_a_plan_that_the_prune_brake_holds_names_what_has_left_the_manifests(site):
+    networks = [network(name, subnet=f"172.{20 + place}.0.0/16") for place, name in enumerate("abc")]
+    site.given(*networks)
+    result = site.run(networks[0], check=True)
+    assert plan_lines(result.report, True, with_diffs=False)[:-1] == [
+        f"Edit: MultiNicNetwork {name} would not be deleted" for name in "bc"
+    ]
+    assert "so nothing would be removed." in result.failures
+
+
+def test_the_ledger_takes_one_line_of_an_mtu_edits_plan(site):
+    site.given(network(**RAILS, host={"mtu": 1500}))
+    lines = plan_lines(site.run(network(**RAILS, host={"mtu": 9000}), check=True).report, True, with_diffs=True)
+    assert [line for line in lines if "CIDR train" in line] == [
+        "CIDR train would be configured: spec.cidr[*].hosts[*].host.mtu from 1500 to 9000"
+    ], "\n".join(lines)
+
+
+def test_check_mode_says_what_would_happen_where_a_run_says_what_has(site):
+    site.given(network())
+    site.add_pod("user", "node-1", "train-0")
+    site.api.call("DELETE", f"{OURS}/cidrs/train")
+    options = {"decommission_nodes": ["node-1", "node-3"], "allow_renumber": ["train"]}
+    predicted, done = (site.run(network(), check=check, **options).report.text(check) for check in (True, False))
+    for would, has in (
+        ("and would be rebuilt", "and is rebuilt"),
+        ("node-1: It would not be decommissioned", "node-1: It was not decommissioned"),
+        ("node-3: It would be decommissioned.", "node-3: Decommissioned."),
+        ("A real run would not need it", "This run did not need it"),
+        ("Would change: ", "Changed: "),
+    ):
+        assert (would in predicted, has in predicted, would in done, has in done) == (True, False, False, True), (
+            predicted
+        )
+    assert "node-3: Decommissioned." in site.run(network(), check=True).warnings
 
 
 def test_a_cause_that_strikes_every_rail_of_every_node_is_one_message(site):

@@ -115,6 +115,18 @@ def test_limit_batches_and_a_failing_node(site):
     assert failed_hosts(finished) == ["localhost"]
 
 
+def test_under_a_limit_without_localhost_the_recap_names_the_node_that_has_failed(site):
+    (site.fabric.nodes["node-3"].conf_dir / ".train-0.conflist.partial").mkdir(parents=True)
+    done = site.playbook("--limit", "node-2,node-3", multinic_manifests=[network()])
+    assert (done.returncode, failed_hosts(done)) == (2, ["node-3"]), done.stdout
+
+
+def test_a_playbook_without_a_report_prints_its_error_once_and_charges_no_node(site):
+    for name, error in (("propose", "No network can be called"), ("render", "Name the directory in render_dir")):
+        done = site.playbook(name=f"multinic.gitops.{name}", multinic_proposal_name="Not Valid", multinic_lldp_wait=0)
+        assert (done.returncode, done.stdout.count(error), failed_hosts(done)) == (2, 1, ["localhost"]), done.stdout
+
+
 def test_a_clusters_error_is_printed_once_and_charged_to_no_node(site):
     environment = site.environment() | {"K8S_AUTH_API_KEY": "wrong"}
     done = site.playbook(environment=environment)
@@ -124,7 +136,7 @@ def test_a_clusters_error_is_printed_once_and_charged_to_no_node(site):
 
     for name in ("site", "uninstall"):
         other = site.playbook(name=f"multinic.gitops.{name}", environment=environment, uninstall_roles="all")
-        assert (other.returncode, "Unauthorized" in other.stdout, failed_hosts(other)) == (2, True, ["localhost"])
+        assert (other.returncode, other.stdout.count("Unauthorized"), failed_hosts(other)) == (2, 1, ["localhost"])
 
     # Without localhost in the play, some host has to fail.
     environment["ANSIBLE_STDOUT_CALLBACK"] = "multinic.gitops.report"
@@ -212,7 +224,7 @@ def test_the_decommission_playbook_replaces_a_node(site):
     site.add_node("node-4")
     site.given(network())
     unnamed = site.playbook(name="multinic.gitops.decommission")
-    assert (unnamed.returncode, "Name the nodes in" in unnamed.stdout) == (2, True)
+    assert (unnamed.returncode, unnamed.stdout.count("Name the nodes in")) == (2, 1)
     assert re.findall(r"(?m)^(\S+) +: ok=.* failed=1", unnamed.stdout) == ["localhost"]
 
     done = site.playbook("-e", "{multinic_replace_nodes: {node-1: node-4}}", name="multinic.gitops.decommission")

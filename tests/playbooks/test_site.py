@@ -31,6 +31,18 @@ def count_visits(site):
     return visits
 
 
+def assert_each_roles_plan_is_short(output):
+    """Each counts with the lines before the first role and after the last, as if it had run alone."""
+    head, *parts = re.split(r"(?m)^(?=TASK \[Run \w+\])", output)
+    assert len(parts) == 5, output
+    around = head + output[output.index("PLAY RECAP") :]
+    for part in parts:
+        assert len((around + part).splitlines()) < 300, part
+        assert re.search(r"(?m)^== .*", part)[0] == "== Edits"
+        assert re.search(r"(?m)^CustomResourceDefinition \S+ would be created$", part)
+        assert not re.search(r"openAPIV3Schema|matchConstraints|policyTypes|roleRef|\(s\)|^Changed: ", part, re.M)
+
+
 def test_five_roles_converge_from_one_directory_and_visit_each_node_once(own_site):
     site = own_site
     with closing(CloudStandIn(account.small_region())) as cloud:
@@ -38,6 +50,10 @@ def test_five_roles_converge_from_one_directory_and_visit_each_node_once(own_sit
         variables |= {"site_manifests": [str(intent(site, *EXAMPLES))], "benchmark_linger": 0}
         # Later roles make namespaces, where a cluster-wide network would get NADs in the second run.
         (site.home / "intent/train.json").write_text(json.dumps(network()))
+        checked = site.playbook("--check", "--diff", name="multinic.gitops.site", **variables)
+        assert (checked.returncode, site.proxy.writes()) == (0, []), checked.stdout
+        assert_each_roles_plan_is_short(checked.stdout)
+
         first = site.playbook(name="multinic.gitops.site", **variables)
         assert (first.returncode, f"Roles with intent: {ROLES}" in first.stdout) == (0, True), first.stdout
         assert site.status()["readyNodes"] == "3/3"

@@ -7,7 +7,7 @@ from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.kube import
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.kube.objects import SOURCE, with_metadata
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.report.diff import compare
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.report.plan_files import Heading, plan_markdown
-from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.report.summary import Effect, Report
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.report.summary import Effect, Entry, Report
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.report.terminal import plan_lines
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.run.journal import StepRecord
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.run.outputs import whole_run
@@ -121,6 +121,32 @@ def test_messages_that_differ_only_in_values_are_one_that_keeps_every_value():
         "Node a: 1 has no carrier. Check it. Likewise: Node b, Node c (2).",
         "Node d: 4 is down. Check it.",
     ]
+
+
+def test_a_failure_on_a_thousand_hosts_names_them_all_only_with_more_verbosity():
+    hosts = [f"Host gpu-{number:04}" for number in range(1000)]
+    report = Report(findings=[failure(host, "Denied.") for host in hosts])
+    report.findings += [failure(host, f"No route to {place // 2}.") for place, host in enumerate(hosts)]
+    _changed, alike, likewise, hint = report.text(False).splitlines()
+    assert (alike.endswith("gpu-0009 and 990 more: Denied."), likewise.endswith("and 978 more.")) == (True, True)
+    assert (len(alike + likewise) < 1000, hint.startswith("With -v")) == (True, True)
+    verbose = report.text(False, is_verbose=True)
+    assert ({verbose.count(host) for host in hosts}, "With -v" in verbose) == ({2}, False)
+
+
+def test_only_a_change_to_every_item_of_a_list_takes_the_place_of_its_diff():
+    def ledger(*mtus):
+        return {
+            "rails": [
+                {"hosts": [{"name": name, "mtu": mtu} for name, mtu in zip("ab", rail, strict=True)]} for rail in mtus
+            ]
+        }
+
+    def plan(*mtus):
+        return shown(Report(entries=[Entry("configured", "CIDR", "", "train", ledger((1, 1), (1, 1)), ledger(*mtus))]))
+
+    assert "configured: rails[1].hosts[*].mtu from 1 to 2\n" in plan((1, 1), (2, 2))
+    assert plan((1, 2), (1, 2)).count("+  - {mtu: 2, name: b}") == 2
 
 
 def test_a_message_that_quotes_each_hosts_name_is_one_cause():

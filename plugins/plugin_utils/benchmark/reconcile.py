@@ -204,7 +204,8 @@ class Round:
                 "The template has changed, "
                 f"so {plural(len(progress.outdated), 'finished job runs', 'finished jobs run')} again."
             )
-            found.append(warning(self._subject, message))
+            would = f"The template has changed, so {plural(len(progress.outdated), 'finished job')} would run again."
+            found.append(warning(self._subject, message, would=would))
         return found
 
 

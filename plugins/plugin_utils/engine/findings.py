@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 class RunError(Exception):
@@ -35,18 +35,23 @@ class Finding:
     is_tolerated_failure: bool = False
     # The rail with which the message starts. One cause on many rails is reported once.
     rail: str = ""
+    # The message for check mode, where the other says that the run has done something or left it undone.
+    would: str = ""
+
+    def as_prediction(self) -> Finding:
+        return replace(self, message=self.would) if self.would else self
 
     @property
     def cause(self) -> str:
         return self.message.removeprefix(f"Rail {self.rail}: ")
 
 
-def failure(subject: str, message: str, scope: str = "") -> Finding:
-    return Finding(subject, message, True, scope)
+def failure(subject: str, message: str, scope: str = "", would: str = "") -> Finding:
+    return Finding(subject, message, True, scope, would=would)
 
 
-def warning(subject: str, message: str, scope: str = "") -> Finding:
-    return Finding(subject, message, False, scope)
+def warning(subject: str, message: str, scope: str = "", would: str = "") -> Finding:
+    return Finding(subject, message, False, scope, would=would)
 
 
 def join_names(names: Iterable[str], limit: int = 10) -> str:

@@ -30,5 +30,5 @@ def unneeded_overrides(role: str, options: Mapping[str, Any], needed: Collection
 def unneeded(variable: str, names: Collection[str] = ()) -> Finding:
     """Returns the warning of one override, or of some of the names that it lists."""
     what = f"it for {join_names(names)}" if names else "it"
-    message = f"This run did not need {what}. Remove that override, or the brake stays off for later changes."
-    return warning(variable, message)
+    rest = f"{what}. Remove that override, or the brake stays off for later changes."
+    return warning(variable, f"This run did not need {rest}", would=f"A real run would not need {rest}")

@@ -40,7 +40,8 @@ def obstacles(cache: Cache) -> list[Finding]:
     found = []
     for key, record in cache.records.items():
         if is_paused(record):
-            found.append(failure(f"PodENI {key}", "It is paused, so it was not handed back. Unpause it."))
+            would = "It is paused, so it would not be handed back. Unpause it."
+            found.append(failure(f"PodENI {key}", "It is paused, so it was not handed back. Unpause it.", would=would))
         elif len(ids_of(record)) < len(allocations_of(record)):
             message = (
                 "It lacks an interface, and Terway's control plane would not start. Delete its pod, and run again."

@@ -66,13 +66,12 @@ def _collect(
     leaks = _unused(cache, [found for found in unknown if is_due(found)])
     # Those that are spared count too: seen from the wrong cluster, most are young or on nodes that it lacks.
     if leaks and len(unknown) > 1 and len(unknown) * 100 > settings.max_leak_percent * len(ours):
-        message = (
+        cause = (
             f"{len(unknown)} of this cluster's {len(ours)} interfaces look leaked: "
-            f"{join_names(found.id for found in unknown)}. "
-            f"That is over {settings.max_leak_percent}%, so none was removed. Check eni_cluster_id and the "
-            "kubeconfig. If it is meant, set eni_max_leak_percent=100."
+            f"{join_names(found.id for found in unknown)}. That is over {settings.max_leak_percent}%, so none"
         )
-        return [], [failure("Leak brake", message)]
+        fix = "Check eni_cluster_id and the kubeconfig. If it is meant, set eni_max_leak_percent=100."
+        return [], [failure("Leak brake", f"{cause} was removed. {fix}", would=f"{cause} would be removed. {fix}")]
     return leaks, []
 
 

@@ -42,7 +42,7 @@ class MultiRoleAction(ClusterStep):
         return self.client(options | {key: own[key] for key in ("kubeconfig", "context") if own.get(key)})
 
     def conclude(self, report: Report) -> Obj:
-        self._display.display(report.text(bool(self._task.check_mode)))
+        self._display.display(report.text(bool(self._task.check_mode), bool(self._display.verbosity)))
         failures = report.failures()
         verdict = (
             {"failed": True, "msg": f"The run has {plural(len(failures), 'failure')}, listed above."}

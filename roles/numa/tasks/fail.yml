@@ -11,7 +11,15 @@
   when: inventory_hostname == 'localhost'
   any_errors_fatal: true
 
-- name: Fail on the first host, where localhost is not in the play
+- name: Fail on the nodes that have failed, where localhost is not in the play
+  ansible.builtin.fail:
+    msg: "{{ numa_result.msg }}"
+  when: inventory_hostname in numa_result.summary.failing_nodes | default([])
+  any_errors_fatal: true
+
+# Ansible can fail only a host of the play.
+- name: Fail the run, which the recap charges to the first host unless localhost is in the play and in --limit
   ansible.builtin.fail:
     msg: "{{ numa_result.msg }}"
   run_once: true # noqa: run-once[task]
+  delegate_to: localhost

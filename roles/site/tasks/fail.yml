@@ -6,7 +6,9 @@
   when: inventory_hostname == 'localhost'
   any_errors_fatal: true
 
-- name: Fail on the first host, where localhost is not in the play
+# Ansible can fail only a host of the play.
+- name: Fail the run, which the recap charges to the first host unless localhost is in the play and in --limit
   ansible.builtin.fail:
     msg: "{{ __site_error }}"
   run_once: true # noqa: run-once[task]
+  delegate_to: localhost

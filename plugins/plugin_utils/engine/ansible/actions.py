@@ -36,7 +36,7 @@ from ..run.state import STOPPED
 from ..run.workspace import Workspace
 from . import direct
 from .values import to_plain, validated
-from .variables import check_variables, declared_variables, options_from_variables, own_role
+from .variables import check_variables, declared_variables, is_own_playbook, options_from_variables, own_role
 
 GC_THRESHOLD = 200_000
 _SPEC_KEYS = ("type", "elements", "default", "required", "choices", "aliases")
@@ -60,6 +60,7 @@ class Step(ActionBase):  # type: ignore[misc]
     grace = 0.0
     # In our roles, what it returns in place of its own result once an error has stopped the run.
     when_stopped: ClassVar[dict[str, Any]] = {}
+    printed_error = ""
 
     def perform(self, options: Any, task_vars: dict[str, Any]) -> dict[str, Any]:
         """`options` are checked against the module's documentation, so a step may annotate them with its own type."""
@@ -82,8 +83,16 @@ class Step(ActionBase):  # type: ignore[misc]
             if self.place:
                 record_place(self.workspace(options), module)
         except RunError as error:
-            return result | {"failed": True, "msg": printable(str(error))}
+            return result | {"failed": True, "msg": self._said_once(printable(str(error)), task_vars or {})}
         return result
+
+    def _said_once(self, error: str, task_vars: dict[str, Any]) -> str:
+        """Returns the task's message. Ansible prints that twice, so a task of ours with no report prints its error."""
+        if self.has_report or not (own_role(task_vars) or is_own_playbook(str(self._task.get_path()))):
+            return error
+        self.printed_error = error
+        self._display.display(f"FAILED: {error}")
+        return "The run has 1 failure, listed above."
 
     def is_step_of_run(self) -> bool:
         return "run" in self._task.args

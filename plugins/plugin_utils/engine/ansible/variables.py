@@ -36,6 +36,11 @@ def own_role(variables: Mapping[str, Any]) -> str:
     return _role_at(str(variables["role_path"])) if "role_path" in variables else ""
 
 
+def is_own_playbook(path: str) -> bool:
+    """Returns whether a task's file is one of the collection's playbooks."""
+    return Path(path).resolve().parent == (COLLECTION / "playbooks").resolve()
+
+
 @cache
 def _role_at(directory: str) -> str:
     """Returns the role of ours that is in the directory. Ansible names no collection for one that it finds by path."""

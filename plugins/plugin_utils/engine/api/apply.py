@@ -54,6 +54,7 @@ class Applier:
     def _attempt_all(self, due: list[Change]) -> list[tuple[Change, Obj | ApiError]]:
         """In the stage's order, whichever write ends first."""
         results: dict[int, Obj | ApiError] = {}
+        verb = "Would write" if self._check_mode else "Wrote"
 
         def attempt(index: int) -> None:
             results[index] = self._attempt(due[index])
@@ -61,7 +62,7 @@ class Applier:
         try:
             with ThreadPoolExecutor(CONNECTIONS) as pool:
                 for count, _ended in enumerate(pool.map(attempt, range(len(due))), 1):
-                    self._client.progress(f"Wrote {count} of {len(due)} objects")
+                    self._client.progress(f"{verb} {count} of {len(due)} objects")
         finally:
             answered = [(due[index], results[index]) for index in sorted(results)]
             self._record_changes([change for change, result in answered if self._took_effect(change, result)])

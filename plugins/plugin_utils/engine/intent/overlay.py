@@ -78,13 +78,13 @@ def empty_manifests(role: Role, manifests: Manifests, prunes: list[Change]) -> l
             if manifests.empty
             else []
         )
-    message = (
-        f"Nothing to apply was found in {join_names(manifests.empty_files or manifests.empty)}, "
-        f"so {plural(len(prunes), 'resource was', 'resources were')} "
-        f"not pruned: {join_names(str(change.ref) for change in prunes)}. If that is meant, "
+    cause = f"Nothing to apply was found in {join_names(manifests.empty_files or manifests.empty)}"
+    rest = (
+        f"pruned: {join_names(str(change.ref) for change in prunes)}. If that is meant, "
         f"set {role.name}_allow_empty_manifests=true."
     )
-    return [failure(subject, message)]
+    message = f"{cause}, so {plural(len(prunes), 'resource was', 'resources were')} not {rest}"
+    return [failure(subject, message, would=f"{cause}, so {plural(len(prunes), 'resource')} would not be {rest}")]
 
 
 def _follow(result: Overlay, role: Role, schemas: Schemas, ref: Ref, current: Obj) -> None:

@@ -24,12 +24,14 @@ def prune_brake(role: str, planned: list[Change], live: Snapshot, max_percent: i
         ours = sum(labels_of(obj).get(ROLE_LABEL) == role for obj in live[kind].values())
         subjects = {change.subject for change in deletes}
         if len(deletes) * 100 > max_percent * ours and (len(subjects) > 1 or len(deletes) > ONE_EDIT):
-            message = (
-                f"The run would delete {len(deletes)} of {ours} {kind.name} objects, "
-                f"for {join_names(subjects)}. That is "
-                f"over {max_percent}%, so nothing was removed. If it is meant, set {role}_max_prune_percent=100."
+            cause = (
+                f"The run would delete {len(deletes)} of {ours} {kind.name} objects, for {join_names(subjects)}. "
+                f"That is over {max_percent}%, so nothing"
             )
-            tripped.append(failure("Prune brake", message))
+            fix = f"If it is meant, set {role}_max_prune_percent=100."
+            tripped.append(
+                failure("Prune brake", f"{cause} was removed. {fix}", would=f"{cause} would be removed. {fix}")
+            )
     return tripped
 
 

@@ -1,4 +1,8 @@
-"""Findings for people: one message for each cause, however many nodes, networks and rails it strikes."""
+"""Findings for people: one message for each cause, however many nodes, networks and rails it strikes.
+
+Findings are grouped by their fields, and then by their texts, because many are ssh's, a node's or the API server's own
+and have no type. That only lays the report out: it prints the words that differ, and no verdict depends on it.
+"""
 
 from __future__ import annotations
 
@@ -36,7 +40,8 @@ def _as_one(variants: dict[str, list[str]], limit: int) -> str:
     if not others:
         return text
     rest = [join_names(names, limit) + _own_words(message, first, names) for message, names in others[:limit]]
-    more = [f"and {len(others) - limit} more"] if len(others) > limit else []
+    unnamed = {name for _message, names in others[limit:] for name in names}
+    more = [f"and {len(unnamed)} more"] if unnamed else []
     return f"{text.rstrip('. ')}. Likewise: {'; '.join(rest + more)}."
 
 

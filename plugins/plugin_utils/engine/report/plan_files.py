@@ -10,8 +10,9 @@ from dataclasses import dataclass
 
 from ....module_utils.common import plural
 from .causes import by_cause
-from .review import Item, review
-from .summary import Report, grouped, once_each, printable, shortened
+from .items import Item
+from .review import review
+from .summary import Report, grouped, printable, shortened
 
 PLAN_FORMAT = 1
 # GitHub takes comments of up to 65,536 characters.
@@ -59,7 +60,7 @@ def plan_markdown(report: Report, heading: Heading) -> str:
     """Returns the edit and what it means for pods, then what went wrong, then the rest as far as it fits."""
     found = review(report, heading.check_mode, with_node_files=False)
     at = f" at {_code(heading.revision[:12])}" if heading.revision else ""
-    count = len(once_each(report.entries)) + len(report.effects)
+    count = found.count
     verdict = "ended early" if not report.is_complete else plural(count, "change") if count else "no changes"
     title = f"## {'Plan' if heading.check_mode else 'Run'} of `{heading.role}`{at}: {verdict}"
     title += ", with failures" if report.has_failed else ""

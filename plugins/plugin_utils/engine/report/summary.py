@@ -21,9 +21,16 @@ from .metrics import Sample
 
 MAX_DIFFS = 200
 MAX_LINE = 400
+MAX_SUBJECTS = 10
 PREDICTION = "Check mode has changed nothing. This is how it would be after a real run:"
-# Of CRDs and policies, which are hundreds of lines that nobody chose.
-_GENERATED_GROUPS = (CRD.group, "admissionregistration.k8s.io", "policies.kyverno.io")
+# Of CRDs and of policies for admission, access and traffic, which are hundreds of lines that nobody chose.
+_GENERATED_GROUPS = (
+    CRD.group,
+    "admissionregistration.k8s.io",
+    "policies.kyverno.io",
+    "rbac.authorization.k8s.io",
+    "networking.k8s.io",
+)
 ANY_NUMBER = "(s)"
 HIDDEN = "(hidden)"
 # kubectl's holds a copy of the whole object, with any secret in it.
@@ -81,6 +88,8 @@ class Entry(NamedTuple):
     restated: tuple[str, ...] = ()
     # False for an edit that someone has made in the cluster already.
     is_ours: bool = True
+    # An edit that the run does not follow, because a brake holds it or it is refused.
+    is_held: bool = False
 
     @property
     def path(self) -> str:
@@ -104,6 +113,10 @@ class Report:
     # From the role: edits that this run follows though it has not applied them, and what edits mean for pods.
     edits_in_cluster: list[Entry] = field(default_factory=list)
     pods: list[str] = field(default_factory=list)
+    # What any edit of an existing resource means for them.
+    running_pods: str = ""
+    # Edits in the manifests that are not applied. They are no changes, and no drift.
+    held: list[Entry] = field(default_factory=list)
     # The role's own metrics.
     samples: list[Sample] = field(default_factory=list)
     # Of the whole run, in seconds. The last step fills these in.
@@ -119,9 +132,10 @@ class Report:
             if change.write is Write.STATUS:
                 self.statuses[ref.kind.name] += 1
                 continue
-            before, after = _shown(change, _as_applied(change)), _shown(change, change.desired)
-            named = (change.verb, ref.kind.name, ref.namespace, ref.name)
-            self.entries.append(Entry(*named, before, after, _detail(change), ref.kind.restated))
+            self.entries.append(_entry(change))
+
+    def hold(self, held: Iterable[Change]) -> None:
+        self.held += [_entry(change)._replace(is_held=True) for change in held]
 
     def note(self, effects: Iterable[Effect]) -> None:
         for effect in effects:
@@ -142,19 +156,24 @@ class Report:
         troubled = (finding.subject for finding in self.findings if finding.fails or finding.is_tolerated_failure)
         return {subject.partition(" ")[2] for subject in troubled if subject.startswith(("Node ", "Host "))}
 
-    def text(self, check_mode: bool) -> str:
+    def text(self, check_mode: bool, is_verbose: bool = False) -> str:
+        """Unless `is_verbose`, a message names only the first of its subjects."""
+        limit = len(self.findings) if is_verbose else MAX_SUBJECTS
         lines = [PREDICTION, *self.lines] if check_mode and self.lines and self.drift else list(self.lines)
         if self.is_complete or +self.counts:
             lines.append(f"{'Would change' if check_mode else 'Changed'}: {self._counted(check_mode)}")
         if not self.is_complete:
             lines.append("The run ended early.")
-        lines += [f"Warning: {line}" for line in by_cause(self.findings, fails=False, limit=10)]
-        lines += [f"FAILED: {line}" for line in self.failures()]
+        lines += [f"Warning: {line}" for line in by_cause(self.findings, fails=False, limit=limit)]
+        failures = self.failures(limit)
+        lines += [f"FAILED: {line}" for line in failures]
+        if failures != self.failures(len(self.findings)):
+            lines.append("With -v, each failure names all that it strikes.")
         return "\n".join(map(printable, lines))
 
-    def failures(self) -> list[str]:
-        """Returns one message for each cause, with all of its subjects."""
-        return by_cause(self.findings, fails=True, limit=len(self.findings))
+    def failures(self, limit: int = MAX_SUBJECTS) -> list[str]:
+        """Returns one message for each cause, with up to `limit` of its subjects."""
+        return by_cause(self.findings, fails=True, limit=limit)
 
     def _counted(self, check_mode: bool) -> str:
         """In two parts, or a Node's labels and a node's files would read as one thing said twice."""
@@ -227,6 +246,11 @@ def diffs(done: Sequence[Change]) -> list[dict[str, str]]:
 
 def as_yaml(obj: Obj | None, sort_keys: bool = True) -> str:
     return "" if obj is None else str(yaml.dump(obj, Dumper=Dumper, allow_unicode=True, sort_keys=sort_keys))
+
+
+def _entry(change: Change) -> Entry:
+    ref, before, after = change.ref, _shown(change, _as_applied(change)), _shown(change, change.desired)
+    return Entry(change.verb, ref.kind.name, ref.namespace, ref.name, before, after, _detail(change), ref.kind.restated)
 
 
 def _detail(change: Change) -> Detail:

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from .review import Item, edit_lines, effects_on_pods, review
+from .edits import changes_of, edit_lines
+from .items import Item
+from .review import review
 from .summary import Report, printable, shortened
 
 
 def plan_lines(report: Report, check_mode: bool, with_diffs: bool) -> list[str]:
     if not with_diffs:
-        edits = [f"Edit: {line}" for line in edit_lines(report, check_mode)]
-        lines = [*edits, *(f"Pods: {line}" for line in effects_on_pods(report, check_mode))]
+        changes = changes_of(report, check_mode)
+        edits = [f"Edit: {line}" for line in edit_lines(changes.edits, check_mode)]
+        lines = [*edits, *(f"Pods: {line}" for line in changes.pods)]
         return [*map(printable, lines), ""] if lines else []
     found = review(report, check_mode, with_node_files=True)
     sections = {

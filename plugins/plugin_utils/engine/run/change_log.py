@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from ..kube.changes import Change
 from ..report.summary import Effect, Report
-from .state import REPORT
+from .state import HELD, REPORT, RUN
 from .workspace import Key, Workspace
 
 
@@ -41,6 +41,7 @@ def read(workspace: Workspace, since: int = 0) -> ChangeLog:
 def discard(workspace: Workspace) -> None:
     """For a playbook that plans in check mode only to look at the plan."""
     workspace.clear(_LOG)
+    workspace.put(HELD, [])
 
 
 def report_of(workspace: Workspace) -> Report:
@@ -48,6 +49,9 @@ def report_of(workspace: Workspace) -> Report:
     report, log = workspace.get(REPORT) or Report(is_complete=False), read(workspace)
     report.count(log.changes)
     report.note(log.effects)
+    report.hold(workspace.get(HELD) or ())
+    if (run := workspace.get(RUN)) and run.check_mode:
+        report.findings = [finding.as_prediction() for finding in report.findings]
     return report
 
 

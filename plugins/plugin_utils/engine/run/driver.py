@@ -30,7 +30,7 @@ from .change_log import ChangeLog
 from .permissions import runner_directory
 from .processes import Process, in_background
 from .sources import collection_version, git_revision, load_manifests, shipped_crds
-from .state import ENDED, REPORT, RUN, Run
+from .state import ENDED, HELD, REPORT, RUN, Run
 from .workspace import Workspace
 
 RolePlan = TypeVar("RolePlan", bound=Plan)
@@ -56,6 +56,8 @@ class Driver:
         # What this step has planned with, and the overrides that any of its plans has needed.
         self._options: Mapping[str, object] = {}
         self._needed_overrides: set[Override] = set()
+        # The changes to intent that the manifests asked of its last plan.
+        self._asked: list[Change] = []
 
     @classmethod
     def begin(
@@ -152,8 +154,10 @@ class Driver:
         plan, stages = self._plan(observe, planner, live, missing, prune, hold_removals=False)
         planned = [change for stage in stages for change in stage]
         tripped = prune_brake(role.name, planned, live, options["max_prune_percent"])
+        asked = self._asked
         if tripped:
             plan, stages = self._plan(observe, planner, live, missing, prune=False, hold_removals=True)
+        self._note_held(asked, [] if plan.all_refused else stages[0])
         if plan.blockers and not self.run.check_mode:
             raise StoppedBeforeWrite(" ".join(plan.blockers))
         findings += [warning("Cluster", f"{blocker} A real run would stop at that.") for blocker in plan.blockers]
@@ -227,8 +231,14 @@ class Driver:
         plan.findings += found.findings
         for ref, reason in found.invalid.items():
             plan.findings.append(failure(str(ref), view.located(ref, reason)))
-        intent = [change for change in found.applies + found.prunes if change.ref not in plan.untouched]
+        self._asked = found.applies + found.prunes
+        intent = [change for change in self._asked if change.ref not in plan.untouched]
         return plan, [intent, *plan.stages, sweep(self._role.name, live, view.now)]
+
+    def _note_held(self, asked: list[Change], followed: list[Change]) -> None:
+        """Leaves the report the edits that are not applied, so that it can show what a brake is about."""
+        refs = {change.ref for change in followed}
+        self.workspace.put(HELD, [change for change in asked if change.ref not in refs])
 
     def _view_of(self, found: Overlay, live: Snapshot, missing: list[Kind], hold_removals: bool) -> View:
         return View(

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from ..api.lease import Claim
 from ..intent.manifests import Manifests
+from ..kube.changes import Change
 from ..report.summary import Report
 from .workspace import Key
 
@@ -34,5 +35,7 @@ RUN: Key[Run] = Key("start")
 ENDED: Key[bool] = Key("end")
 # Set once a step of one of our roles has met an error. The later ones pass, up to the report.
 STOPPED: Key[bool] = Key("stop")
+# The changes to intent that the last plan has held back.
+HELD: Key[list[Change]] = Key("held")
 # The role's part of the report. The changes are in the change log.
 REPORT: Key[Report] = Key("report")

@@ -70,11 +70,8 @@ class Tenants:
             )
             findings.append(warning(str(plan.ref), message))
         if others := [use for use in uses if use.home not in restriction.held]:
-            message = (
-                f"{count_pods(others, 'uses', 'use')} it from outside {fields}. "
-                "New pods of their namespaces are denied."
-            )
-            findings.append(warning(str(plan.ref), message))
+            found = f"{count_pods(others, 'uses', 'use')} it from outside {fields}. New pods of their namespaces"
+            findings.append(warning(str(plan.ref), f"{found} are denied.", would=f"{found} would be denied."))
         return findings
 
     def _outsiders(self, plan: NetworkPlan, tenancy: Tenancy, nads: Iterable[str], foreign: Iterable[str]) -> list[Use]:

@@ -122,7 +122,8 @@ def plan_workload(view: View, is_needed: bool, default_namespace: str, platform:
         message = (
             f"Its account {account} was gone and is made anew. Restart its pods, whose tokens were for the old one."
         )
-        result.findings.append(warning(str(DAEMON_SET.ref(current)), message))
+        would = f"Its account {account} is gone and would be made anew. Its pods would then need a restart."
+        result.findings.append(warning(str(DAEMON_SET.ref(current)), message, would=would))
     daemons = _daemon_set_change(_pod_template(spec["daemon"], account), namespace, current)
     result.stages = [first, credentials(live, namespace, account, platform), daemons]
     return result

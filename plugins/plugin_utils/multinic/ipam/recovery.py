@@ -64,11 +64,9 @@ def recover(plan: NetworkPlan, context: PlanContext, uid: str, published_serial:
         ledger.awaiting = silent
         ledger.serial = max(newest, ledger.serial, *(claim.serial for claim in plan.claims.values()))
     if is_lost and plan.claims:
-        message = (
-            "Its ledger was lost or out of date, "
-            f"and is rebuilt from what {plural(len(plan.claims), 'node holds', 'nodes hold')}."
-        )
-        plan.findings.append(warning(str(plan.ref), message))
+        lost = "Its ledger was lost or out of date, and"
+        rebuilt = f"rebuilt from what {plural(len(plan.claims), 'node holds', 'nodes hold')}."
+        plan.findings.append(warning(str(plan.ref), f"{lost} is {rebuilt}", would=f"{lost} would be {rebuilt}"))
     if silent:
         plan.refuse(
             "Its ledger was lost, and "

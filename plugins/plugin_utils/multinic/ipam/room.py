@@ -40,9 +40,8 @@ class Room:
                 f" Or release {plural(reserved, 'reserved block')}, with multinic_release_nodes." if reserved else ""
             )
             advice = self._advice(self.taken + len(nodes))
-            return failure(
-                network.subject, f"Rail {rail.key} is full at {self._size}, so {names} got no block. {advice}{release}"
-            )
+            full, fix = f"Rail {rail.key} is full at {self._size}, so {names}", f"{advice}{release}"
+            return failure(network.subject, f"{full} got no block. {fix}", would=f"{full} would get no block. {fix}")
         holders = {old.node for old in former if any(old.prefix.overlaps(whole) for whole in rail.ranges)}
         message = f"Rail {rail.key} has no block for {names} yet: {join_names(holders)} still hold earlier blocks."
         if holders & too_early:

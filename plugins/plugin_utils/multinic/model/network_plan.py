@@ -88,6 +88,8 @@ class NetworkPlan:
     had_ledger: bool = False
     # Why the intent, or its removal, is not followed.
     refusal: str = ""
+    # The spec that the planner has refused.
+    refused_spec: Obj = field(default_factory=dict)
     # Why new pods do not get their rails yet, where nothing has failed so far.
     awaited_policy: str = ""
     # What the condition Ready cannot vouch for.

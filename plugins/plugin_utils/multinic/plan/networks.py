@@ -192,6 +192,7 @@ class NetworkPlanner:
                 self._accept(plan, self._view.intent[plan.ref]["spec"])
             except Refusal as refusal:
                 plan.refuse(self._view.located(plan.ref, str(refusal)))
+                plan.refused_spec = self._view.intent[plan.ref]["spec"]
         if plan.refusal:
             self._serve_accepted_spec(plan)
 

@@ -19,7 +19,7 @@ from ..ipam.fabrics import classify
 from ..ipam.succession import unfit_successor
 from ..model.context import Host, PlanContext, nic_mistake, node_subject
 from ..model.host_interfaces import BOOT_ID, host_interface, note_reboot, remember, stored_nics
-from ..model.kinds import CONTROL_PLANE, HOST_INTERFACE, LEDGER, NODE, ROLE, is_unmanaged
+from ..model.kinds import CONTROL_PLANE, HOST_INTERFACE, LEDGER, NETWORK, NODE, ROLE, is_unmanaged
 from ..model.ledger import Ledger
 from ..model.neighbors import stored_neighbors
 from ..model.usage import count_pods
@@ -120,7 +120,9 @@ def _record(
     is_ours, spec = live is None or not is_unmanaged(live), _own_spec(live)
     mark = _decommission(host, node, spec, view, context, node_plan)
     if host.decommissioned and node:
-        node_plan.findings.append(warning(host.subject, "Decommissioned. To let it back in, delete its HostInterface."))
+        message = "Decommissioned. To let it back in, delete its HostInterface."
+        would = "" if mark == spec.get("decommissioned") else "It would be decommissioned."
+        node_plan.findings.append(warning(host.subject, message, would=would))
     if host.paused and node:
         node_plan.findings.append(warning(host.subject, pause_notice(node)))
     elif is_ours and not host.has_unmanaged_facts and node and (host.facts or mark != spec.get("decommissioned", "")):
@@ -292,18 +294,21 @@ def _decommission(
     mark, variables = node["metadata"]["uid"] if node else NO_NODE, context.variables
     host.decommissioned = spec.get("decommissioned") == mark or (node is None and "decommissioned" in spec)
     if not host.decommissioned and host.name in (*variables.decommission_nodes, *variables.replace_nodes):
-        uses = [use for ref in view.live[LEDGER] for use in context.usage.of(ref.name, host.name)]
+        # A network whose ledger is lost still has its pods.
+        networks = sorted({ref.name for kind in (LEDGER, NETWORK) for ref in view.live[kind]})
+        uses = [use for name in networks for use in context.usage.of(name, host.name)]
         if mistake := unfit_successor(host.name, variables):
-            node_plan.findings.append(failure(host.subject, f"It was not replaced: {mistake}"))
+            node_plan.findings.append(_left_undone(host, f"replaced: {mistake}"))
         elif host.paused or host.has_unmanaged_facts:
             obstacle = "Unpause it" if host.paused else "Delete its unmanaged HostInterface"
-            node_plan.findings.append(failure(host.subject, f"It was not decommissioned. {obstacle} first."))
+            node_plan.findings.append(_left_undone(host, f"decommissioned. {obstacle} first."))
         elif uses and not context.allows("allow_removal_in_use", host.name):
-            message = (
-                f"It was not decommissioned: {count_pods(uses, 'on it uses', 'on it use')} our networks. Drain it, "
-                "or set "
-            )
-            node_plan.findings.append(failure(host.subject, f"{message}multinic_allow_removal_in_use={host.name}."))
+            message = f"decommissioned: {count_pods(uses, 'on it uses', 'on it use')} our networks. Drain it, or set "
+            node_plan.findings.append(_left_undone(host, f"{message}multinic_allow_removal_in_use={host.name}."))
         else:
             host.decommissioned = True
     return mark if host.decommissioned else ""
+
+
+def _left_undone(host: Host, what: str) -> Finding:
+    return failure(host.subject, f"It was not {what}", would=f"It would not be {what}")

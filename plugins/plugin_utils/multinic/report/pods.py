@@ -9,8 +9,10 @@ from typing import NamedTuple
 
 from ....module_utils.common import parse_object
 from ....module_utils.contract import Nic, merge_links
+from ...engine.findings import Refusal
 from ...engine.kube.objects import Obj
 from ...engine.report.summary import Detail, Entry
+from ..model.capacity import with_defaults
 from ..model.context import Host, PlanContext
 from ..model.kinds import NETWORK
 from ..model.ledger import Block, Ledger, Rail
@@ -29,26 +31,42 @@ class _Fate(NamedTuple):
     # The verb after "would", after one pod and after several.
     verbs: tuple[str, str, str]
     rest: str
+    # What new pods get.
+    for_new_pods: str = ""
 
 
 _KEEP = ("keep", "keeps", "keep")
 _UNTOUCHED = _Fate(3, _KEEP, "running, untouched.")
-_OLD_SETTINGS = _Fate(2, _KEEP, "running with the old settings. Only new pods get the edit.")
+_OLD_SETTINGS = _Fate(2, _KEEP, "running with the old settings.", "the edit")
 
 
 def _interrupted(cause: str) -> _Fate:
-    return _Fate(0, ("be", "is", "are"), f"interrupted: {cause}.")
+    return _Fate(0, ("be", "is", "are"), f"interrupted {cause}.")
 
 
 def edits_in_cluster(plans: list[NetworkPlan]) -> list[Entry]:
-    """Returns the edits that the ledgers take on in this run, also those that kubectl or Argo CD has applied."""
+    """Returns the edits since the ledgers' accepted specs, also those that kubectl or Argo CD has applied."""
     entries = []
     for plan in plans:
-        if plan.before and plan.ledger and plan.before.accepted not in ("", plan.ledger.accepted):
-            old, new = ({"spec": parse_object(ledger.accepted)} for ledger in (plan.before, plan.ledger))
-            verb = "has been edited in the cluster"
-            entries.append(Entry(verb, NETWORK.name, "", plan.name, old, new, Detail.INTENT, is_ours=False))
+        if not (plan.before and plan.before.accepted and plan.ledger):
+            continue
+        old, is_held = parse_object(plan.before.accepted), bool(plan.refused_spec)
+        new = _completed(plan.refused_spec) if is_held else parse_object(plan.ledger.accepted)
+        if old != new:
+            verb = "has been edited in the cluster" + (", and the edit is held back" if is_held else "")
+            specs = {"spec": old}, {"spec": new}
+            entries.append(
+                Entry(verb, NETWORK.name, "", plan.name, *specs, Detail.INTENT, is_ours=False, is_held=is_held)
+            )
     return entries
+
+
+def _completed(spec: Obj) -> Obj:
+    """Returns the spec as a ledger would hold it."""
+    try:
+        return with_defaults(spec)
+    except Refusal:
+        return spec
 
 
 def pod_lines(plans: list[NetworkPlan], context: PlanContext, check_mode: bool) -> list[str]:
@@ -62,7 +80,7 @@ def pod_lines(plans: list[NetworkPlan], context: PlanContext, check_mode: bool) 
         if ledger is None or plan.state is NetworkState.TERMINATING:
             if before.removed_at is not None:
                 continue
-            fates = {use: _interrupted("the network is removed") for use in uses}
+            fates = {use: _interrupted("by the network's removal") for use in uses}
         elif takes_nodes or before.accepted not in ("", ledger.accepted):
             fates = dict(_Edit(before, ledger, ledgers, context).fates())
         else:
@@ -82,7 +100,8 @@ def _sentences(fates: dict[Use, _Fate], check_mode: bool) -> list[str]:
     lines = []
     for fate, uses in sorted(by_fate.items()):
         pods = f"{count_pods(uses)} would {fate.verbs[0]}" if check_mode else count_pods(uses, *fate.verbs[1:])
-        lines.append(f"{pods} {fate.rest}")
+        new = f" New pods {'would get' if check_mode else 'get'} {fate.for_new_pods}." if fate.for_new_pods else ""
+        lines.append(f"{pods} {fate.rest}{new}")
     return lines or ["no pod is running on it."]
 
 
@@ -93,9 +112,9 @@ class _Edit:
         edited = {key for key in {*self._old, *self._new} if self._old.get(key) != self._new.get(key)}
         self._usual = _OLD_SETTINGS if edited - _NOT_OF_PODS else _UNTOUCHED
         if _driver(self._old) != _driver(self._new) and _driver(self._old).clashes_with(_driver(self._new)):
-            self._usual = _interrupted("the NICs take one plugin and mode at a time")
+            self._usual = _interrupted("because the NICs take one plugin and mode at a time")
         elif before.has_routes and not ledger.has_routes:
-            self._usual = _interrupted("the nodes lose the network's routes")
+            self._usual = _interrupted("by the loss of the network's routes")
 
     def fates(self) -> Iterator[tuple[Use, _Fate]]:
         """Yields each use by a pod that is on a node, with the gravest that befalls it on any rail."""
@@ -112,26 +131,26 @@ class _Edit:
         new = next((block for one, block in self._ledger.blocks_of(old.node) if one.index == rail.index), None)
         # A block that is split stays routed until its pods have ended.
         if new and new.is_active and old.prefixes and not any(map(old.prefixes[0].covers, new.prefixes[:1])):
-            return _interrupted("the node's block moves. A restart gives a pod a new address")
+            return _interrupted("by the move of the node's block. A restart gives a pod a new address")
         if new is None or not new.is_active:
-            return _interrupted("the rail is taken from the node")
+            return _interrupted("by the node's loss of the rail")
         nic = next((one for one in host.nics if one["interfaceName"] == old.port.interface), Nic())
         old_mtu = nic.get("mtu")
         new_mtu = (new.port.setup and new.port.setup.mtu) or old_mtu
         if old.port.setup and old.port.setup.mtu and not (new.port.setup and new.port.setup.mtu):
             new_mtu = nic.get("original", {}).get("mtu", old_mtu)
         if old_mtu and new_mtu and new_mtu < old_mtu:
-            return _interrupted(f"the NICs' MTU is lowered from {old_mtu} to {new_mtu}")
+            return _interrupted(f"by the drop of the NICs' MTU from {old_mtu} to {new_mtu}")
         if old.port.vlan != new.port.vlan:
-            return _interrupted("new pods are on another VLAN")
+            return _interrupted("by the move of new pods to another VLAN")
         if self._harms_nic(host, rail):
-            return _interrupted("the NICs lose their VFs, an address or their link")
+            return _interrupted("by the NICs' loss of their VFs, an address or their link")
         # The kernel gives every ipvlan link its NIC's new MTU.
         if new_mtu != old_mtu and _driver(self._old).kind == "ipvlan":
             return _Fate(1, ("get", "gets", "get"), f"the NICs' MTU of {new_mtu} at once.")
         had, gets = _args(self._old).get("mtu") or old_mtu, _args(self._new).get("mtu") or new_mtu
         if had and str(had) != str(gets):
-            return _Fate(1, _KEEP, f"the old MTU of {had} until restarted. New pods get {gets}.")
+            return _Fate(1, _KEEP, f"the old MTU of {had} until restarted.", str(gets))
         return _UNTOUCHED
 
     def _harms_nic(self, host: Host, rail: Rail) -> bool:

@@ -175,8 +175,9 @@ class _OrderBuilder:
         plan, held = self._plan, host.facts["held"].get(self._plan.name)
         if self._is_stale(host):
             self._orders.stale.add(host.name)
-            message = "It has stale files, with blocks that are not its own. It is repaired first."
-            self._orders.findings.append(warning(host.subject, message, str(plan.ref)))
+            stale = "It has stale files, with blocks that are not its own."
+            message, would = f"{stale} It is repaired first.", f"{stale} It would be repaired first."
+            self._orders.findings.append(warning(host.subject, message, str(plan.ref), would))
         elif host.name in self._involved and not (
             host.exists or host.decommissioned or plan.state is NetworkState.TERMINATING
         ):

@@ -42,7 +42,9 @@ def read_results(orders: Orders, replies: dict[str, Reply | None]) -> NodeResult
         reply, subject = replies.get(node), node_subject(node)
         if reply is None:
             if any((order["name"], node) not in orders.current for order in sent):
-                results.findings.append(failure(subject, "Not configured: the rollout stopped before its batch."))
+                message = "Not configured: the rollout stopped before its batch."
+                would = "It would not be configured: the rollout would stop before its batch."
+                results.findings.append(failure(subject, message, would=would))
             continue
         if "leases" in reply:
             results.leases[node] = reply["leases"]
@@ -56,12 +58,14 @@ def read_results(orders: Orders, replies: dict[str, Reply | None]) -> NodeResult
                 results.confirmed.add((name, node))
             elif (name, node) in orders.current:
                 # It was only to be told who has blocks.
+                would = f"Its record would not be updated: {error}"
                 results.findings.append(
-                    warning(subject, f"Its record is not updated: {error}", str(Ref(NETWORK, name)))
+                    warning(subject, f"Its record is not updated: {error}", str(Ref(NETWORK, name)), would)
                 )
             else:
                 results.failed.add((name, node))
-                results.findings.append(failure(subject, f"Not configured: {error}", str(Ref(NETWORK, name))))
+                would = f"It would not be configured: {error}"
+                results.findings.append(failure(subject, f"Not configured: {error}", str(Ref(NETWORK, name)), would))
     return results
 
 
