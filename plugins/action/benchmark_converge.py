@@ -26,7 +26,8 @@ class ActionModule(ClusterStep):
         self, task_vars: dict[str, Any], module: str, arguments: dict[str, Any], environment: dict[str, str]
     ) -> dict[str, Any]:
         if self._connection.transport != "local":
-            return {"failed": True, "msg": "it runs on the controller. Give the task `delegate_to: localhost`."}
+            fix = "Give the task `delegate_to: localhost`, and localhost `ansible_connection: local` if you list it."
+            return {"failed": True, "msg": f"it runs on the controller. {fix}"}
         # What the task's own environment holds is in this process's already, and -vvv must not print it.
         self._task.environment = [environment]
         # The module needs PyYAML, which the controller's Python has.

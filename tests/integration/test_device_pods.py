@@ -250,7 +250,7 @@ def test_the_filter_and_the_api_server_agree(cluster, unaided, name):
         with pytest.raises(AnsibleFilterError) as refusal:
             mutate(given, MAPPINGS)
         assert (expected or 'Pod "a" is invalid') in admitted
-        assert expected is None or refusal.value.message == f"Pod a: {admitted}"
+        assert expected is None or refusal.value.message.partition(" Give it to this filter")[0] == f"Pod a: {admitted}"
 
 
 def test_the_filter_serves_any_workload_and_keeps_what_it_does_not_know():

@@ -97,7 +97,7 @@ def test_on_a_routed_fabric_rails_go_by_name(tmp_path):
 @pytest.mark.parametrize(
     ("kubelet", "message"),
     [
-        ({"topologyManagerPolicy": "none", "cpuManagerPolicy": "none"}, "does not align"),
+        ({"topologyManagerPolicy": "none"}, "does not align"),
         ({"topologyManagerPolicy": "best-effort"}, "admits pods that it cannot align"),
         ({"cpuManagerPolicy": "none"}, "no pod's CPUs are pinned"),
     ],

@@ -146,7 +146,7 @@ FATAL = {
     "metadata.name 'Train'": TEXT.replace("train", "Train"),
     "line 7: .* subnet appears twice": TEXT.replace("  ipam", "  subnet: 10.0.0.0/8\n  ipam"),
     "line 1: .* a appears twice": '{"a": 1, "a": 2}',
-    "line 4: not valid YAML.*Remove the tab": TEXT.replace("  name", "\tname"),
+    "line 4: not valid YAML.*not with a tab": TEXT.replace("  name", "\tname"),
     "line 1: not valid YAML": "!!python/object/apply:os.system [true]",
     "line 2: the file is not UTF-8": b"a: 1\nb: \xe9\n",
     "not valid YAML": b"a: \x00",

@@ -42,7 +42,8 @@ def rails_of(spec: Obj, view: View) -> dict[str, Rail]:
         raise Refusal(
             f"spec.iterationSpec.links.network is {network}, "
             f"whose ledger's shard {join_names(damaged)} is missing or was "
-            "edited, so links would be left out. Run the multinic role, and then this one again."
+            "edited, so links would be left out. Run the multinic role, which says how to mend it."
+            " Then run this one again."
         )
     is_one_attachment = head.get("dataPlane", "daemon") == "daemon"
     for entry in (entry for part in (head, *shards) for entry in part.get("cidr", ())):

@@ -147,10 +147,12 @@ def _operator_of(spec: Obj, view: View, plan: Admitted) -> Operator:
         raise _UntrustedError(f"so is its {ref}.")
     if ref in plan.refusals:
         raise Refusal(f"spec.benchmarkOperator names {ref}, which is refused. Correct that first.")
-    known = [BUILT_IN, *(f"{other.namespace}/{other.name}" for other in view.intent if other.kind == OPERATOR)]
-    raise Refusal(
-        f"spec.benchmarkOperator names {ref}, which does not exist. {suggest(f'{ref.namespace}/{ref.name}', known)}"
-    )
+    known = [_as_written(other) for other in view.intent if other.kind == OPERATOR] + [f"{{name: {BUILT_IN}}}"]
+    raise Refusal(f"spec.benchmarkOperator names {ref}, which does not exist. {suggest(_as_written(ref), known)}")
+
+
+def _as_written(operator: Ref) -> str:
+    return f"{{name: {operator.name}, namespace: {operator.namespace}}}"
 
 
 def _parser(spec: Obj) -> Parser | None:
@@ -175,6 +177,7 @@ def _check_tuning(benchmark: Benchmark, view: View, settings: Settings) -> None:
         own = selection.get("searchSpace")
         benchmark.space = read_space(own, f"{where}.searchSpace") if own else settings.space
         if not benchmark.space:
-            raise Refusal(f"{where}.values has auto-tuned, but the search space is empty. Set benchmark_search_space.")
+            fix = f"Add a parameter to {where}.searchSpace." if own else "Set benchmark_search_space."
+            raise Refusal(f"{where}.values has auto-tuned, but the search space is empty. {fix}")
         if benchmark.parser is None:
             raise Refusal(f"{where}.values has auto-tuned, but no figure to tune for. Set spec.parserKey.")

@@ -10,7 +10,7 @@ from ..engine.kube.objects import Kind, Obj, annotations_of
 from . import cleanup
 from .adaptors import FAILED, SUCCEEDED, LiveJob, Verdict, phase_of
 from .cleanup import Logs
-from .kinds import DIGEST, OWNER, SERVER
+from .kinds import DIGEST, OWNER, RERUN, SERVER
 from .links import server_address
 from .model import Benchmark
 from .parsers import Figures, NoFigureError, parse_log
@@ -21,6 +21,10 @@ from .tuning import Tuner
 NO_FIGURE, REJECTED = "NoFigure", "Rejected"
 # Seconds for which an unreadable log is waited for, however short the timeout.
 MIN_LOG_PATIENCE = 600
+_TO_REPEAT = (
+    "A failed job runs again only if its template or the parser changes. After any other fix, repeat the sweep: "
+    f"give the annotation {RERUN} a new value in the Benchmark's manifest."
+)
 
 
 class Round:
@@ -170,7 +174,8 @@ class Round:
         if not self.is_done:
             reason, message = "Running", self.waiting_for
         elif failures := self._progress.failures():
-            reason, message = "JobsFailed", f"These have no result: {join_names(entry['job'] for entry in failures)}."
+            jobs = join_names(entry["job"] for entry in failures)
+            reason, message = "JobsFailed", f"These have no result: {jobs}. {_TO_REPEAT}"
         elif "slowLinks" in status:
             reason, message = (
                 "SlowLinks",
@@ -187,6 +192,8 @@ class Round:
             about = " ".join(filter(None, (entry["job"], identity(cases[entry["job"]].variables))))
             message = f"Job {about}: {entry['outcome']}. {entry.get('message', '')}".strip()
             found.append(Finding(self._subject, message, fails=entry["job"] in new))
+        if found:
+            found.append(warning(self._subject, _TO_REPEAT))
         found += [
             warning(self._subject, f"Trial {task.name}: {verdict.outcome}. {verdict.message}")
             for task, verdict in progress.news

@@ -19,6 +19,11 @@ UNTUNED = ("default", "nil")
 # Values that the role gives templates, beside the sweep's variables.
 SERVER_ADDRESS, ATTACHMENT = "serverIP", "attachment"
 _RESERVED = (BENCHMARK_LABEL, "cpe-jobhash", "build", "repno", "cpe-trial", SERVER_ADDRESS, ATTACHMENT)
+# What a template lacks that uses one of those.
+HOW_TO_DEFINE = dict.fromkeys(_RESERVED, "The role keeps that name for a label. Use another.") | {
+    SERVER_ADDRESS: "Only spec.benchmarkSpec has it, once there is a spec.serverSpec.",
+    ATTACHMENT: "It comes with spec.iterationSpec.links.",
+}
 _LABEL_KEY = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
 
 Variables = dict[str, str]
@@ -124,7 +129,10 @@ def _axes(sweep: Obj, section: str, taken: set[str]) -> list[list[Variables]]:
         name, where = item["name"], f"spec.iterationSpec.{section}[{position}]"
         if name in taken or not _LABEL_KEY.fullmatch(name):
             problem = "is taken" if name in taken else "cannot be a label's key"
-            raise Refusal(f"{where}.name is {name!r}, which {problem}. Choose another of letters, digits and _.")
+            raise Refusal(
+                f"{where}.name is {name!r}, which {problem}. Choose another of at most 63 letters, digits and _, "
+                "which starts with a letter and does not end in _."
+            )
         taken.add(name)
         axes.append(_axis(name, item, where))
     return axes

@@ -11,6 +11,7 @@ from typing import Any
 
 from ...module_utils.common import plural
 from ..engine.findings import Refusal, join_names
+from .sweep import HOW_TO_DEFINE
 
 MAX_DEPTH, MAX_STEPS, MAX_OUTPUT = 20, 100_000, 1 << 20
 # Each function, with its least and greatest number of arguments.
@@ -216,9 +217,8 @@ def _as_list(value: Any, function: str) -> list[Any]:
 
 def _defined(value: Any, root: Mapping[str, Any]) -> Any:
     if isinstance(value, _Undefined):
-        raise _MistakeError(
-            f".{value.name} is not defined. Add it to iterationSpec, which has: {join_names(root) or 'none'}."
-        )
+        fix = HOW_TO_DEFINE.get(value.name, f"Add it to iterationSpec, which has: {join_names(root) or 'none'}.")
+        raise _MistakeError(f".{value.name} is not defined. {fix}")
     return value
 
 

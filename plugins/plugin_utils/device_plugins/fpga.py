@@ -21,6 +21,8 @@ UNKNOWN = (
     "Container {container} asks for {resource}, which has no mapping in the pod's namespace. "
     "Add an AcceleratorFunction or an FpgaRegion there, and run the device_plugins playbook."
 )
+# The filter reads no cluster.
+_NOT_GIVEN = f"{UNKNOWN} Give it to this filter too, in mappings."
 MIXED = "Container {container} asks for FPGAs in more than one mode, and a node has only one. Keep one mode."
 TOO_MANY = f"Container {{container}} asks for more than {MAX_REGIONS} regions to be programmed. Ask for fewer."
 
@@ -70,7 +72,7 @@ def _check(asked: list[tuple[str, dict[str, int]]], table: Table) -> None:
     known = table.keys() | {mapping.target for mapping in table.values()}
     for container, limits in asked:
         if limits.keys() - known:
-            raise Refusal(UNKNOWN.format(container=container, resource=min(limits.keys() - known)))
+            raise Refusal(_NOT_GIVEN.format(container=container, resource=min(limits.keys() - known)))
     for container, limits in asked:
         if len({table[name].mode for name in limits if name in table}) > 1:
             raise Refusal(MIXED.format(container=container))

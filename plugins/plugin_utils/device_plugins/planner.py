@@ -87,7 +87,8 @@ def plan(view: View, visits: list[Visit], settings: Settings, is_leaving: bool =
 
 def _blockers(view: View) -> list[str]:
     return [
-        f"The Intel device plugins operator still runs, as {ref}, and would undo this run. Scale it to 0."
+        f"The Intel device plugins operator still runs, as {ref}, and would undo this run. Scale it to 0, or under "
+        "OLM uninstall it. Then delete its two webhook configurations, as docs/roles/device-plugins.md shows."
         for ref, deployment in view.live[DEPLOYMENT].items()
         if deployment.get("runsOperator")
     ]

@@ -6,6 +6,10 @@ import difflib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+# What Kubernetes takes, for messages.
+NAME_RULE = "at most 63 lower-case letters, digits and '-', with a letter or digit at each end"
+LABEL_RULE = "at most 63 letters, digits and -_., with a letter or digit at each end"
+
 
 class RunError(Exception):
     """The whole run cannot go on."""

@@ -160,7 +160,8 @@ class Catalog:
 
     def _ready(self, name: str) -> Networking:
         if name not in self.networkings:
-            advice = suggest(name, self.networkings) if self.networkings else "Create it."
+            usable = [found.name for found in self.networkings.values() if not (found.selector or found.problem)]
+            advice = f"{suggest(name, usable)} Or create it." if usable else "Create it."
             raise Refusal(f"There is no PodNetworking {name}. {advice}")
         if self.networkings[name].problem:
             raise Refusal(f"PodNetworking {name} is not Ready: {self.networkings[name].problem}")

@@ -17,6 +17,9 @@ from .hosts import Host
 from .kinds import POD_ENI
 from .networks import eni_types, has_fixed
 
+# Admission copies a PodNetworking into the pod, so an edit reaches only new pods.
+_TO_OPTIONS = "to its vSwitchOptions, and create the pod again."
+
 
 def claim(cache: Cache, pod: Obj, host: Host) -> Save:
     key, networks = Key.of(pod), cache.catalog.networks_of(pod, host.config)
@@ -25,7 +28,11 @@ def claim(cache: Cache, pod: Obj, host: Host) -> Save:
     check_room(cache, key, host, trunk_for(host, trunk), len(networks))
     allocations, takes, carrier = [], list[str](), _carrier(cache, pod, host)
     if carrier and len(networks) > 1:
-        raise Refusal("Its PodENI is lost, and Terway's interfaces do not say whose they are. Delete the pod.")
+        # No run collects an exclusive interface of Terway's, so they would take the node's room for good.
+        raise Refusal(
+            "Its PodENI is lost, and Terway's interfaces do not say whose they are. Delete the pod. Then detach and "
+            f"delete, in the cloud, {carrier.id} and the pod's other interfaces."
+        )
     for network in networks:
         eni = {
             "securityGroupIDs": network["securityGroupIDs"],
@@ -78,7 +85,8 @@ def trunk_for(host: Host, wants_trunk: bool) -> str:
     """The trunk that the interfaces join. Empty for exclusive ones."""
     if wants_trunk and not host.exclusive and not host.trunk:
         raise Refusal(
-            f"Node {host.name} has no trunk in {names.TRUNK_ON}. Turn trunking on in its agent, or use eniType ENI."
+            f"Node {host.name} has no trunk in {names.TRUNK_ON}. Turn trunking on in its agent, or use eniType ENI "
+            "and create the pod again."
         )
     return host.trunk if wants_trunk and not host.exclusive else ""
 
@@ -112,7 +120,8 @@ def choose_vswitch(cache: Cache, pod: Obj, network: Obj, zone: str, taken: Count
     if not usable:
         what = "an IPv6 vSwitch" if cache.settings.ipv6 else "a vSwitch"
         raise Refusal(
-            f"None of {join_names(network['vSwitchOptions'])} is {what} of this VPC in the zone {zone}. Add one."
+            f"None of {join_names(network['vSwitchOptions'])} is {what} of this VPC in the zone {zone}. "
+            f"Add one {_TO_OPTIONS}"
         )
     policy = network["vSwitchSelectOptions"]["vSwitchSelectionPolicy"]
     ordered = list(usable)
@@ -125,7 +134,8 @@ def choose_vswitch(cache: Cache, pod: Obj, network: Obj, zone: str, taken: Count
         if found.free > taken[found.id] and found.id not in cache.refused[Key.of(pod)]:
             return found
     raise Refusal(
-        f"No address is left in {join_names(found.id for found in usable)}. Add a vSwitch in the zone {zone}."
+        f"No address is left in {join_names(found.id for found in usable)}. "
+        f"Add a vSwitch in the zone {zone} {_TO_OPTIONS}"
     )
 
 

@@ -22,7 +22,7 @@ _READ = {*CONFIG_KEYS, *_FIELDS, "accessKey", "accessSecret", "credentialPath"}
 _DIFFERENCES = {
     "controllers": "The role always serves pods and PodNetworkings, and writes Node records with eni_node_capacity.",
     "nodeLabelWhiteList": f"With eni_node_capacity, each node gets a record unless labelled {names.IGNORE}=true.",
-    "backoffOverride": "Set eni_attempts, eni_backoff and eni_backoff_max.",
+    "backoffOverride": "Take it out, and set eni_attempts, eni_backoff and eni_backoff_max.",
     "degradation": "It holds back only Terway's shared-address controller. The role goes on calling the cloud.",
     "enableDevicePlugin": "Capacity is advertised with eni_node_capacity.",
 }

@@ -46,7 +46,10 @@ class Host:
 
     def check(self) -> None:
         if not self.instance:
-            raise Refusal(f"Node {self.name} has no spec.providerID of the form REGION.INSTANCE. Set it.")
+            raise Refusal(
+                f"Node {self.name} has no spec.providerID of the form REGION.INSTANCE. Set it. If it has another, "
+                "which cannot be edited, delete the Node and restart its kubelet with the right --provider-id."
+            )
         if not self.zone:
             raise Refusal(f"Node {self.name} has no label {names.ZONE}. Add it.")
 

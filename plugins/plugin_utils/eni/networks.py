@@ -116,7 +116,8 @@ def check_together(networks: list[Obj], fixed_name: bool) -> None:
         raise Refusal("The networks mix the eniTypes ENI and Trunk. Use one type in a pod.")
     if has_fixed(networks) and not fixed_name:
         raise Refusal(
-            "A Fixed address needs a pod whose name stays. Use a StatefulSet, or add its owner to eni_stateful_kinds."
+            "A Fixed address needs a pod whose name stays. Use a StatefulSet, or add its owner's kind to "
+            "eni_stateful_kinds, and to stateful_kinds of the filter eni_mutate."
         )
 
 

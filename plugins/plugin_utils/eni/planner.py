@@ -96,9 +96,8 @@ def _located(found: Networking, vswitches: dict[str, VSwitch], settings: Setting
     listed = found.network["vSwitchOptions"]
     if unknown := set(listed) - vswitches.keys():
         place = f"the VPC {settings.vpc_id}" if settings.vpc_id else "eni_vswitch_zones"
-        return replace(
-            found, problem=f"spec.vSwitchOptions has {join_names(unknown)}, which {place} lacks. Correct the id."
-        )
+        fix = "Correct the id." if settings.vpc_id else "Give its zone there, or correct the id."
+        return replace(found, problem=f"spec.vSwitchOptions has {join_names(unknown)}, which {place} lacks. {fix}")
     # Offline, only the zones are known.
     if settings.ipv6 and (bare := {name for name in listed if vswitches[name].cidr and not vswitches[name].ipv6_cidr}):
         return replace(found, problem=f"spec.vSwitchOptions has {join_names(bare)}, without IPv6. Turn IPv6 on there.")

@@ -13,6 +13,7 @@ from .ctrl_config import ControlPlane
 from .kinds import POD, WEBHOOK_CONFIGURATIONS, control_plane_kinds
 
 _STOP = "Remove its container from the Deployment first, as docs/roles/eni.md shows."
+_WAIT = "Then wait for the Lease to lapse."
 
 
 def kinds_of(plane: ControlPlane) -> tuple[Kind, ...]:
@@ -27,7 +28,7 @@ def blockers(view: View, plane: ControlPlane) -> list[str]:
     found = []
     for ref, obj in _listed(view, plane):
         if ref.kind.name == LEASE.name and _is_held(obj, view.now):
-            found.append(f"Terway's control plane holds {ref}, and both would create interfaces. {_STOP}")
+            found.append(f"Terway's control plane holds {ref}, and both would create interfaces. {_STOP} {_WAIT}")
         elif ref.kind.name in WEBHOOK_CONFIGURATIONS:
             found.append(f"Terway's {ref} still exists, and the role's policies replace it. Delete it first.")
     # Without leader election it holds no Lease. Anyone could run a look-alike in a namespace of their own.

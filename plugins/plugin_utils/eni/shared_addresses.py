@@ -23,7 +23,7 @@ def refuse_if_needed(view: View, catalog: Catalog, plane: ControlPlane) -> None:
             f"{' and '.join(causes)}, "
             f"and the label {names.EXCLUSIVE_MODE}=eniOnly is missing from {join_names(shared)}. "
             "New pods there would get no address. Keep Terway's control plane, or use only agents with their own "
-            "pools or eniOnly nodes."
+            "pools, or only eniOnly nodes with eni_node_capacity=true."
         )
 
 
@@ -31,7 +31,10 @@ def missing_records(view: View, catalog: Catalog) -> list[Finding]:
     """Returns a failure for each node whose agent waits for a Node record that nobody will write."""
     if catalog.settings.node_capacity or not _agents_read_records(catalog):
         return []
-    message = "It has no Node record, and with ipam_type: crd its agent starts no pod. Set eni_node_capacity=true."
+    message = (
+        "It has no Node record, and with ipam_type: crd its agent starts no pod. Set eni_node_capacity=true. "
+        "The account from deploy/ then needs deploy/runners/eni/node-capacity."
+    )
     records = view.live[NODE_RECORD]
     lasting = {ref.name for ref, record in records.items() if "deletionTimestamp" not in record["metadata"]}
     return [failure(str(Ref(NODE, host.name)), message) for host in _served(view) if host.name not in lasting]

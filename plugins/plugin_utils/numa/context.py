@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 
-from ..engine.findings import Finding, Refusal, RunError, failure, suggest, warning
+from ..engine.findings import NAME_RULE, Finding, Refusal, RunError, failure, suggest, warning
 from ..engine.kube.changes import Change
 from ..engine.kube.objects import Obj, Ref, labels_of
 from ..engine.kube.platform import Platform, detect
@@ -80,9 +80,8 @@ class Context:
             raise Degraded(reason, f"{path} is {image[:200]!r}. Write NAME:TAG, or NAME@sha256: and 64 hex digits.")
         trusted = self.options["trusted_digests"]
         if trusted and image.partition("@")[2] not in trusted:
-            raise Degraded(
-                reason, f"{path} is {image}. Pin it to one of numa_trusted_digests, or add its digest there."
-            )
+            other = "add its digest there" if "@" in image else "to a digest that you add there"
+            raise Degraded(reason, f"{path} is {image}. Pin it to one of numa_trusted_digests, or {other}.")
 
 
 @dataclass
@@ -124,7 +123,7 @@ def verbosity_flag(spec: Obj) -> str:
 
 def _check_options(options: Options) -> None:
     if not re.fullmatch(LABEL, options["namespace"]):
-        raise RunError(f"numa_namespace is {options['namespace']!r}. Use lower-case letters, digits and '-'.")
+        raise RunError(f"numa_namespace is {options['namespace']!r}. Use {NAME_RULE}.")
     for name in ("kubelet_dir", "kubelet_config"):
         if not options[name].startswith("/") or ".." in options[name].split("/"):
             raise RunError(f"numa_{name} is {options[name]!r}. Give an absolute path on the nodes, without '..'.")

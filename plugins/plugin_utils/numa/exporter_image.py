@@ -44,7 +44,9 @@ def exporter_image(context: Context, spec: Obj, operand: Operand) -> ExporterIma
 def check_pool(release: Release, pool: Pool) -> None:
     """Refuses a pool whose config the release cannot be told."""
     if pool.config["podsFingerprinting"] == "Enabled" and UNRESTRICTED not in release.takes:
-        release.require(METHOD, f"podsFingerprinting: Enabled, of the pool {pool.name},")
+        # It is the default of v1alpha1, so there may be no setting to remove.
+        without = "Set config.podsFingerprinting to EnabledExclusiveResources"
+        release.require(METHOD, f"podsFingerprinting: Enabled, of the pool {pool.name},", without)
 
 
 def config_for(context: Context, release: Release, spec: Obj, kubelet: dict[str, str]) -> Obj:
@@ -57,7 +59,7 @@ def config_for(context: Context, release: Release, spec: Obj, kubelet: dict[str,
     # Away from OpenShift, an image that names no release is not taken for an old build of the operator's.
     if FLAT_CONFIG in (release.may_take if context.platform.is_openshift else release.takes):
         if len(dict(patterns)) < len(set(patterns)):
-            fix = "Keep one, or use a later release." if release.version else release.how_to_name
+            fix = "Keep one, or use release 4.18 or later." if release.version else release.how_to_name
             raise Refusal(
                 "spec.podExcludes has several entries for one namespace, and the operator's builds before 4.18 take "
                 f"only one. {fix}"

@@ -7,7 +7,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from ...module_utils.contract import digest
-from ..engine.findings import Refusal, join_names, suggest
+from ..engine.findings import LABEL_RULE, NAME_RULE, Refusal, join_names, suggest
 from ..engine.kube.objects import Obj, annotations_of, labels_of
 from ..engine.kube.platform import HYPERSHIFT, KUBERNETES
 from ..engine.kube.selectors import check_selector, selects
@@ -65,7 +65,7 @@ def _check_group(context: Context, group: Obj, path: str) -> None:
     if context.platform.name == HYPERSHIFT and selectors:
         raise Refusal(f"{path}.{selectors[0]} has no meaning on HyperShift. Give poolName alone.")
     if context.platform.is_openshift and "nodeSelector" in group:
-        raise Refusal(f"{path}.nodeSelector is for plain Kubernetes. On OpenShift, give poolName.")
+        raise Refusal(f"{path}.nodeSelector is for plain Kubernetes. On OpenShift, give poolName in its place.")
     # A name beside a nodeSelector only names the DaemonSet.
     ways = selectors + (["poolName"] if "poolName" in group and "nodeSelector" not in group else [])
     if not ways:
@@ -75,7 +75,7 @@ def _check_group(context: Context, group: Obj, path: str) -> None:
         raise Refusal(f"{path} has {' and '.join(ways)}. Keep one.")
     name = group.get("poolName", "unnamed")
     if len(name) > 63 or not re.fullmatch(rf"{LABEL}(\.{LABEL})*", name):
-        raise Refusal(f"{path}.poolName is {name[:80]!r}. Use 1 to 63 lower-case letters, digits and '-'.")
+        raise Refusal(f"{path}.poolName is {name[:80]!r}. Use {NAME_RULE}.")
     if len(group.get("annotations", ())) > MAX_ANNOTATIONS:
         raise Refusal(f"{path}.annotations has {len(group['annotations'])} entries. Keep at most {MAX_ANNOTATIONS}.")
     for key in selectors:
@@ -89,7 +89,7 @@ def _check_labels(selector: Obj, path: str) -> None:
     ]
     for key, value in (*selector.get("matchLabels", {}).items(), *terms):
         if not re.fullmatch(_LABEL_KEY, key) or not re.fullmatch(_LABEL_VALUE, value):
-            raise Refusal(f"{path} has {key[:80]!r}: {value[:80]!r}. Use at most 63 letters, digits and -_. in labels.")
+            raise Refusal(f"{path} has {key[:80]!r}: {value[:80]!r}. In labels, use {LABEL_RULE}.")
 
 
 def _config(group: Obj, path: str) -> Obj:
@@ -121,7 +121,8 @@ def _check_toleration(toleration: Obj, path: str) -> None:
     if toleration.get("operator") == "Exists" and toleration.get("value"):
         raise Refusal(f"{path} has a value and the operator Exists. Remove the value.")
     if toleration.get("operator") != "Exists" and not toleration.get("key"):
-        raise Refusal(f"{path} has no key. Give one, or the operator Exists.")
+        without = " and no value" if toleration.get("value") else ""
+        raise Refusal(f"{path} has no key. Give one, or the operator Exists{without}.")
     if "tolerationSeconds" in toleration and toleration.get("effect") != "NoExecute":
         raise Refusal(f"{path} has tolerationSeconds. Give it the effect NoExecute.")
 

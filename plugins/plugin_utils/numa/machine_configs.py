@@ -133,7 +133,8 @@ def _reboot_refusal(context: Context, change: Change, own_pool: str) -> str:
         return ""
     action = "Deleting" if change.write is Write.DELETE else "Writing"
     return (
-        f"{action} it reboots every node of: {join_names(rebooted)}. If that is meant, name them in numa_allow_reboot."
+        f"{action} it reboots every node of: {join_names(rebooted)}. If that is meant, name them in numa_allow_reboot. "
+        "The account from deploy/ then needs deploy/runners/numa/reboot."
     )
 
 

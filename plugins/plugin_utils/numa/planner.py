@@ -89,6 +89,8 @@ def _operand(context: Context, ref: Ref) -> Operand:
     try:
         if ref.name != ref.kind.name.lower():
             message = f"A cluster has one {ref.kind.name}. Set metadata.name to {ref.kind.name.lower()}."
+            if ref in context.view.live[ref.kind]:
+                message += " A name cannot be edited, so delete this one from the cluster."
             raise Degraded(f"Incorrect{ref.kind.name}ResourceName", message)
         _PLANNERS[ref.kind](context, context.view.intent[ref], operand)
     except Refusal as refusal:

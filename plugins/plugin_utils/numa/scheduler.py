@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from ...module_utils.common import drop_empty, plural
-from ..engine.findings import Refusal
+from ..engine.findings import NAME_RULE, Refusal
 from ..engine.kube.conditions import condition_in
 from ..engine.kube.objects import Obj, Ref, annotations_of, with_metadata
 from ..engine.kube.platform import HYPERSHIFT
@@ -134,7 +134,7 @@ def _settled(context: Context, written: Obj, release: Release) -> Obj:
             "spec.schedulerName is default-scheduler, so two schedulers would place each pod. Choose another."
         )
     if len(name) > 253 or not re.fullmatch(rf"{LABEL}(\.{LABEL})*", name):
-        raise Refusal(f"spec.schedulerName is {name[:80]!r}. Use lower-case letters, digits and '-'.")
+        raise Refusal(f"spec.schedulerName is {name[:80]!r}. Use {NAME_RULE}.")
     seconds = (parse_duration(spec["cacheResyncPeriod"], "spec.cacheResyncPeriod") + SECOND // 2) // SECOND
     return spec | {"resyncSeconds": seconds, "replicas": _replicas(context, spec.get("replicas"))}
 
@@ -147,7 +147,7 @@ def _replicas(context: Context, written: int | None) -> int:
         count, which = len(context.nodes), "node"
     if context.offline and not context.nodes:
         return 1 if written is None else written
-    if written is None and not count:
+    if written != 0 and not count:
         raise Refusal(f"The cluster has no {which} to run the scheduler. Add one, or set spec.replicas to 0.")
     if written is not None and written > count:
         raise Refusal(

@@ -142,9 +142,14 @@ def _policies(machine: Machine) -> Iterator[str]:
     policy = kubelet["topologyManagerPolicy"]
     if policy in ("none", "best-effort"):
         effect = "does not align a pod's CPUs and devices" if policy == "none" else "admits pods that it cannot align"
-        yield f"With topologyManagerPolicy {policy} the kubelet {effect}. Set single-numa-node or restricted."
-    if policy != "none" and kubelet["cpuManagerPolicy"] == "none":
-        yield "With cpuManagerPolicy none no pod's CPUs are pinned, so they are not aligned either. Set static."
+        yield f"With topologyManagerPolicy {policy} the kubelet {effect}. Set single-numa-node."
+    if kubelet["cpuManagerPolicy"] == "none":
+        # Without either step the kubelet does not start.
+        yield (
+            "With cpuManagerPolicy none no pod's CPUs are pinned, so they are not aligned. Set static, and reserve "
+            "a CPU with reservedSystemCPUs. Before the kubelet restarts, drain the node and delete the kubelet's "
+            "file cpu_manager_state."
+        )
     railed = {nic.numa_node for nic in machine.nics if nic.rails}
     with_gpu = {device.numa_node for device in machine.accelerators if device.kind == "gpu"}
     if policy in ("single-numa-node", "restricted") and railed and None not in railed | with_gpu:

@@ -21,7 +21,8 @@ DESIRED = Metric("device_plugin_desired_pods", "Nodes that should run a device p
 READY = Metric("device_plugin_ready_pods", "Nodes that have a ready pod of a device plugin.")
 _NO_HOSTS = (
     "No node was visited, so device_plugins_label_nodes labels none. Check the inventory and device_plugins_group, "
-    "or set device_plugins_transport=pod and device_plugins_pod_image."
+    "or set device_plugins_transport=pod and device_plugins_pod_image. For that, the account from deploy/ needs "
+    "deploy/runners/device-plugins/pod."
 )
 
 

@@ -48,6 +48,8 @@ UNVERIFIED = (
     "nodes are told. Give the API server's CA: in AWX, in the credential's Certificate Authority data; elsewhere in "
     "the kubeconfig or K8S_AUTH_SSL_CA_CERT, without insecure-skip-tls-verify or K8S_AUTH_VERIFY_SSL=false."
 )
+# With the first two set the kubeconfig is not read, and so neither is its CA.
+_VARIABLES = "K8S_AUTH_HOST, K8S_AUTH_API_KEY and K8S_AUTH_SSL_CA_CERT"
 _PLUGIN_LOCK = threading.Lock()
 
 
@@ -88,7 +90,7 @@ def connect(options: dict[str, Any]) -> Endpoint:
         detail = str(error) if isinstance(error, ConfigException | OSError) else type(error).__name__
         raise RunError(
             f"Cannot load credentials for the cluster: {detail.rstrip('.')}. "
-            "Check the kubeconfig (KUBECONFIG), or set K8S_AUTH_HOST and K8S_AUTH_API_KEY."
+            f"Check the kubeconfig (KUBECONFIG), or set {_VARIABLES}."
         ) from None
     impersonation = [
         (name, value)
@@ -155,7 +157,7 @@ def _bounded_exec_plugin(timeout: float) -> Iterator[None]:
                 raise _PluginFailed(
                     f"The kubeconfig's credential plugin {self.args[0]} failed: "
                     f"{str(error).removeprefix('exec: ').rstrip('.')}. Check that `kubectl get nodes` works here "
-                    "without a prompt, or set K8S_AUTH_HOST and K8S_AUTH_API_KEY."
+                    f"without a prompt, or set {_VARIABLES}."
                 ) from None
 
     # The lock also keeps eight connections from each renewing one expired token.

@@ -18,8 +18,14 @@ MAX_BYTES = 16 * 1024 * 1024
 MAX_DEPTH = 64
 MAX_ALIASES = 1000
 MAX_VALUES = 1_000_000
+_SMALLER = "Simplify or split it."
 
-_STRAYS = (("^ *\t", "tab"), ("\u00a0", "non-breaking space"), ("^```", "Markdown fence"), (r"^\s*(//|/\*)", "comment"))
+_STRAYS = (
+    ("^ *\t", "Indent with spaces there, not with a tab."),
+    ("\u00a0", "Write a plain space for each non-breaking one there."),
+    ("^```", "Remove the Markdown fences."),
+    (r"^\s*(//|/\*)", "Remove the comment there."),
+)
 # What the YAML library of kubectl and Argo CD takes for a boolean or a number. PyYAML takes some of these for text.
 GO_SCALAR = re.compile(
     r"([yYnN]|[-+]?(0[xX][0-9a-fA-F_]+|0[oO][0-7_]+|0[bB][01_]+"
@@ -85,9 +91,7 @@ def parse(data: bytes, origin: str) -> list[Any]:
         # Without the text that PyYAML would quote: the file may hold a Secret.
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         near = "\n".join(text.splitlines()[max(0, line - 2) : line])
-        hint = next(
-            (f" Remove the {what} there." for pattern, what in _STRAYS if re.search(pattern, near, re.MULTILINE)), ""
-        )
+        hint = next((f" {fix}" for pattern, fix in _STRAYS if re.search(pattern, near, re.MULTILINE)), "")
         raise RunError(f"{origin}, line {line}: not valid YAML or JSON: {error.problem}.{hint}") from None
     except (yaml.YAMLError, ValueError, KeyError) as error:
         raise RunError(f"{origin} is not valid YAML or JSON: {str(error).splitlines()[0]}.") from None
@@ -106,7 +110,7 @@ def check_size(value: Any, origin: str, times: int = 1) -> None:
             size += len(item.encode(errors="replace"))
         values += 1
         if excess := _excess(depth, values + len(pending), size, times):
-            raise RunError(f"{origin} {excess}. Simplify or split it.")
+            raise RunError(f"{origin} {excess}")
 
 
 def resolve_scalars(value: Any) -> Any:
@@ -181,17 +185,19 @@ def _check_limits(text: str, origin: str) -> None:
             values, size = values + 1, size + length
         if opened:
             opened[-1][3] = max(opened[-1][3], depth)
-        excess = f"has more than {MAX_ALIASES} YAML aliases" if aliases > MAX_ALIASES else _excess(depth, values, size)
+        excess = _excess(depth, values, size)
+        if aliases > MAX_ALIASES:
+            excess = f"has more than {MAX_ALIASES} YAML aliases. {_SMALLER}"
         if excess:
             line = event.start_mark.line + 1 if event.start_mark else 1
-            raise RunError(f"{origin}, line {line}: the file {excess}. Simplify or split it.")
+            raise RunError(f"{origin}, line {line}: the file {excess}")
 
 
 def _excess(depth: int, values: int, size: int, times: int = 1) -> str:
     if depth > MAX_DEPTH:
-        return f"nests deeper than {MAX_DEPTH} levels"
+        return f"nests deeper than {MAX_DEPTH} levels. Simplify it."
     if values > MAX_VALUES * times:
-        return f"holds more than {MAX_VALUES * times} values once its aliases are expanded"
+        return f"holds more than {MAX_VALUES * times} values once its aliases are expanded. {_SMALLER}"
     if size > MAX_BYTES * times:
-        return f"is larger than {MAX_BYTES * times >> 20} MiB once its aliases are expanded"
+        return f"is larger than {MAX_BYTES * times >> 20} MiB once its aliases are expanded. {_SMALLER}"
     return ""

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..findings import Finding, Refusal, RunError, suggest, warning
+from ..findings import LABEL_RULE, NAME_RULE, Finding, Refusal, RunError, suggest, warning
 from ..kube.objects import APPLIED, ARGO_TRACKING, ROLE_LABEL, SOURCE, Kind, Obj, Ref
 from ..role import Role
 from .documents import flatten
@@ -119,8 +119,7 @@ def clean(document: Obj, schema: Obj, namespace: str = "") -> Obj:
         for key, value in marks.items():
             if not _KEY.fullmatch(key) or (section == "labels" and not _LABEL_VALUE.fullmatch(value)):
                 raise Refusal(
-                    f"metadata.{section} has {key!r}: {value[:80]!r}. Use at most 63 letters, "
-                    "digits and -_. in keys and label values."
+                    f"metadata.{section} has {key!r}: {value[:80]!r}. In keys and label values, use {LABEL_RULE}."
                 )
         if marks:
             obj["metadata"][section] = marks
@@ -162,9 +161,7 @@ def _name(kind: Kind, document: Obj, origin: str) -> str:
     if not name:
         raise RunError(f"{origin}: a {kind.name} has no metadata.name. Add it.")
     if len(name) > 253 or not _NAME.fullmatch(name):
-        raise RunError(
-            f"{origin}: a {kind.name} has metadata.name {name!r}. Give it a name of lower-case letters, digits and '-'."
-        )
+        raise RunError(f"{origin}: a {kind.name} has metadata.name {name!r}. Give it a name of {NAME_RULE}.")
     return name
 
 
@@ -174,7 +171,5 @@ def _namespace(kind: Kind, document: Obj, origin: str) -> str:
     written = document["metadata"].get("namespace")
     namespace = "default" if written is None else as_text(written) or ""
     if len(namespace) > 63 or "." in namespace or not _NAME.fullmatch(namespace):
-        raise RunError(
-            f"{origin}: a {kind.name} has metadata.namespace {namespace!r}. Use lower-case letters, digits and '-'."
-        )
+        raise RunError(f"{origin}: a {kind.name} has metadata.namespace {namespace!r}. Use {NAME_RULE}.")
     return namespace

@@ -70,7 +70,8 @@ def overlay(role: Role, schemas: Schemas, manifests: Manifests, live: Snapshot, 
     return result
 
 
-def empty_manifests(role: Role, manifests: Manifests, prunes: list[Change]) -> list[Finding]:
+def empty_manifests(role: Role, manifests: Manifests, prunes: list[Change], trips_brake: bool = False) -> list[Finding]:
+    """`trips_brake` says that the prune brake would hold these removals back too."""
     subject = f"{role.name}_manifests"
     if not prunes:
         return (
@@ -78,10 +79,11 @@ def empty_manifests(role: Role, manifests: Manifests, prunes: list[Change]) -> l
             if manifests.empty
             else []
         )
+    also = f" and {role.name}_max_prune_percent=100" if trips_brake else ""
     cause = f"Nothing to apply was found in {join_names(manifests.empty_files or manifests.empty)}"
     rest = (
         f"pruned: {join_names(str(change.ref) for change in prunes)}. If that is meant, "
-        f"set {role.name}_allow_empty_manifests=true."
+        f"set {role.name}_allow_empty_manifests=true{also}."
     )
     message = f"{cause}, so {plural(len(prunes), 'resource was', 'resources were')} not {rest}"
     return [failure(subject, message, would=f"{cause}, so {plural(len(prunes), 'resource')} would not be {rest}")]

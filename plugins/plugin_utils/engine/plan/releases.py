@@ -33,6 +33,11 @@ class Program:
         reached = [options for first, options in self.releases.items() if _numbers(first) <= version]
         return reached[-1] if reached else None
 
+    def next_with(self, option: str, version: Version) -> str:
+        """Returns the first later release that takes the option, or nothing."""
+        later = (first for first, options in self.releases.items() if _numbers(first) > version and option in options)
+        return next(later, "").removesuffix(f".{_NEWEST_PATCH}")
+
 
 @dataclass(frozen=True)
 class Release:
@@ -46,20 +51,20 @@ class Release:
     # Where the image is given, and how to name its release.
     source: str
     how_to_name: str
+    program: Program | None = None
 
-    def require(self, option: str, setting: str) -> None:
+    def require(self, option: str, setting: str, without: str = "Remove the setting") -> None:
         """Refuses a setting, such as "spec.driver", unless the image is sure to take the option that it needs."""
         if option in self.takes:
             return
-        if not self.version:
+        if not self.program:
             raise Refusal(
                 f"{setting} needs {option}, which not every release has. Which release is {self.source}? "
                 f"{self.how_to_name}"
             )
-        raise Refusal(
-            f"{setting} needs {option}, and {self.source} is release {self.version}, which lacks it. "
-            "Remove the setting, or use a release that has it."
-        )
+        later = self.program.next_with(option, _numbers(self.version))
+        fix = f"{without}, or use release {later}." if later else f"{without}."
+        raise Refusal(f"{setting} needs {option}, and {self.source} is release {self.version}, which lacks it. {fix}")
 
 
 def repository_of(image: str) -> str:
@@ -82,7 +87,7 @@ def known_release(program: Program, tag: str, source: str, how_to_name: str) -> 
         raise Refusal(
             f"{source} is release {tag} of {program.name}. Use {program.oldest} or later. {how_to_name}".strip()
         )
-    return Release(tag, frozenset(options), frozenset(options), source, how_to_name)
+    return Release(tag, frozenset(options), frozenset(options), source, how_to_name, program)
 
 
 def unknown_release(programs: Iterable[Program], proven: set[str], source: str, how_to_name: str) -> Release:

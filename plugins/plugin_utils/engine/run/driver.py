@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from copy import copy
 from dataclasses import replace
+from itertools import chain
 from typing import TypeVar
 
 from ..api.apply import Applier
@@ -147,7 +148,9 @@ class Driver:
         if manifests.empty or manifests.empty_files:
             at_stake = self._overlay(live, prune=True).prunes
             if not options["allow_empty_manifests"]:
-                findings += empty_manifests(role, manifests, at_stake)
+                stages = self._plan(observe, planner, live, missing, True, hold_removals=False)[1] if at_stake else []
+                braked = prune_brake(role.name, list(chain(*stages)), live, options["max_prune_percent"])
+                findings += empty_manifests(role, manifests, at_stake, bool(braked))
                 prune = False
             elif at_stake:
                 self._needed_overrides.add(Override("allow_empty_manifests"))

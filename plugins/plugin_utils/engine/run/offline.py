@@ -44,7 +44,7 @@ def read_saved(role: Role, root: Path) -> list[Document]:
             raise RunError(f"{variable} ({root}) has lost {join_names(lost, 3)}. Check it out again, or save again.")
         paths = (path for path in sorted(root.rglob("*")) if path.suffix.lower() in SUFFIXES and path.is_file())
         visible = (path for path in paths if not any(part[0] == "." for part in path.relative_to(root).parts))
-        return of_known_kinds(role, [document for path in visible for document in _documents(path)])
+        return of_known_kinds(role, [document for path in visible for document in _documents(path, root)])
     except OSError as error:
         raise RunError(f"{variable}: cannot read {error.filename}: {error.strerror}.") from None
 
@@ -55,11 +55,11 @@ def read_what_is_left(root: Path) -> list[Document]:
     with suppress(OSError):
         for name in sorted(written_files(root)):
             with suppress(OSError, RunError):
-                found += _documents(root / name)
+                found += _documents(root / name, root)
     return found
 
 
-def _documents(path: Path) -> list[Document]:
+def _documents(path: Path, root: Path) -> list[Document]:
     data = path.read_bytes()
     try:
         # A ledger can be larger than a manifest may.
@@ -68,5 +68,7 @@ def _documents(path: Path) -> list[Document]:
         parsed = resolve_scalars(parse(data, str(path)))
     documents = [(str(path), document) for document in flatten(parsed)]
     if not documents or not all(document.get("kind") and document.get("apiVersion") for _path, document in documents):
-        raise RunError(f"{path} holds no object with an apiVersion and a kind. Check it out again, or move it away.")
+        is_saved = str(path.relative_to(root)) in written_files(root)
+        fix = "Check it out again, or save again." if is_saved else "Move it away."
+        raise RunError(f"{path} holds no object with an apiVersion and a kind. {fix}")
     return documents

@@ -38,7 +38,7 @@ def check_place(workspace: Workspace, module: str, place: Place, check_mode: boo
         one, other = (module, "run_begin") if check_mode else ("run_begin", module)
         raise RunError(
             f"{one} is in check mode and {other} is not, so this step did nothing. "
-            "Put `check_mode` on a block with all the steps of the run, or use --check."
+            "Take `check_mode` off the steps. Put it on a block with all of them, or use --check."
         )
     if place.needs_lease and workspace.get(ENDED):
         raise RunError(f"{module} was given a run that has ended. Put it earlier, or begin another with run_begin.")
