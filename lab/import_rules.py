@@ -53,7 +53,10 @@ PURE_LIBRARIES = frozenset(
         "yaml",
     }
 )
-PURE_PATHS = ("posixpath", "pathlib.PurePosixPath")
+PURE_PARTS = (
+    *("posixpath", "pathlib.PurePosixPath"),
+    *(f"socket.{name}" for name in ("AF_INET", "AF_INET6", "inet_ntop", "inet_pton")),
+)
 PURE_NODE_CODE = tuple(f"module_utils.{name}" for name in ("contract", "common", "nic_kinds", "lldp_frames"))
 IMPURE_CALLS = frozenset({"open", "print", "input", "eval", "exec", "__import__", "now", "utcnow", "today"})
 CREDENTIALS = f"{ENGINE}.api.credentials"
@@ -115,7 +118,7 @@ def _layer(name: str) -> int:
 
 def _external_rule(module: str, target: str) -> str | None:
     library = target.partition(".")[0]
-    if _is_pure(module) and library not in PURE_LIBRARIES and target not in PURE_PATHS:
+    if _is_pure(module) and library not in PURE_LIBRARIES and target not in PURE_PARTS:
         return "planners are pure"
     if _under(module, "modules", "module_utils"):
         wiring = _under(module, "modules") and _under(target, "ansible.module_utils")

@@ -6,6 +6,8 @@ import json
 import re
 from typing import Any
 
+_EMPTY: tuple[Any, ...] = (None, "", [], {})
+
 
 def natural_key(name: str) -> list[Any]:
     """A sort key that puts mlx5_10 after mlx5_2."""
@@ -19,7 +21,7 @@ def plural(count: int, one: str, many: str = "") -> str:
 
 def drop_empty(facts: dict[str, Any]) -> dict[str, Any]:
     """Without the entries that have no value. Zero and false are values."""
-    return {name: value for name, value in facts.items() if value not in (None, "", [], {})}
+    return {name: value for name, value in facts.items() if value or value not in _EMPTY}
 
 
 def parse_object(text: str | None) -> dict[str, Any]:

@@ -55,6 +55,10 @@ class Kind:
     # Fields of its spec that follow from the intent, and that a plan does not repeat.
     restated: tuple[str, ...] = field(default=(), compare=False)
 
+    def __hash__(self) -> int:
+        # Every Ref's hash asks for this, and the generated one would go through all of the fields.
+        return hash(self.plural)
+
     @property
     def group(self) -> str:
         return self.api_version.rpartition("/")[0]

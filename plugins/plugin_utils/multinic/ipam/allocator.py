@@ -10,13 +10,13 @@ from ..model.context import PlanContext
 from ..model.ledger import Block, FormerBlock, Ledger, Port, Rail
 from ..model.network import MAX_INTERFACE_BITS, Network, check_block_size
 from ..model.rails import RailSpec
-from .indexes import Indexes, singles
+from .indexes import Indexes, spans_of
 
 
 def rail_indexes(network: Network, taken: Iterable[int] = ()) -> Indexes:
     bits = network.interface_bits if network.subnets else MAX_INTERFACE_BITS
     excluded = [span for subnet in network.subnets for span in network.excluded.blocks_covered(subnet, bits)]
-    return Indexes(bits, excluded + singles(taken))
+    return Indexes(bits, excluded + spans_of(taken))
 
 
 def add_rails(network: Network, ledger: Ledger, wanted: Iterable[RailSpec]) -> list[RailSpec]:
@@ -53,17 +53,19 @@ class BlockAllocator:
         self._pinned_to = {index: node for node, index in self.pins.items()}
 
     def prefixes(self, index: int) -> tuple[Range, ...]:
-        return tuple(found.block(index, self._bits) for found in self._rail.ranges)
+        return tuple([found.block(index, self._bits) for found in self._rail.ranges])
 
     def permits(self, node: str, index: int) -> bool:
         return (
             index in self._allowed and self.pins.get(node, index) == index and self._pinned_to.get(index, node) == node
         )
 
-    def fits(self, block: Block) -> bool:
+    def refitted(self, block: Block) -> tuple[Range, ...] | None:
+        """Returns the block's prefixes under the spec, or None if it would have to move. Adding IPv6 moves nothing."""
         if not self.permits(block.node, block.index) or bool(block.prefixes) != bool(self._rail.ranges):
-            return False
-        return set(block.prefixes) <= set(self.prefixes(block.index))
+            return None
+        prefixes = self.prefixes(block.index)
+        return prefixes if prefixes == block.prefixes or set(block.prefixes) <= set(prefixes) else None
 
     def index_of(self, prefix: Range) -> int | None:
         return next((span[0] for span in self.touched(prefix)), None)
@@ -77,7 +79,7 @@ class BlockAllocator:
         return Indexes(self._bits, self._excluded + (self._covered(avoided) if avoided else []))
 
     def free(self, former: Iterable[FormerBlock], avoided: RangeSet | None = None) -> Indexes:
-        taken = singles([*(block.index for block in self._rail.blocks.values()), *self._pinned_to])
+        taken = spans_of([*(block.index for block in self._rail.blocks.values()), *self._pinned_to])
         lingering = [span for old in former for span in self.touched(old.prefix)]
         return Indexes(self._bits, self._excluded + taken + lingering + (self._covered(avoided) if avoided else []))
 
@@ -85,6 +87,8 @@ class BlockAllocator:
         self, new_nodes: dict[str, Port], preferred: dict[str, int], former: list[FormerBlock], avoided: RangeSet | None
     ) -> list[str]:
         """Pins and wishes first; then, by name, the next index above the highest. Returns the nodes that got none."""
+        if not new_nodes:
+            return []
         taken = {block.index for block in self._rail.blocks.values()}
         lingering = [(old, span) for old in former for span in self.touched(old.prefix)]
         for node in sorted(new_nodes):

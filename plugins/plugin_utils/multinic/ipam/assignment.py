@@ -184,6 +184,8 @@ class _Assigner:
             host, port = self._context.hosts.get(node), self._port(node, rail.key)
             if host and host.paused:
                 continue
+            if port == block.port and block.is_active and not (block.cleaned or block.successor):
+                continue
             if port:
                 rail.blocks[node] = replace(
                     block,
@@ -229,7 +231,7 @@ class _Assigner:
         network, context, allocator = self._network, self._context, BlockAllocator(self._network, rail)
         ports = {node: block.port for node, block in displaced.items() if not context.is_gone(node)}
         ports = {node: port for node, port in ports.items() if node in self._selections or context.hosts[node].paused}
-        ports |= {node: port for node in self._selections if (port := self._port(node, rail.key))}
+        ports |= {node: port for node in self._selections if node not in rail.blocks and (port := self._port(node, rail.key))}
         replacements = {new for old, new in context.variables.replace_nodes.items() if old in rail.blocks}
         new_nodes = {node: port for node, port in ports.items() if node not in rail.blocks and node not in replacements}
 

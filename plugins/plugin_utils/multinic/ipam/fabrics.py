@@ -21,17 +21,19 @@ _PRIVATE = ("10.0.0.0/8", "100.64.0.0/10", "172.16.0.0/12", "192.168.0.0/16", "f
 
 def classify(hosts: list[Host]) -> None:
     """Gives each discovered NIC its stable address, and its reason to be left out or none."""
+    discovered = [host for host in hosts if host.nics and not host.has_unmanaged_facts]
+    if not discovered:
+        return
     _choose_addresses(hosts)
     fleet = _Fleet(hosts)
-    for host in hosts:
-        if not host.has_unmanaged_facts:
-            host.nics = [nic if nic.get("missing") else _with(nic, leftOut=why) for nic, why in fleet.reasons(host)]
+    for host in discovered:
+        host.nics = [nic if nic.get("missing") else _with(nic, leftOut=why) for nic, why in fleet.reasons(host)]
 
 
 def stable_addresses(nic: Nic) -> list[str]:
     """Without the /32 and /128 that keepalived and kube-vip put beside a NIC's own address."""
     addresses = nic_addresses(nic)
-    singles = [text for text in addresses if network_of(text).size == 1]
+    singles = [text for text in addresses if network_of(text).size == 1] if addresses[1:] or "floatingAddresses" in nic else []
     if not singles:
         return addresses
     wide = {address_of(text).version for text in addresses if text not in singles and not is_link_local(text)}
@@ -57,7 +59,10 @@ def twins(hosts: Iterable[Host]) -> Iterator[tuple[str, list[str]]]:
 
 def disputed_networks(hosts: Iterable[Host]) -> set[str]:
     """Returns the networks that are set aside although just as many of their nodes have the InternalIP elsewhere."""
-    fleet = _Fleet(list(hosts))
+    members = list(hosts)
+    if not any(_management_nics(host) for host in members):
+        return set()
+    fleet = _Fleet(members)
     return {network for network in fleet.set_aside if fleet.is_disputed(network)}
 
 
@@ -105,7 +110,7 @@ class _Fleet:
 
     def _count(self, host: Host) -> None:
         by_name = {nic["interfaceName"]: nic for nic in host.nics}
-        management = [nic for nic in host.nics if not host.internal_ips.isdisjoint(_bare(nic))]
+        management = _management_nics(host)
         has_own_route = any(nic.get("defaultRoute") or "defaultRouteMetric" in nic for nic in management)
         has_route = any(nic.get("defaultRoute") for nic in host.nics)
         internal = {nic.get("netAddress") for nic in management}
@@ -231,8 +236,8 @@ def _routable(nic: Nic) -> list[str]:
     return [text for text in nic_addresses(nic) if not text.startswith(("fe80:", "169.254."))]
 
 
-def _bare(nic: Nic) -> list[str]:
-    return [text.partition("/")[0] for text in nic_addresses(nic)]
+def _management_nics(host: Host) -> list[Nic]:
+    return [nic for nic in host.nics for text in nic_addresses(nic) if text.partition("/")[0] in host.internal_ips]
 
 
 def _with(nic: Nic, **facts: object) -> Nic:

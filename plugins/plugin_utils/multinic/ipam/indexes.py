@@ -15,7 +15,8 @@ class Indexes:
         self._barred = RangeSet(Range(0, low, high) for low, high in barred)
 
     def __contains__(self, index: int) -> bool:
-        return 0 <= index <= self._all.last and not self._barred.inside(Range(0, index, index))
+        is_barred = self._barred.ranges and self._barred.inside(Range(0, index, index))
+        return 0 <= index <= self._all.last and not is_barred
 
     @property
     def count(self) -> int:
@@ -28,5 +29,9 @@ class Indexes:
                 yield from range(gap.first, gap.last + 1)
 
 
-def singles(indexes: Iterable[int]) -> list[Span]:
-    return [(index, index) for index in indexes]
+def spans_of(indexes: Iterable[int]) -> list[Span]:
+    """Returns the runs of consecutive indexes."""
+    every = set(indexes)
+    firsts = sorted(index for index in every if index - 1 not in every)
+    lasts = sorted(index for index in every if index + 1 not in every)
+    return list(zip(firsts, lasts, strict=True))

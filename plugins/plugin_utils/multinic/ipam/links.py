@@ -17,7 +17,8 @@ class Unusable(Exception):
 
 def port_fault(port: Port, nics: list[Nic], plugin_type: str) -> str:
     """Returns what is wrong with a NIC that is there, or with its VLAN interface."""
-    by_name = {nic["interfaceName"]: nic for nic in nics if not nic.get("missing")}
+    names = (port.interface, port.master)
+    by_name = {nic["interfaceName"]: nic for nic in nics if nic["interfaceName"] in names and not nic.get("missing")}
     if port.interface not in by_name:
         return ""
     # Its VFs are lent, and it stays.

@@ -39,6 +39,7 @@ class Selector:
         self, network: Network, ledger: Ledger, context: PlanContext, members: list[Host], setup: NicSetup
     ) -> None:
         self._network, self._context, self._setup = network, context, setup
+        self._versions = [subnet.version for subnet in network.subnets]
         self._current = {rail.key: rail.blocks for rail in ledger.rails}
         for name in {network.spec.get("deviceClass", ""), *(rail.device_class for rail in network.rails)} - {""}:
             if name not in context.device_classes:
@@ -74,7 +75,8 @@ class Selector:
             candidates = [
                 nic
                 for nic, networks in nics
-                if self._matches(rail, nic, networks) and self._may_serve(rail, nic, by_name, held)
+                if rail.network is None or rail.network in networks
+                if self._matches(rail, nic) and self._may_serve(rail, nic, by_name, held)
             ]
             candidates = narrowed(candidates, rail, host)
             if not candidates:
@@ -84,16 +86,17 @@ class Selector:
                 link, setup = self._setup.prepare(rail, host, nic, held)
                 _check_link(self._network, nic | Nic(mtu=link["mtu"]) if "mtu" in link else nic, by_name)
                 port = self._port(rail, link, host, held)
-                result.ports[rail.key] = port._replace(interface=nic["interfaceName"], setup=setup)
+                result.ports[rail.key] = port._replace(interface=nic["interfaceName"], setup=setup) if setup else port
             except Unusable as problem:
                 # A dead link takes its addresses and routes with it.
                 cause = link_fault(candidates[0], self._network.plugin_type) if len(candidates) == 1 else ""
                 cause = "" if rail.settings and not candidates[0].get("adminUp", True) else cause
                 (result.dead_links if cause else result.problems)[rail.key] = cause or str(problem)
             else:
-                result.kept |= {rail.key} if "leftOut" in nic and not self._network.rails else set()
+                if "leftOut" in nic and not self._network.rails:
+                    result.kept.add(rail.key)
         chosen = {key: port.master for key, port in result.ports.items()}
-        for key, interface in chosen.items():
+        for key, interface in chosen.items() if len(set(chosen.values())) < len(chosen) else ():
             rivals = [other for other in chosen if chosen[other] == interface]
             if len(rivals) > 1:
                 del result.ports[key]
@@ -127,7 +130,7 @@ class Selector:
         return is_working and (6 if ":" in port.address else 4) in versions
 
     def _discover(self, ledger: Ledger, members: list[Host]) -> tuple[RailSpec, ...]:
-        has_ipv6 = any(subnet.version == 6 for subnet in self._network.subnets)
+        has_ipv6 = 6 in self._versions
         seen = Counter(
             network
             for host in members
@@ -172,10 +175,9 @@ class Selector:
         is_held = bool(held and held.port.interface == nic["interfaceName"])
         return is_held or (rail.network in self._established and not unfit_for_rail(nic, by_name))
 
-    def _matches(self, rail: RailSpec, nic: Nic, networks: list[Range]) -> bool:
-        if rail.network and rail.network not in networks:
-            return False
-        supernet = None if rail.takes_bare_nics else rail.supernet
+    def _matches(self, rail: RailSpec, nic: Nic) -> bool:
+        """The selectors other than the rail's exact network."""
+        supernet = rail.supernet and (None if rail.takes_bare_nics else rail.supernet)
         if supernet and not any(supernet.covers(address_of(text)) for text in stable_addresses(nic)):
             return False
         ipam = self._network.ipam
@@ -193,25 +195,28 @@ class Selector:
 
     def _in_class(self, nic: Nic, rails_own: str) -> bool:
         name = rails_own or self._network.spec.get("deviceClass")
+        if not name:
+            return True
         vendor, product = pci_id(nic.get("vendor", "")), pci_id(nic.get("product", ""))
-        return not name or bool({(vendor, product), (vendor, "")} & self._context.device_classes[name])
+        return bool({(vendor, product), (vendor, "")} & self._context.device_classes[name])
 
     def _port(self, rail: RailSpec, nic: Nic, host: Host, held: Block | None) -> Port:
         network, name = self._network, nic["interfaceName"]
-        own = {version: _own_address(rail, nic, version, host, held) for version in (4, 6)}
+        own = _own_addresses(rail, nic, host, held)
         if not network.has_blocks:
             lent = [
                 text for text in own.values() if text and not is_link_local(text) and network.ipam["type"] == HOST_IPAM
             ]
             return Port(name, own[4].partition("/")[0], "", _pods_gateways(rail, nic, lent), tuple(lent))
-        versions = [subnet.version for subnet in network.subnets] or [network_of(rail.net_address).version]
+        versions = self._versions or [network_of(rail.net_address).version]
         for version in versions if network.is_routed else ():
             if not own[version]:
                 raise Unusable(
                     f"{name} has no IPv{version} address for peers to route to. Add one, as with host.subnet, "
                     "or use vlanMode l2."
                 )
-        gateways = (_gateway(rail, nic, own[version]) for version in versions if own[version])
+        has_gateways = rail.gateways or rail.gateway not in ("", "block")
+        gateways = [_gateway(rail, nic, own[version]) for version in versions if own[version]] if has_gateways else []
         global6 = "" if not own[6] or is_link_local(own[6]) else own[6]
         # On an IPv6 rail, a single IPv4 address is a floating one.
         is_floating = (
@@ -243,6 +248,8 @@ def _refuse_shared_addresses(key: str, selections: dict[str, Selection]) -> None
 
 
 def _only(candidates: list[Nic], by_name: dict[str, Nic]) -> Nic:
+    if len(candidates) == 1:
+        return candidates[0]
     # A bond's ports share its PCI address, and cannot carry pods themselves.
     usable = [nic for nic in candidates if not is_port(nic, by_name) and not nic.get("transient")] or candidates
     if len(usable) > 1:
@@ -271,12 +278,20 @@ def _check_link(network: Network, nic: Nic, by_name: dict[str, Nic]) -> None:
         )
 
 
-def _own_address(rail: RailSpec, nic: Nic, version: int, host: Host, held: Block | None) -> str:
-    """The stable address on the rail's network, else a global one, else for IPv6 the link-local one."""
-    found = [text for text in stable_addresses(nic) if address_of(text).version == version]
-    found = [text for text in found if version == 6 or not is_link_local(text)]
-    if len(found) < 2:
-        return found[0] if found else ""
+def _own_addresses(rail: RailSpec, nic: Nic, host: Host, held: Block | None) -> dict[int, str]:
+    """By IP version, the NIC's stable address, or nothing. Only for IPv6 may it be link-local."""
+    found: dict[int, list[str]] = {4: [], 6: []}
+    for text in stable_addresses(nic):
+        if ":" in text or not is_link_local(text):
+            found[6 if ":" in text else 4].append(text)
+    return {
+        version: _best_address(texts, rail, nic, host, held) if texts[1:] else "".join(texts)
+        for version, texts in found.items()
+    }
+
+
+def _best_address(found: list[str], rail: RailSpec, nic: Nic, host: Host, held: Block | None) -> str:
+    """Returns the one on the rail's network, else a global one."""
     home = rail.network or rail.supernet
     recorded = (held.port.address, held.port.address6) if held else ()
     endings = {ending(text) for text in (nic.get("hostIP", ""), *host.internal_ips)}
@@ -293,7 +308,7 @@ def _own_address(rail: RailSpec, nic: Nic, version: int, host: Host, held: Block
         )
 
     # The kernel lists IPv6 addresses from the newest.
-    return min(found if version == 4 else reversed(found), key=rank)
+    return min(reversed(found) if ":" in found[0] else found, key=rank)
 
 
 def _pods_gateways(rail: RailSpec, nic: Nic, lent: list[str]) -> tuple[str, ...]:

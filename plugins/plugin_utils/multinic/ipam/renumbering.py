@@ -37,12 +37,14 @@ def refit(network: Network, ledger: Ledger, context: PlanContext) -> list[tuple[
         else:
             ledger.rails.remove(rail)
         for block in list(rail.blocks.values()):
-            if allocator and allocator.fits(block):
-                ledger.former += _newly_excluded(network, was_excluded, rail, block, context.now)
-                # Adding IPv6 moves nothing.
-                rail.blocks[block.node] = replace(block, prefixes=allocator.prefixes(block.index))
-            else:
+            prefixes = allocator.refitted(block) if allocator else None
+            if prefixes is None:
                 displaced.append((rail, rail.blocks.pop(block.node)))
+                continue
+            if network.excluded.ranges:
+                ledger.former += _newly_excluded(network, was_excluded, rail, block, context.now)
+            if prefixes != block.prefixes:
+                rail.blocks[block.node] = replace(block, prefixes=prefixes)
     in_use = [(rail, block) for rail, block in displaced if block.is_active]
     uses = context.usage.of(network.name)
     advice = _split_advice(network, ledger)

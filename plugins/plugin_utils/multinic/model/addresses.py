@@ -5,6 +5,7 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Iterable
 from functools import lru_cache
+from socket import AF_INET, AF_INET6, inet_ntop, inet_pton
 from typing import NamedTuple
 
 from ...engine.findings import Refusal, missing_library
@@ -19,6 +20,13 @@ else:
 Span = tuple[int, int]
 # The size of a /30, which like anything smaller joins no more than two ends.
 POINT_TO_POINT = 4
+# Enough for the blocks and NICs of 5,000 nodes on 8 rails.
+_CACHED = 1 << 18
+# By IP version: the address family, and the size of a prefix by what follows its address.
+_FAMILIES = {
+    version: (family, {"": 1} | {f"/{length}": 1 << bits - length for length in range(bits + 1)})
+    for version, family, bits in ((4, AF_INET, 32), (6, AF_INET6, 128))
+}
 
 
 class Range(NamedTuple):
@@ -44,7 +52,7 @@ class Range(NamedTuple):
         return _cidr(self)
 
     def text(self, value: int) -> str:
-        return str(netaddr.IPAddress(value, 4 if self.version == 4 else 6))
+        return inet_ntop(AF_INET, value.to_bytes(4)) if self.version == 4 else str(netaddr.IPAddress(value, 6))
 
     def cidrs(self) -> list[str]:
         return [str(found) for found in netaddr.iprange_to_cidrs(self.text(self.first), self.text(self.last))]
@@ -57,10 +65,11 @@ class Range(NamedTuple):
 
     def block(self, index: int, bits: int) -> Range:
         """The index-th of the prefixes that are `bits` longer."""
-        if bits > self.host_bits or not 0 <= index < 1 << bits:
+        version, first, last = self
+        size = last - first + 1 >> bits
+        if not size or not 0 <= index < 1 << bits:
             raise Refusal(f"{self.cidr} has no block {index} of {bits} bits.")
-        size = self.size >> bits
-        return Range(self.version, self.first + index * size, self.first + (index + 1) * size - 1)
+        return Range(version, first + index * size, first + (index + 1) * size - 1)
 
     def blocks_touched(self, other: Range, bits: int) -> Span | None:
         if not self.overlaps(other):
@@ -71,15 +80,17 @@ class Range(NamedTuple):
 
 class RangeSet:
     def __init__(self, ranges: Iterable[Range] = ()) -> None:
-        self.ranges: list[Range] = []
-        for found in sorted(ranges):
-            before = self.ranges[-1] if self.ranges else None
-            if before and before.version == found.version and found.first <= before.last + 1:
-                self.ranges[-1] = before._replace(last=max(before.last, found.last))
-            else:
-                self.ranges.append(found)
+        merged: list[list[int]] = []
+        for version, first, last in sorted(ranges):
+            if not merged or merged[-1][0] != version or merged[-1][2] + 1 < first:
+                merged.append([version, first, last])
+            elif merged[-1][2] < last:
+                merged[-1][2] = last
+        self.ranges = [Range(*found) for found in merged]
 
     def inside(self, outer: Range) -> list[Range]:
+        if not self.ranges:
+            return []
         start = bisect_left(self.ranges, (outer.version, outer.first), key=lambda found: (found.version, found.last))
         end = bisect_left(self.ranges, (outer.version, outer.last + 1), key=lambda found: (found.version, found.first))
         return [
@@ -107,16 +118,28 @@ class RangeSet:
         return [(low, high) for low, high in spans if low <= high]
 
 
-@lru_cache(maxsize=1 << 17)
+@lru_cache(maxsize=_CACHED)
 def _cidr(prefix: Range) -> str:
     return f"{prefix.text(prefix.first)}/{prefix.length}"
 
 
-@lru_cache(maxsize=1 << 17)
+@lru_cache(maxsize=_CACHED)
 def network_of(text: str) -> Range:
     """The prefix that an address, or an address with a length, lies in. Raises ValueError."""
     if not HAS_NETADDR:
         raise missing_library("netaddr")
+    try:
+        # A fleet has 100,000 of these, and netaddr takes six times as long over each.
+        address, slash, length = text.partition("/")
+        version = 6 if ":" in address else 4
+        family, sizes = _FAMILIES[version]
+        value, size = int.from_bytes(inet_pton(family, address)), sizes[slash + length]
+    except (AttributeError, KeyError, OSError, ValueError):
+        return _with_a_netmask(text)
+    return Range(version, value & -size, value | size - 1)
+
+
+def _with_a_netmask(text: str) -> Range:
     try:
         found = netaddr.IPNetwork(text)
     except (netaddr.AddrFormatError, TypeError) as error:
@@ -129,7 +152,7 @@ def address_of(text: str) -> Range:
 
 
 def is_link_local(text: str) -> bool:
-    return any(network_of(prefix).covers(address_of(text)) for prefix in ("169.254.0.0/16", "fe80::/10"))
+    return network_of("fe80::/10").covers(address_of(text)) if ":" in text else text.startswith("169.254.")
 
 
 def is_address(text: str) -> bool:

@@ -172,8 +172,10 @@ def nic_addresses(nic: Nic) -> list[str]:
     """With prefix lengths. A hand-written HostInterface may have only upstream's two fields."""
     if "addresses" in nic:
         return list(nic["addresses"])
-    length = nic.get("netAddress", "").partition("/")[2]
-    return ["/".join(filter(None, (nic["hostIP"], length)))] if nic.get("hostIP") else []
+    address, length = nic.get("hostIP"), nic.get("netAddress", "").partition("/")[2]
+    if not address:
+        return []
+    return [f"{address}/{length}" if length else address]
 
 
 def nic_networks(nic: Nic) -> list[Range]:
@@ -181,13 +183,17 @@ def nic_networks(nic: Nic) -> list[Range]:
 
 
 def nic_mistake(nic: Nic) -> str | None:
-    written = {key: [nic[key]] for key in ("netAddress", "hostIP") if nic.get(key)}
-    listed = {"addresses": nic.get("addresses", []), "gateways": nic.get("gateways", [])}
-    for key, texts in (written | listed).items():
+    def mistake(key: str, text: str, example: str = "10.0.1.7") -> str:
+        return f"{key} of {nic['interfaceName']} is {text!r}. Write it like {example}."
+
+    if (text := nic.get("netAddress")) and not ("/" in text and is_address(text)):
+        return mistake("netAddress", text, "10.0.1.0/24")
+    if (text := nic.get("hostIP")) and ("/" in text or not is_address(text)):
+        return mistake("hostIP", text)
+    for key, texts in (("addresses", nic.get("addresses", ())), ("gateways", nic.get("gateways", ()))):
         for text in texts:
-            if not is_address(text) or (key == "hostIP" and "/" in text) or (key == "netAddress" and "/" not in text):
-                example = "10.0.1.0/24" if key == "netAddress" else "10.0.1.7"
-                return f"{key} of {nic['interfaceName']} is {text!r}. Write it like {example}."
+            if not is_address(text):
+                return mistake(key, text)
     return None
 
 

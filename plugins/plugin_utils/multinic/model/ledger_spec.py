@@ -46,25 +46,29 @@ def rail_entry(ledger: Ledger, rail: Rail, blocks: list[Block]) -> Obj:
 
 
 def _host_entry(ledger: Ledger, block: Block) -> Obj:
-    upstream = {
+    port = block.port
+    entry: Obj = {
         "hostIndex": block.index,
         "hostName": block.node,
-        "interfaceName": block.port.interface,
-        "hostIP": block.port.address,
+        "interfaceName": port.interface,
+        "hostIP": port.address,
         "podCIDR": _first(block.prefixes),
     }
-    ours = {
-        "ippool": pool_name(ledger.name, block.prefixes[0]) if block.prefixes else "",
-        "lentAddresses": list(block.port.lent_addresses),
-        "podCIDR6": _second(block.prefixes),
-        "hostIP6": block.port.address6,
-        "gateways": list(block.port.gateways),
-        "pending": block.pending or None,
-        "cleaned": block.cleaned or None,
-        "retiredAt": _time_text(block.retired_at),
-        "successor": block.successor,
-    }
-    return upstream | drop_empty(ours) | ({"host": _setup_entry(block.port.setup)} if block.port.setup else {})
+    ours = (
+        ("ippool", block.prefixes and pool_name(ledger.name, block.prefixes[0])),
+        ("lentAddresses", list(port.lent_addresses)),
+        ("podCIDR6", _second(block.prefixes)),
+        ("hostIP6", port.address6),
+        ("gateways", list(port.gateways)),
+        ("pending", block.pending),
+        ("cleaned", block.cleaned),
+        ("retiredAt", _time_text(block.retired_at)),
+        ("successor", block.successor),
+    )
+    for key, value in ours:
+        if value:
+            entry[key] = value
+    return entry | {"host": _setup_entry(port.setup)} if port.setup else entry
 
 
 def former_entry(old: FormerBlock) -> Obj:
@@ -155,7 +159,7 @@ def _parse_rail(entry: Obj) -> Rail:
 
 
 def _prefixes(entry: Obj, key: str) -> tuple[Range, ...]:
-    return tuple(network_of(text) for text in (entry[key], entry.get(f"{key}6")) if text)
+    return tuple([network_of(text) for text in (entry[key], entry.get(key + "6")) if text])
 
 
 def _first(prefixes: tuple[Range, ...]) -> str:

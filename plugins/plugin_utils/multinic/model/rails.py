@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import Any
 
 from ....module_utils.contract import DNS_LABEL, Nic
@@ -43,12 +44,12 @@ class RailSpec:
     # From its own and the network's host and vlan. None where the NIC is left as it is.
     settings: NicSettings | None = None
 
-    @property
+    @cached_property
     def net_address(self) -> str:
         prefix = self.network or self.supernet or (self.settings.own_subnet if self.settings else None)
         return prefix.cidr if prefix else ""
 
-    @property
+    @cached_property
     def key(self) -> str:
         return self.name or self.net_address
 

@@ -83,12 +83,13 @@ def release_confirmed_blocks(
             and subject not in outcome.blocked
         ):
             live = outcome.written.get(network.ledger_ref) or plan.live[network.ledger_ref]
+            recorded = ledger.copy()
             _release_confirmed(network, ledger, plan.context, results, deleted)
             has_failed = any(subject in (failed.change.subject, failed.change.scope) for failed in outcome.failed)
             if network.state is NetworkState.TERMINATING and not ledger.nodes() and not has_failed:
                 ledgers += changes.delete(ROLE.name, LEDGER, live, subject)
             else:
-                ledgers += record_ledger(network, live, plan.context)
+                ledgers += record_ledger(network, live, plan.context) if ledger != recorded else []
                 findings += _reservations(network, ledger, plan.context)
     return [ledgers, _forgotten_hosts(plan, outcome)], findings
 
