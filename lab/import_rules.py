@@ -22,7 +22,7 @@ LAYERS = {
     ),
 }
 # Everything else under plugin_utils is pure: no I/O, no clock and no Ansible.
-EFFECTFUL = (SITE, *(f"{ENGINE}.{folder}" for folder in ("api", "run", "transport", "ansible")))
+EFFECTFUL = ("plugin_utils.__init__", SITE, *(f"{ENGINE}.{folder}" for folder in ("api", "run", "transport", "ansible")))
 ROLE_EFFECTS = ("steps", "transport")
 PURE_LIBRARIES = frozenset(
     {
@@ -59,6 +59,7 @@ PURE_PARTS = (
 )
 PURE_NODE_CODE = tuple(f"module_utils.{name}" for name in ("contract", "common", "nic_kinds", "lldp_frames"))
 IMPURE_CALLS = frozenset({"open", "print", "input", "eval", "exec", "__import__", "now", "utcnow", "today"})
+FOR_BYTECODE = ("importlib.util.MAGIC_NUMBER", "importlib.machinery.SourceFileLoader")
 CREDENTIALS = f"{ENGINE}.api.credentials"
 
 
@@ -124,7 +125,7 @@ def _external_rule(module: str, target: str) -> str | None:
         wiring = _under(module, "modules") and _under(target, "ansible.module_utils")
         if library not in sys.stdlib_module_names and not wiring:
             return "code that runs on nodes uses the standard library alone"
-    if _under(module, ENGINE) and library == "importlib" and target != "importlib.util.MAGIC_NUMBER":
+    if _under(module, ENGINE) and library == "importlib" and target not in FOR_BYTECODE:
         return "the engine knows no role, not even by name"
     if _under(target, "kubernetes", "ansible_collections.kubernetes") and module != CREDENTIALS:
         return f"only {CREDENTIALS} may"

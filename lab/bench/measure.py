@@ -34,6 +34,8 @@ class Figures:
 def measure(api: ApiServer, command: list[str]) -> Figures:
     temporary = {"ANSIBLE_LOCAL_TEMP": str(api.home / "local"), "ANSIBLE_REMOTE_TMP": str(api.home / "remote")}
     environment = os.environ | temporary | {"KUBECONFIG": str(api.kubeconfig), "KUBECACHEDIR": str(api.home / "cache")}
+    # As Python does unless it is told otherwise, and as the image has it.
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)
     mark, samples, done = api.audit.mark(), [0], threading.Event()
     with tempfile.TemporaryFile("w+") as log:
         started = time.monotonic()

@@ -24,7 +24,7 @@ from ..api.credentials import connect
 from ..api.progress import Progress
 from ..findings import Refusal, RunError
 from ..hosts.matching import Visit
-from ..intent.documents import parse, resolve_scalars
+from ..intent.documents import parse_own
 from ..intent.options import checked_options
 from ..kube.changes import Change
 from ..report.summary import diffs, printable
@@ -335,12 +335,12 @@ def keep_credentials_back(action: ActionBase) -> None:
 @cache
 def argument_spec(text: str) -> dict[str, Any]:
     """Returns the options of a module's DOCUMENTATION, with those of its fragments."""
-    documentation = resolve_scalars(parse(text.encode(), "DOCUMENTATION")[0])
+    documentation = parse_own(text)[0]
     options = documentation.get("options", {})
     for reference in documentation["extends_documentation_fragment"]:
         namespace, collection, fragment, *part = reference.split(".")
         text = getattr(
             fragment_loader.get(f"{namespace}.{collection}.{fragment}"), "".join(part).upper() or "DOCUMENTATION"
         )
-        options |= resolve_scalars(parse(text.encode(), reference)[0])["options"]
+        options |= parse_own(text)[0]["options"]
     return {name: {key: option[key] for key in _SPEC_KEYS if key in option} for name, option in options.items()}

@@ -11,6 +11,7 @@ import json
 import marshal
 import shlex
 import zipfile
+from importlib.machinery import SourceFileLoader
 from importlib.util import MAGIC_NUMBER
 from pathlib import Path
 from typing import Any
@@ -81,10 +82,10 @@ def _code(workspace: Workspace) -> bytes:
 
 def _archive() -> bytes:
     stream = io.BytesIO()
-    with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as archive:
+    with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr(f"{_PACKAGE}/__init__.py", "")
         for path in Path(module_work.__file__).parent.glob("[a-z]*.py"):
             name, source = f"{_PACKAGE}/{path.name}", path.read_bytes()
             archive.writestr(name, source)
-            archive.writestr(f"{name}c", _UNCHECKED + marshal.dumps(compile(source, name, "exec", dont_inherit=True)))
+            archive.writestr(f"{name}c", _UNCHECKED + marshal.dumps(SourceFileLoader(name, str(path)).get_code(name)))
     return stream.getvalue()

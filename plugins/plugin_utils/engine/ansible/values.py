@@ -12,7 +12,7 @@ from ansible.errors import AnsibleFilterError
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
 from ..findings import Refusal, RunError
-from ..intent.documents import check_size, parse, resolve_scalars
+from ..intent.documents import check_size, parse_own
 from ..intent.options import checked_options
 from ..kube.objects import Obj
 from ..report.summary import printable
@@ -87,4 +87,4 @@ def _filter_parameter(function: str, name: str, value: Any) -> Any:
 @cache
 def _filter_options(function: str) -> Obj:
     path = COLLECTION / "plugins" / "filter" / f"{function}.yml"
-    return dict(resolve_scalars(parse(path.read_bytes(), str(path))[0])["DOCUMENTATION"]["options"])
+    return dict(parse_own(path.read_bytes())[0]["DOCUMENTATION"]["options"])

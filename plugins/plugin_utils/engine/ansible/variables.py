@@ -12,7 +12,7 @@ from typing import Any
 from ansible.errors import AnsibleError, AnsibleValueOmittedError
 
 from ..findings import Finding, warning
-from ..intent.documents import parse, resolve_scalars
+from ..intent.documents import parse_own
 from ..kube.objects import Obj
 from ..run.sources import COLLECTION
 from .values import plain_input, validated
@@ -25,7 +25,7 @@ _SPECS = "meta/argument_specs.yml"
 @cache
 def declared_variables(role: str) -> Obj:
     path = COLLECTION / "roles" / role / _SPECS
-    return dict(resolve_scalars(parse(path.read_bytes(), str(path))[0])["argument_specs"]["main"]["options"])
+    return dict(parse_own(path.read_bytes())[0]["argument_specs"]["main"]["options"])
 
 
 def own_role(variables: Mapping[str, Any]) -> str:

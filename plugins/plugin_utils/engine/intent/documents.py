@@ -97,6 +97,11 @@ def parse(data: bytes, origin: str) -> list[Any]:
         raise RunError(f"{origin} is not valid YAML or JSON: {str(error).splitlines()[0]}.") from None
 
 
+def parse_own(data: bytes | str) -> list[Any]:
+    """Returns every document of a file of the collection's, which needs none of the checks."""
+    return list(yaml.load_all(data, _SafeLoader))
+
+
 def check_size(value: Any, origin: str, times: int = 1) -> None:
     """Raises if a value that Ansible has read, whose parts may be aliases, is `times` past the limits of a file."""
     pending, size, values = [(value, 0)], 0, 0

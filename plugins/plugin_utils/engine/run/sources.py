@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..findings import RunError, StoppedBeforeWrite
-from ..intent.documents import MAX_BYTES, check_size, flatten, parse, resolve_scalars
+from ..intent.documents import MAX_BYTES, check_size, flatten, parse, parse_own
 from ..intent.manifests import Manifests, schemas_of
 from ..kube.objects import Obj
 from ..role import Role
@@ -23,7 +23,7 @@ SUFFIXES = (".yaml", ".yml", ".json")
 @cache
 def shipped_crds(role: str) -> list[Obj]:
     files = sorted((COLLECTION / "roles" / role / "files" / "crds").glob("*.yml"))
-    return [resolve_scalars(document) for path in files for document in flatten(parse(path.read_bytes(), str(path)))]
+    return [document for path in files for document in flatten(parse_own(path.read_bytes()))]
 
 
 @cache
@@ -31,7 +31,7 @@ def collection_version() -> str:
     built = COLLECTION / "MANIFEST.json"
     if built.exists():
         return str(json.loads(built.read_text())["collection_info"]["version"])
-    return str(parse((COLLECTION / "galaxy.yml").read_bytes(), "galaxy.yml")[0]["version"])
+    return str(parse_own((COLLECTION / "galaxy.yml").read_bytes())[0]["version"])
 
 
 def load_manifests(role: Role, entries: list[Any]) -> Manifests:
