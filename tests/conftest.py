@@ -19,8 +19,9 @@ from tests.support.site import Site  # noqa: E402
 
 # Cloud SDKs would ask an instance-metadata address for credentials.
 os.environ.update(ALIBABA_CLOUD_ECS_METADATA_DISABLED="true", AWS_EC2_METADATA_DISABLED="true")
-# The lab's Go programs are short-lived, and would spend a quarter of their time collecting garbage.
-os.environ.update(GOGC="500", GOMEMLIMIT="768MiB")
+# The lab's Go programs are short-lived, and would spend a quarter of their time collecting garbage. The workers keep
+# the cores busy, so a second thread would only spin.
+os.environ.update(GOGC="500", GOMEMLIMIT="768MiB", GOMAXPROCS="1")
 os.environ["PYTHONPATH"] = str(CHECKOUT / "tests/support/quick_start")
 
 settings.register_profile(

@@ -69,15 +69,15 @@ def _basics(link: Link, by_number: dict[int, Link]) -> dict[str, Any]:
 
 def _usable_addresses(link: Link) -> list[ipaddress.IPv4Interface | ipaddress.IPv6Interface]:
     """The likeliest to be the node's own comes first."""
+    parsed = {text: ipaddress.ip_interface(text) for text in link.addresses}
 
     def rank(text: str) -> tuple[bool, bool, int, int]:
-        found, place = ipaddress.ip_interface(text), link.addresses.index(text)
+        found, place = parsed[text], link.addresses.index(text)
         # The kernel lists IPv4 addresses from the oldest, and IPv6 ones from the newest.
         age = place if found.version == 4 else -place
         return found.network.num_addresses == 1, text in link.floating, found.version, age
 
-    addresses = map(ipaddress.ip_interface, sorted(link.addresses, key=rank))
-    return [found for found in addresses if not found.ip.is_link_local]
+    return [parsed[text] for text in sorted(link.addresses, key=rank) if not parsed[text].ip.is_link_local]
 
 
 def _members(link: Link, by_number: dict[int, Link]) -> list[Link]:

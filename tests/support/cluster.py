@@ -24,7 +24,7 @@ from tests.support.proxy import Proxy
 
 
 def defaults_of(role):
-    written = yaml.safe_load((CHECKOUT / "roles" / role / "defaults/main.yml").read_text())
+    written = yaml.load((CHECKOUT / "roles" / role / "defaults/main.yml").read_text(), yaml.CSafeLoader)
     return {name.removeprefix(f"{role}_"): value for name, value in written.items()}
 
 

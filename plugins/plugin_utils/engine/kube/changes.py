@@ -148,11 +148,13 @@ def is_patched(stored: Obj, change: Change) -> bool:
 
 
 def contains(live: Any, desired: Any) -> bool:
+    if live == desired:
+        return True
     if isinstance(desired, dict):
         return isinstance(live, dict) and all(key in live and contains(live[key], desired[key]) for key in desired)
     if isinstance(desired, list):
         return isinstance(live, list) and len(live) == len(desired) and all(map(contains, live, desired))
-    return bool(live == desired)
+    return False
 
 
 def surplus(live: Obj, desired: Obj) -> Obj:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import json
 import re
-from copy import deepcopy
 
 from ....module_utils.contract import FORMAT
 from ..findings import RunError, join_names
@@ -27,18 +27,23 @@ def plan_crds(role: str, shipped: list[Obj], live: dict[Ref, Obj], version: str)
         ref = CRD.ref(crd)
         current = live.get(ref)
         if current and belongs_to_argo(current):
-            lacking = _merge_versions(deepcopy(current), crd)
+            lacking = _merge_versions(_copy(current), crd)
             if lacking:
                 raise RunError(
                     f"{ref} belongs to Argo CD and lacks {join_names(lacking)}. Sync this collection's CRDs first."
                 )
         elif not current or _order(annotations_of(current).get(VERSION_ANNOTATION, "")) <= _order(version):
-            desired = with_metadata(deepcopy(crd), None, {FORMAT_ANNOTATION: str(FORMAT), VERSION_ANNOTATION: version})
+            desired = with_metadata(_copy(crd), None, {FORMAT_ANNOTATION: str(FORMAT), VERSION_ANNOTATION: version})
             if current:
                 # Stored objects may use any field of the installed CRD.
                 _merge_versions(desired, current)
             planned += changes.apply(role, CRD, desired, current, str(ref))
     return planned
+
+
+def _copy(crd: Obj) -> Obj:
+    """Several times as fast as deepcopy."""
+    return dict(json.loads(json.dumps(crd)))
 
 
 def _merge_versions(into: Obj, other: Obj) -> list[str]:
