@@ -22,7 +22,11 @@ LAYERS = {
     ),
 }
 # Everything else under plugin_utils is pure: no I/O, no clock and no Ansible.
-EFFECTFUL = ("plugin_utils.__init__", SITE, *(f"{ENGINE}.{folder}" for folder in ("api", "run", "transport", "ansible")))
+EFFECTFUL = (
+    "plugin_utils.__init__",
+    SITE,
+    *(f"{ENGINE}.{folder}" for folder in ("api", "run", "transport", "ansible")),
+)
 ROLE_EFFECTS = ("steps", "transport")
 PURE_LIBRARIES = frozenset(
     {

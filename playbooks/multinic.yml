@@ -4,5 +4,9 @@
   hosts: multinic_nodes:localhost
   gather_facts: false
   strategy: ansible.builtin.linear
-  roles:
-    - multinic.gitops.multinic
+  tasks:
+    - name: Converge
+      ansible.builtin.import_role:
+        name: multinic.gitops.multinic
+        # The role checks its variables itself, once. Ansible would start a worker for that on every host.
+        rolespec_validate: false

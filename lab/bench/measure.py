@@ -34,6 +34,7 @@ class Figures:
 def measure(api: ApiServer, command: list[str]) -> Figures:
     temporary = {"ANSIBLE_LOCAL_TEMP": str(api.home / "local"), "ANSIBLE_REMOTE_TMP": str(api.home / "remote")}
     environment = os.environ | temporary | {"KUBECONFIG": str(api.kubeconfig), "KUBECACHEDIR": str(api.home / "cache")}
+    environment["ANSIBLE_SSH_CONTROL_PATH_DIR"] = tempfile.mkdtemp()
     # As Python does unless it is told otherwise, and as the image has it.
     environment.pop("PYTHONDONTWRITEBYTECODE", None)
     mark, samples, done = api.audit.mark(), [0], threading.Event()

@@ -17,6 +17,9 @@ from lab.paths import LabError
 
 LOCAL_NODES, SSH_NODES, RUNS = 100, 20, 3
 
+# Its default. Each command has a directory of its own for the connections, and so starts with none.
+ANSIBLES_SSH_ARGS = "-C -o ControlMaster=auto -o ControlPersist=60s"
+
 
 class Seconds(NamedTuple):
     first: float
@@ -48,6 +51,7 @@ def _on_a_new_fleet(count: int, over_ssh: bool) -> Seconds:
             servers = stack.enter_context(closing(sshd.SshServers(fabric)))
             for name, node in fabric.nodes.items():
                 hosts[name] |= servers.variables(node) | {"ansible_python_interpreter": sys.executable}
+                hosts[name]["ansible_ssh_args"] += f" {ANSIBLES_SSH_ARGS}"
         command = main_job(api, "node", hosts)
         commands = (command, command, one_task(api, "ping", "all"))
         seconds = Seconds(*(measure(api, one).seconds for one in commands))

@@ -9,4 +9,7 @@
 
 - name: Probe the batch
   ansible.builtin.include_tasks: probe.yml
-  when: multinic_verify_batches | bool and not ansible_check_mode
+  when: __multinic_probes
+  run_once: "{{ not __multinic_probes }}" # noqa: run-once[task]
+  vars:
+    __multinic_probes: "{{ multinic_verify_batches | bool and not ansible_check_mode }}"

@@ -6,6 +6,8 @@
 
     - name: Roll out to the nodes that differ
       ansible.builtin.include_tasks: batch.yml
+      # With nothing to include, one host can find that out for all.
+      run_once: "{{ not __multinic_planned.batches }}" # noqa: run-once[task]
       loop: "{{ range(__multinic_planned.batches | length) | list }}"
       loop_control:
         loop_var: __multinic_batch

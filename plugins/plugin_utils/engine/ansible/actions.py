@@ -17,7 +17,7 @@ from ansible import constants
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.plugins.action import ActionBase
 from ansible.plugins.action.normal import ActionModule as ModuleAction
-from ansible.plugins.loader import fragment_loader
+from ansible.plugins.loader import filter_loader, fragment_loader
 
 from ..api.client import Client
 from ..api.credentials import connect
@@ -216,8 +216,9 @@ class NodeStep(Step):
     _requires_connection = True
 
     def __init_subclass__(cls) -> None:
-        # Ansible imports a plugin before it forks a worker for each host, so those inherit what is parsed here.
+        # Ansible imports a plugin before it forks a worker for each host, so those inherit what is loaded here.
         argument_spec(cls.DOCUMENTATION)
+        filter_loader.get("default")
         for role in cls.place.roles if cls.place else ():
             declared_variables(role)
 

@@ -231,7 +231,9 @@ class _Assigner:
         network, context, allocator = self._network, self._context, BlockAllocator(self._network, rail)
         ports = {node: block.port for node, block in displaced.items() if not context.is_gone(node)}
         ports = {node: port for node, port in ports.items() if node in self._selections or context.hosts[node].paused}
-        ports |= {node: port for node in self._selections if node not in rail.blocks and (port := self._port(node, rail.key))}
+        ports |= {
+            node: port for node in self._selections if node not in rail.blocks and (port := self._port(node, rail.key))
+        }
         replacements = {new for old, new in context.variables.replace_nodes.items() if old in rail.blocks}
         new_nodes = {node: port for node, port in ports.items() if node not in rail.blocks and node not in replacements}
 

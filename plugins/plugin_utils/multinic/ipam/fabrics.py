@@ -33,7 +33,11 @@ def classify(hosts: list[Host]) -> None:
 def stable_addresses(nic: Nic) -> list[str]:
     """Without the /32 and /128 that keepalived and kube-vip put beside a NIC's own address."""
     addresses = nic_addresses(nic)
-    singles = [text for text in addresses if network_of(text).size == 1] if addresses[1:] or "floatingAddresses" in nic else []
+    singles = (
+        [text for text in addresses if network_of(text).size == 1]
+        if addresses[1:] or "floatingAddresses" in nic
+        else []
+    )
     if not singles:
         return addresses
     wide = {address_of(text).version for text in addresses if text not in singles and not is_link_local(text)}
