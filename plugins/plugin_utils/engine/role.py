@@ -33,6 +33,8 @@ class Role:
     intent: tuple[Kind, ...]
     # Every kind that the planner reads, in the order of listing.
     reads: tuple[Kind, ...]
+    # Those of them whose place in that order does not matter.
+    reads_in_any_order: tuple[Kind, ...] = ()
     # Other kinds of the role's API group: in a manifest they are skipped, not taken for a misspelling.
     other_kinds: tuple[str, ...] = ()
     # Rewrites a document before its schema is checked. None means that it is not intent.

@@ -2,19 +2,44 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+from concurrent.futures import Future, ThreadPoolExecutor
+
 from ..findings import StoppedBeforeWrite
 from ..kube.objects import CRD, Kind, Obj, Snapshot
 from ..plan.shards import join_all
 from .client import ApiError, Client
 
+# More would only queue for the interpreter.
+_READERS = 3
 
-def read_cluster(client: Client, kinds: tuple[Kind, ...], shipped_crds: list[Obj]) -> tuple[Snapshot, list[Kind]]:
-    """Also returns the optional kinds, and those of other projects, that the cluster lacks."""
-    live: Snapshot = {CRD: {}}
-    for shipped in shipped_crds:
-        installed = client.get(CRD.ref(shipped).path)
-        if installed:
-            live[CRD][CRD.ref(shipped)] = installed
+
+def read_cluster(
+    client: Client, kinds: tuple[Kind, ...], shipped_crds: list[Obj], in_any_order: Collection[Kind] = ()
+) -> tuple[Snapshot, list[Kind]]:
+    """Also returns the optional kinds, and those of other projects, that the cluster lacks.
+
+    The kinds `in_any_order` are listed side by side. Any other is listed once all before it have been.
+    """
+    pool = ThreadPoolExecutor(_READERS)
+    try:
+        refs = [CRD.ref(shipped) for shipped in shipped_crds]
+        installed = zip(refs, pool.map(client.get, [ref.path for ref in refs]), strict=True)
+        live: Snapshot = {CRD: {ref: crd for ref, crd in installed if crd}}
+        begun = {kind: pool.submit(client.list_all, kind) for kind in in_any_order if not kind.only_with}
+        return live, _read_kinds(client, kinds, shipped_crds, begun, live)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _read_kinds(
+    client: Client,
+    kinds: tuple[Kind, ...],
+    shipped_crds: list[Obj],
+    begun: dict[Kind, Future[list[Obj]]],
+    live: Snapshot,
+) -> list[Kind]:
+    """Adds the kinds to `live`, and returns those that the cluster lacks."""
     ours = {crd["metadata"]["name"] for crd in shipped_crds}
     missing = []
     for kind in kinds:
@@ -24,7 +49,7 @@ def read_cluster(client: Client, kinds: tuple[Kind, ...], shipped_crds: list[Obj
             missing += [kind] if kind.provider or kind.optional else []
             continue
         try:
-            objects = client.list_all(kind)
+            objects = begun.pop(kind).result() if kind in begun else client.list_all(kind)
         except ApiError as error:
             # A 404 may be a passing error too, so the CRD has to agree.
             may_lack_crd = crd in ours or kind.provider
@@ -35,7 +60,7 @@ def read_cluster(client: Client, kinds: tuple[Kind, ...], shipped_crds: list[Obj
         live[kind] = {kind.ref(obj): {"apiVersion": kind.api_version, "kind": kind.name} | obj for obj in objects}
         if kind.sharding:
             live |= join_all(kind, kind.sharding, live[kind])
-    return live, missing
+    return missing
 
 
 def _is_served(client: Client, crd: str) -> bool:

@@ -139,7 +139,7 @@ class Driver:
         `observe` reads whatever else the planner needs, once the listing has shown what that is.
         """
         role, manifests, crds = self._role, self.run.manifests, shipped_crds(self._role.name)
-        live, missing = read_cluster(self.client, role.reads, crds)
+        live, missing = read_cluster(self.client, role.reads, crds, role.reads_in_any_order)
         refuse_newer_state(live)
         crd_changes = plan_crds(role.name, crds, live[CRD], collection_version())
         findings = manifests.findings + [warning("Cluster", text) for text in self.client.warnings]
@@ -180,7 +180,8 @@ class Driver:
 
     def look(self) -> View:
         """Returns the cluster overlaid with the manifests, as a planner would be given it now."""
-        live, missing = read_cluster(self.client, self._role.reads, shipped_crds(self._role.name))
+        role = self._role
+        live, missing = read_cluster(self.client, role.reads, shipped_crds(role.name), role.reads_in_any_order)
         refuse_newer_state(live)
         self.view = self._view_of(self._overlay(live, self.run.manifests.given), live, missing, hold_removals=False)
         return self.view

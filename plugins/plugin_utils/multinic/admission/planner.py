@@ -256,7 +256,7 @@ def _for_pods(prunes: list[Change]) -> list[Change]:
 def _as_published(network: str, rails: list[Rail], nads: dict[Ref, str]) -> dict[Ref, str]:
     """A deleted NAD that no run will put back must fail new pods, rather than leave them a rail short in silence."""
     resources = {ref.name: resource for ref, resource in nads.items()}
-    names = [attachment_name(network, rail) for rail in rails if rail.active()]
+    names = [attachment_name(network, rail) for rail in rails if not rail.is_idle]
     namespaces = {ref.namespace for ref in nads}
     return {Ref(NAD, name, namespace): resources.get(name, "") for name in names for namespace in namespaces} | nads
 

@@ -23,7 +23,7 @@ from ..model.addresses import address_of, is_address, network_of
 from ..model.cni_config import attachment_name
 from ..model.context import PlanContext, node_subject
 from ..model.kinds import NAD, POOL, ROLE
-from ..model.ledger import Ledger, pool_name
+from ..model.ledger import Ledger, active_nodes, pool_name
 from ..model.network_plan import NetworkPlan, NetworkState
 from ..model.usage import Usage, Use, count_pods
 from .pools import claims_from_pools
@@ -67,7 +67,7 @@ def check_start(plan: NetworkPlan, spec: Obj, context: PlanContext, templates: l
             f"spec.dataPlane is node, which offers the devices of {count_pods(running)} under new resource names, "
             "so that other pods could be given them. Stop those pods first."
         )
-    members = {block.node for rail in plan.ledger.rails for block in rail.active()} if plan.ledger else set()
+    members = active_nodes(plan.ledger.rails) if plan.ledger else set()
     if members and not any(context.hosts[node].is_configurable for node in members):
         raise Refusal(
             "spec.dataPlane is node, but this run can write files on none of the network's nodes, so new pods would "

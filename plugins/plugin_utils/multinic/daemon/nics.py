@@ -41,7 +41,7 @@ def check_rails_are_listed(network: Network, rails: list[Rail], is_new: bool, co
             raise Refusal(f"Upstream's daemon gives no pod rail {rail.key}: {reasons[0]}. {fix}")
     heard = [host for host in context.hosts.values() if host.via_daemon and network.selects(host.labels)]
     for rail in rails if is_new and heard else ():
-        if not rail.active():
+        if rail.is_idle:
             raise Refusal(
                 f"No daemon lists a NIC on rail {rail.key}. It lists only PCI NICs and VLANs on {_VLAN_PARENT}, and "
                 f"none on the default route's network. {fix}"

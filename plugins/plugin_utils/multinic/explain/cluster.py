@@ -66,7 +66,7 @@ class NetworkRecord:
     @cached_property
     def served(self) -> list[Rail]:
         """The rails that some node is on."""
-        return [rail for rail in self.rails if rail.active()]
+        return [rail for rail in self.rails if not rail.is_idle]
 
     @cached_property
     def usual(self) -> list[Rail]:

@@ -217,13 +217,13 @@ class _Assigner:
     def _retire_rail(self, rail: Rail) -> None:
         name, context = self._network.name, self._context
         uses = context.usage.of(name, rail=rail.index)
-        if rail.active() and uses and not context.allows("allow_removal_in_use", name):
+        if not rail.is_idle and uses and not context.allows("allow_removal_in_use", name):
             raise Refusal(
                 f"Rail {rail.key} is no longer in spec.rails or spec.masterNets, "
                 f"but {count_pods(uses, 'uses', 'use')} it. "
                 f"Stop them, or set multinic_allow_removal_in_use={name}."
             )
-        if rail.active() and context.hold_removals:
+        if not rail.is_idle and context.hold_removals:
             raise Refusal(f"Rail {rail.key} is not removed while the prune brake holds.")
         rail.blocks = {node: self._retired(block) for node, block in rail.blocks.items() if not block.cleaned}
 

@@ -36,9 +36,9 @@ def reserved_ranges(live: Snapshot, written: Iterable[str]) -> list[tuple[Range,
     ]
 
 
-def cluster_ranges(live: Snapshot, context: PlanContext) -> list[tuple[Range, str]]:
+def cluster_ranges(live: Snapshot, context: PlanContext, on_nodes: list[tuple[Range, str]]) -> list[tuple[Range, str]]:
     """Those, and each single address that is in use already."""
-    return [*context.reserved_ranges, *_addresses_in_use(live, context)]
+    return [*context.reserved_ranges, *_addresses_of_the_api(live), *on_nodes, *_addresses_of_pods(live)]
 
 
 def check_addresses(network: Network, in_use: list[tuple[Range, str]]) -> None:
@@ -116,17 +116,15 @@ def node_addresses(live: Snapshot, context: PlanContext) -> Iterator[tuple[Range
     """Yields every address of every Node and NIC. A machine that answers keeps its own, with or without a Node."""
     yield from _addresses_of_nodes(live)
     for host in context.hosts.values():
+        subject = host.subject
         for nic in host.nics if host.exists or host.facts else ():
-            yield from ((address_of(text), f"{nic['interfaceName']} of {host.subject}") for text in nic_addresses(nic))
+            for text in nic_addresses(nic):
+                yield address_of(text), f"{nic['interfaceName']} of {subject}"
 
 
 def cluster_addresses(live: Snapshot) -> list[tuple[Range, str]]:
     """Returns the addresses that a node must go on reaching: of the API's Service, the Nodes and the pods."""
     return [*_addresses_of_the_api(live), *_addresses_of_nodes(live), *_addresses_of_pods(live)]
-
-
-def _addresses_in_use(live: Snapshot, context: PlanContext) -> list[tuple[Range, str]]:
-    return [*_addresses_of_the_api(live), *node_addresses(live, context), *_addresses_of_pods(live)]
 
 
 def _addresses_of_nodes(live: Snapshot) -> Iterator[tuple[Range, str]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass, field
 
 from ....module_utils.contract import Nic
@@ -11,7 +11,7 @@ from ...engine.findings import Finding, failure, join_names, warning
 from ..model.context import Host, PlanContext, node_subject
 from ..model.default_rails import count_nodes, default_rails, is_shared
 from ..model.kinds import CONTROL_PLANE
-from ..model.ledger import Block, Rail
+from ..model.ledger import Block, Rail, active_nodes
 from ..model.network import Network
 from ..model.network_plan import fault_finding
 from ..model.nic_settings import is_restored
@@ -62,12 +62,12 @@ class HealthCheck:
             rail.dead_links = 0
             # Dead links cannot take a rail out of the bare name. Nor can spare ports that are up put one in.
             if not network.rails and (selector.is_established(rail.key) or is_shared(rail, nodes) or nodes == 2):
-                rail.dead_links = sum(self._is_cut_off(node, rail) for node in selections)
+                rail.dead_links = sum(self._is_cut_off(node, rail) for node in selections if node not in rail.blocks)
         self._default = default_rails(network.spec, rails)
         self._in_default = {rail.index for rail in self._default}
 
     def run(self) -> Health:
-        holders = {node for rail in self._rails for node, block in rail.blocks.items() if block.is_active}
+        holders = active_nodes(self._rails)
         for node in sorted(holders | self._selections.keys()):
             self._check_node(self._context.hosts[node])
         self._check_network()
@@ -79,10 +79,11 @@ class HealthCheck:
         lacking, is_on_a_rail = [], False
         for rail in self._rails:
             block = rail.blocks.get(host.name)
-            if rail.key in selection.problems:
+            if selection.problems and rail.key in selection.problems:
                 self._fault(host, rail, selection.problems[rail.key], fails=True)
             elif block and block.is_active:
-                self._fault(host, rail, self._cause(host, rail, block, nics.get(block.port.interface)))
+                if cause := self._cause(host, rail, block, nics.get(block.port.interface)):
+                    self._fault(host, rail, cause)
             elif rail.key not in selection.ports:
                 lacking += [rail] if rail.index in self._in_default else []
                 continue
@@ -91,7 +92,7 @@ class HealthCheck:
             return
         unexplained = [rail for rail in lacking if not self._fault(host, rail, self._dead_nic(host, rail, nics))]
         if is_on_a_rail or host.name in self._health.faults:
-            keys = [rail.key for rail in unexplained if rail.active()]
+            keys = [rail.key for rail in unexplained if not rail.is_idle]
             if keys:
                 self._warn(
                     host, f"No NIC matches rail {join_names(keys)}, so pods that ask for every rail cannot start there."
@@ -114,13 +115,18 @@ class HealthCheck:
         if nic is None:
             return self._absence(host, rail, name)
         # A NIC that this run sets up is judged afterwards.
-        is_due = host.is_configurable and awaits_setup(block.port, host.nics)
-        if not is_due and (cause := port_fault(block.port, host.nics, network.plugin_type)):
+        is_due = block.port.setup and host.is_configurable and awaits_setup(block.port, host.nics)
+        # Without a setup, the NIC is the only link that counts.
+        if not is_due and (
+            cause := port_fault(block.port, host.nics if block.port.setup else [nic], network.plugin_type)
+        ):
             return cause
+        if selection and rail.key in selection.ports:
+            return ""
         settings, setup = network.settings_of(rail.key), block.port.setup
-        if selection and rail.key not in selection.ports and block.port.vlan != (settings.vlan if settings else 0):
+        if selection and block.port.vlan != (settings.vlan if settings else 0):
             return f"{name} does not match the rail for now, so it has not moved to its VLAN. Make it match again."
-        if selection is None or rail.key in selection.ports or block.port.lent_addresses:
+        if selection is None or block.port.lent_addresses:
             return ""
         comes_back = setup and setup.address and (not setup.is_kept or is_restored(setup.address, host))
         if host.is_configurable and comes_back and "netAddress" not in nic:
@@ -180,7 +186,7 @@ class HealthCheck:
 
     def _is_cut_off(self, node: str, rail: Rail) -> bool:
         """Whether it is on other rails, and its NIC of this one's usual name has no carrier."""
-        if rail.key in self._selections[node].ports or node in rail.blocks or not self._selections[node].ports:
+        if rail.key in self._selections[node].ports or not self._selections[node].ports:
             return False
         name = self._usual_names.get(rail.index)
         return any(nic["interfaceName"] == name and lacks_carrier(nic) for nic in self._context.hosts[node].nics)
@@ -188,7 +194,7 @@ class HealthCheck:
     def _check_network(self) -> None:
         network, health = self._network, self._health
         for rail in self._rails:
-            if rail.active() and rail.index not in self._in_default:
+            if not rail.is_idle and rail.index not in self._in_default:
                 message = (
                     f"Few nodes share rail {rail.key} "
                     f"({join_names((block.node for block in rail.active()), 5)}), so the "
@@ -207,14 +213,10 @@ class HealthCheck:
             health.findings.append(failure(network.subject, complaint))
 
     def _why_no_pod_can_start(self) -> str:
-        served = [rail for rail in self._default if rail.active()]
+        served = [rail for rail in self._default if not rail.is_idle]
         if not served:
             return f"No NIC of any node is on a rail. {_WRITE_RAILS}" if self._health.without_rails else ""
-        rails_of: dict[str, set[int]] = defaultdict(set)
-        for rail in served:
-            for block in rail.active():
-                rails_of[block.node].add(rail.index)
-        complete = [node for node, indexes in rails_of.items() if len(indexes) == len(served)]
+        complete = set.intersection(*(rail.active_nodes() for rail in served))
         if not complete and not self._network.data_plane.has_daemon:
             keys = join_names(rail.key for rail in served)
             return f"No node has all of the rails {keys}, so no pod that names the network can start. {_WRITE_RAILS}"

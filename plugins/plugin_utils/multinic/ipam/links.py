@@ -17,12 +17,13 @@ class Unusable(Exception):
 
 def port_fault(port: Port, nics: list[Nic], plugin_type: str) -> str:
     """Returns what is wrong with a NIC that is there, or with its VLAN interface."""
-    names = (port.interface, port.master)
-    by_name = {nic["interfaceName"]: nic for nic in nics if nic["interfaceName"] in names and not nic.get("missing")}
+    by_name = {nic["interfaceName"]: nic for nic in nics if not nic.get("missing")}
     if port.interface not in by_name:
         return ""
     # Its VFs are lent, and it stays.
     cause = link_fault(by_name[port.interface], "sriov" if port.setup and port.setup.vfs else plugin_type)
+    if not port.setup:
+        return cause
     cause = cause or _duplicate_address(port, by_name.get(port.master, Nic()))
     if cause or port.master == port.interface:
         return cause

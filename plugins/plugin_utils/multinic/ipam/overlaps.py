@@ -8,6 +8,7 @@ can one tenant's NAD fail the network of others.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 from ....module_utils.common import parse_object
@@ -21,7 +22,7 @@ from ..model.ledger import Ledger
 from ..model.network import Network
 from ..model.other_ipams import Pool, ipam_configs, nad_ipams, named_pools, pools_of, pools_of_object, routes_of_object
 from ..model.tenancy import owners_namespaces
-from .conflicts import SET_ASIDE, node_addresses, usable
+from .conflicts import SET_ASIDE, usable
 from .ipam_pools import sources_of
 
 # These plugins put a pod on no NIC of the node.
@@ -40,11 +41,15 @@ class Holder(NamedTuple):
 
 class Holders:
     def __init__(
-        self, live: Snapshot, context: PlanContext, foreign_nads: list[Ref], in_use: list[tuple[Range, str]]
+        self,
+        live: Snapshot,
+        context: PlanContext,
+        foreign_nads: list[Ref],
+        in_use: list[tuple[Range, str]],
+        on_nodes: set[Range],
     ) -> None:
-        on_nodes = dict(node_addresses(live, context))
+        self._on_nodes, self._in_use = on_nodes, in_use
         self.on_nodes = RangeSet(on_nodes)
-        self._cluster = [Holder(_fixed(found), name, found in on_nodes) for found, name in in_use]
         self._pool_objects = [
             (ref, obj.get("spec", {})) for kind in OTHER_POOLS for ref, obj in live.get(kind, {}).items()
         ]
@@ -56,6 +61,10 @@ class Holders:
                 for pool in pools_of_object(OTHER_POOLS[ref.kind], spec)
             ),
         ]
+
+    @cached_property
+    def _cluster(self) -> list[Holder]:
+        return [Holder(_fixed(found), name, found in self._on_nodes) for found, name in self._in_use]
 
     def routes_of(self, network: Network) -> tuple[Obj, ...]:
         """Returns the routes of the pool objects that the network names."""

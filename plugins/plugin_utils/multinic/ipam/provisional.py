@@ -15,7 +15,7 @@ def mark_provisional(network: Network, rails: list[Rail], before: Ledger | None,
     is_guess = count_nodes(rails) == 1 and not context.heard_whole_inventory
     found = []
     for rail in rails:
-        if network.rails or len(rail.active()) > 1:
+        if network.rails or len(rail.active_nodes()) > 1:
             rail.is_provisional = False
         elif is_guess and not (before and before.rail(rail.key)):
             rail.is_provisional = True

@@ -38,7 +38,7 @@ def pod_annotation(network: Network, rails: Iterable[Rail]) -> str:
     served = (
         rail
         for rail in default_rails(network.spec, rails)
-        if rail.active() or (network.data_plane.has_inline_config and inline_port(network, rail))
+        if not rail.is_idle or (network.data_plane.has_inline_config and inline_port(network, rail))
     )
     return ",".join(f"{attachment_name(network.name, rail)}@net1-{rail.index}" for rail in served)
 

@@ -6,13 +6,13 @@ from collections.abc import Iterable
 
 from ...engine.kube.objects import Obj
 from .addresses import POINT_TO_POINT, network_of
-from .ledger import Rail
+from .ledger import Rail, active_nodes
 
 
 def is_shared(rail: Rail, nodes: int) -> bool:
     """Whether at least half of a network's nodes, and more than one, are on the rail."""
     # A link to a BMC or a DPU has the same address on every node.
-    holders = len({block.port.address or block.node for block in rail.blocks.values() if block.is_active})
+    holders = len({block.port.address or block.node for block in rail.blocks.values() if block.retired_at is None})
     holders += rail.dead_links if holders else 0
     size = network_of(rail.net_address).size if rail.net_address else None
     if size is not None and size <= POINT_TO_POINT:
@@ -22,7 +22,7 @@ def is_shared(rail: Rail, nodes: int) -> bool:
 
 
 def count_nodes(rails: Iterable[Rail]) -> int:
-    return len({node for rail in rails for node, block in rail.blocks.items() if block.is_active})
+    return len(active_nodes(rails))
 
 
 def default_rails(spec: Obj, rails: Iterable[Rail]) -> list[Rail]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from operator import attrgetter
 from typing import NamedTuple
@@ -106,6 +106,13 @@ class Rail:
 
     def active(self) -> list[Block]:
         return sorted([block for block in self.blocks.values() if block.retired_at is None], key=attrgetter("index"))
+
+    def active_nodes(self) -> set[str]:
+        return {node for node, block in self.blocks.items() if block.retired_at is None}
+
+    @property
+    def is_idle(self) -> bool:
+        return not any(block.is_active for block in self.blocks.values())
 
     def awaits_exchange(self, block: Block) -> bool:
         """Whether a block is to go to a successor that has one of its own."""
@@ -227,6 +234,11 @@ class Ledger:
                     rail.blocks[block.successor] = replace(
                         block, node=block.successor, pending=True, cleaned=False, retired_at=now, successor=""
                     )
+
+
+def active_nodes(rails: Iterable[Rail]) -> set[str]:
+    """Returns the nodes that are on any of the rails."""
+    return set().union(*(rail.active_nodes() for rail in rails))
 
 
 def pool_name(network: str, block: Range) -> str:

@@ -11,7 +11,7 @@ from ..model.addresses import RangeSet
 from ..model.cni_config import main_plugin, render_cni_file
 from ..model.context import Host, PlanContext
 from ..model.data_planes import HOST_IPAM, IPAM_TYPE, MULTI_CONFIG
-from ..model.ledger import Port, Rail
+from ..model.ledger import Port, Rail, active_nodes
 from ..model.network import Network
 from ..model.network_plan import NetworkPlan
 
@@ -75,4 +75,4 @@ def _missing(needed: set[str], host: Host) -> str:
 
 
 def _nodes(rails: list[Rail]) -> list[str]:
-    return sorted({node for rail in rails for node, block in rail.blocks.items() if block.is_active})
+    return sorted(active_nodes(rails))

@@ -21,7 +21,14 @@ from ..daemon.routes import note_stale_routes
 from ..daemon.tables import check_table_is_free, check_table_name, table_name
 from ..daemon.workload import settings_of
 from ..ipam.assignment import Assignment, assign, release_due
-from ..ipam.conflicts import check_addresses, check_names, check_other_networks, cluster_addresses, cluster_ranges
+from ..ipam.conflicts import (
+    check_addresses,
+    check_names,
+    check_other_networks,
+    cluster_addresses,
+    cluster_ranges,
+    node_addresses,
+)
 from ..ipam.ipam_pools import check_pools, name_pools, with_pool_names
 from ..ipam.overlaps import Holders
 from ..ipam.provisional import mark_provisional
@@ -80,9 +87,10 @@ class NetworkPlanner:
         self._view, self._context, self._plans = view, context, plans
         self._nads = Nads(view, context, settings_of(context.daemon_config))
         self._pools = pools_by_network(view.live)
-        self._in_use = cluster_ranges(view.live, context)
+        on_nodes = list(node_addresses(view.live, context))
+        self._in_use = cluster_ranges(view.live, context, on_nodes)
         foreign = [Ref(NAD, name, namespace) for name, found in self._nads.foreign.items() for namespace in found]
-        self._holders = Holders(view.live, context, foreign, self._in_use)
+        self._holders = Holders(view.live, context, foreign, self._in_use, {found for found, _nic in on_nodes})
 
     def plan_all(self) -> None:
         view, plans = self._view, self._plans

@@ -42,17 +42,7 @@ def can_do_rdma(rail: Rail, hosts: Mapping[str, Host]) -> bool:
 def rdma_warnings(network: Network, rails: list[Rail], context: PlanContext) -> Iterator[Finding]:
     subject = network.subject
     for rail in rails:
-        hosts = [(context.hosts[block.node], block.port.interface) for block in rail.active()]
-        # What a NIC was before this run set it up says nothing.
-        hosts = [(host, name) for host, name in hosts if not awaits_setup(rail.blocks[host.name].port, host.nics)]
-        nics = [(host, nic) for host, name in hosts for nic in host.nics if nic["interfaceName"] == name]
-        # Hand-written facts say nothing of RDMA either way.
-        nics = [(host, nic) for host, nic in nics if "mtu" in nic and not nic.get("missing")]
-        setups = {block.node: block.port.setup for block in rail.active()}
-        nics = [
-            (host, nic | {"mtu": setup.mtu} if (setup := setups[host.name]) and setup.mtu else nic)
-            for host, nic in nics
-        ]
+        nics = list(_nics_on(rail, context))
         usual_mtu = next((mtu for mtu, _count in Counter(nic["mtu"] for _host, nic in nics).most_common(1)), 0)
         for host, nic in nics:
             messages = list(_about_a_nic(network, host, nic)) if network.rail(rail.key).resource_name else []
@@ -67,6 +57,17 @@ def rdma_warnings(network: Network, rails: list[Rail], context: PlanContext) -> 
             yield warning(
                 subject, "Its NICs can do RDMA, but pods get no /dev/infiniband without spec.rails[].resourceName."
             )
+
+
+def _nics_on(rail: Rail, context: PlanContext) -> Iterator[tuple[Host, Nic]]:
+    """Yields the rail's NICs, with the MTU that they are to have."""
+    for block in rail.active():
+        host, name, setup = context.hosts[block.node], block.port.interface, block.port.setup
+        # What a NIC was before this run set it up says nothing.
+        for nic in () if setup and awaits_setup(block.port, host.nics) else host.nics:
+            # Hand-written facts say nothing of RDMA either way.
+            if "mtu" in nic and nic["interfaceName"] == name and not nic.get("missing"):
+                yield host, nic | {"mtu": setup.mtu} if setup and setup.mtu else nic
 
 
 def check_shareable(network: Network) -> None:

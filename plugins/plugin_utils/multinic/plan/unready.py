@@ -9,6 +9,7 @@ from ..model.cni_config import attachment_name
 from ..model.context import PlanContext
 from ..model.default_rails import default_rails
 from ..model.kinds import READY_PREFIX
+from ..model.ledger import active_nodes
 from ..model.network import Network
 from ..model.network_plan import NetworkPlan
 from .rdma import moves_device
@@ -79,10 +80,12 @@ def report_rdma_mode(plan: NetworkPlan, network: Network, context: PlanContext) 
 
 def no_ready_node(plan: NetworkPlan) -> list[Finding]:
     """A failure if every node that has the rails of the bare name has a lasting fault on one."""
-    rails = [rail for rail in default_rails(plan.network.spec, plan.published) if rail.active()] if plan.network else []
+    rails = (
+        [rail for rail in default_rails(plan.network.spec, plan.published) if not rail.is_idle] if plan.network else []
+    )
     if not (rails and plan.faults):
         return []
-    complete = set.intersection(*({block.node for block in rail.active()} for rail in rails))
+    complete = set.intersection(*(rail.active_nodes() for rail in rails))
     lasting = {(node, index) for node, causes in plan.faults.items() for index in causes} - plan.passing_faults
     if not complete or any(all((node, rail.index) not in lasting for rail in rails) for node in complete):
         return []
@@ -96,7 +99,7 @@ def missing_rails(plan: NetworkPlan) -> list[Finding]:
     # The daemon gives a pod the rails that its node has, so its list may have those of other sites too.
     if not (plan.network and plan.network.rails) or plan.data_plane.has_daemon:
         return []
-    idle = [rail.key for rail in plan.published if not rail.active()]
+    idle = [rail.key for rail in plan.published if rail.is_idle]
     if len(idle) in (0, len(plan.published)):
         return []
     field = "spec.rails" if plan.network.spec.get("rails") else "spec.masterNets"
@@ -120,7 +123,7 @@ def nodes_to_avoid(plan: NetworkPlan, failed: set[str], context: PlanContext) ->
     if plan.network is None:
         return {}
     is_gated = has_label_gate(plan.network.spec, plan.data_plane)
-    known = {node for rail in plan.published for node, block in rail.blocks.items() if block.is_active}
+    known = active_nodes(plan.published)
     known |= plan.without_rails
     avoided: dict[str, list[int]] = {}
     for rail in plan.published:
@@ -131,7 +134,7 @@ def nodes_to_avoid(plan: NetworkPlan, failed: set[str], context: PlanContext) ->
                 nodes.add(node)
         # Upstream's daemon gives a pod the rails that its node has.
         if not is_gated and not plan.data_plane.has_daemon:
-            nodes |= known - {block.node for block in rail.active()}
+            nodes |= known - rail.active_nodes()
         for node in nodes:
             avoided.setdefault(node, []).append(rail.index)
     return dict(sorted(avoided.items()))

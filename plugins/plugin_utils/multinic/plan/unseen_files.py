@@ -6,6 +6,7 @@ from ....module_utils.contract import DEFAULT_CONF_DIR
 from ...engine.findings import join_names
 from ..model.cni_config import attachment_name
 from ..model.context import Host, PlanContext
+from ..model.ledger import active_nodes
 from ..model.network_plan import NetworkPlan
 
 
@@ -13,12 +14,12 @@ def report_unseen_files(plan: NetworkPlan, context: PlanContext) -> None:
     """Adds a fault for each rail of such a node."""
     if not plan.data_plane.has_cni_files:
         return
-    nodes = {block.node for rail in plan.published for block in rail.active()}
+    nodes = active_nodes(plan.published)
     hosts = (context.hosts[node] for node in nodes)
     causes = {host.name: unseen_conf_dir(host, context) or _lost(host) or _broken(host) for host in hosts}
     for rail in plan.published:
+        name = attachment_name(plan.name, rail)
         for block in rail.active():
-            name = attachment_name(plan.name, rail)
             if rival := context.hosts[block.node].facts.get("foreignNames", {}).get(name):
                 cause = f"{rival} is not ours and takes the name {name}, so pods may get its addresses. Remove it."
                 plan.add_fault(block.node, rail, cause, fails=True)

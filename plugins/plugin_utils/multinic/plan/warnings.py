@@ -9,6 +9,7 @@ from ..ipam.conflicts import SET_ASIDE
 from ..ipam.fabrics import disputed_networks
 from ..model.context import Host, PlanContext
 from ..model.data_planes import HOST_IPAM, IPAM_TYPE, MULTI_CONFIG
+from ..model.ledger import active_nodes
 from ..model.network import Network
 from ..model.network_plan import NetworkPlan
 from .persistence import is_non_persistent
@@ -24,7 +25,7 @@ ATTACH_POLICIES = ("none", "costOpt", "perfOpt", "devClass", "topology")
 def advise(plan: NetworkPlan, network: Network, context: PlanContext) -> Iterator[Finding]:
     subject = str(plan.ref)
     yield from (warning(subject, message) for message in _about_the_spec(plan, network, context))
-    nodes = {block.node for rail in plan.published for block in rail.active()}
+    nodes = active_nodes(plan.published)
     for host in (context.hosts[node] for node in nodes):
         yield from (warning(host.subject, message, subject) for message in _about_a_node(plan, network, host, context))
     yield from rdma_warnings(network, plan.published, context)
@@ -48,7 +49,7 @@ def _about_the_spec(plan: NetworkPlan, network: Network, context: PlanContext) -
         is_by_inventory = context.variables.transport == "ansible"
         check = "the inventory has the group multinic_nodes" if is_by_inventory else "the nodes were reached"
         yield f"No rail was found. Check that {check}, and see what was left out."
-    idle = [rail.key for rail in plan.published if not rail.active()]
+    idle = [rail.key for rail in plan.published if rail.is_idle]
     if idle and not missing_rails(plan):
         yield f"No node is on rail {join_names(idle)}, so the pod annotation leaves it out."
     if lacks_routes(network) and not (network.has_blocks or plan.refusal):

@@ -41,11 +41,15 @@ def _address_samples(plan: NetworkPlan, network: Network, context: PlanContext) 
     """Of the first address family, which in dual stack runs out first."""
     handed_out = _handed_out(plan, context)
     for rail in (rail for rail in plan.published if rail.ranges):
-        filled = []
-        for block in rail.active():
-            usable = network.excluded.gaps(network.pod_range(rail.key, block.prefixes[0]))
+        filled, blocks = [], rail.active()
+        # A rail's blocks are all of one size.
+        whole = network.pod_range(rail.key, blocks[0].prefixes[0]).size if blocks else 0
+        for block in blocks:
             own, used, size = handed_out.get(block.node, []), 0, 0
-            for gap in usable:
+            if not (own or network.excluded.ranges):
+                filled.append((0, max(whole, 0)))
+                continue
+            for gap in network.excluded.gaps(network.pod_range(rail.key, block.prefixes[0])):
                 used += bisect_right(own, (gap.version, gap.last)) - bisect_left(own, gap[:2])
                 size += gap.size
             filled.append((used, size))

@@ -33,8 +33,8 @@ def describe_network(plan: NetworkPlan, unready: set[str]) -> Obj:
             "nad": nad_for_rail(plan.name, rail, plan.ledger.data_plane),
             "ranges": [whole.cidr for whole in rail.ranges],
             "block_length": rail.ranges[0].length + plan.network.host_bits if rail.ranges else None,
-            "blocks_used": len(rail.active()) if rail.ranges else 0,
-            "blocks_reserved": len(rail.blocks) - len(rail.active()),
+            "blocks_used": len(rail.active_nodes()) if rail.ranges else 0,
+            "blocks_reserved": len(rail.blocks) - len(rail.active_nodes()),
             "blocks_free": BlockAllocator(plan.network, rail).free(plan.ledger.former).count if rail.ranges else 0,
         }
         for rail in plan.published

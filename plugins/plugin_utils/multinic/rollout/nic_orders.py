@@ -98,7 +98,7 @@ def judge_nics(
     for network in plan.networks:
         known, was_hopeless = len(network.findings), bool(no_ready_node(network))
         for rail in network.published:
-            for block in rail.active():
+            for block in (block for block in rail.active() if block.port.setup or block.node in seen):
                 host, cause = plan.context.hosts[block.node], ""
                 if (network.name, block.node) not in confirmed and awaits_setup(block.port, host.nics):
                     cause = f"{block.port.master} is not set up yet."

@@ -14,7 +14,7 @@ from ..daemon.routes import needs_flush
 from ..model.addresses import Range, RangeSet, address_of, is_address
 from ..model.context import PlanContext, node_subject
 from ..model.kinds import HOST_INTERFACE, LEDGER, NETWORK, POOL, ROLE, is_unmanaged
-from ..model.ledger import Ledger, pool_name
+from ..model.ledger import Ledger, active_nodes, pool_name
 from ..model.network_plan import NetworkPlan, NetworkState
 from ..plan.planner import MultinicPlan, record_ledger
 from .orders import Orders
@@ -154,7 +154,7 @@ def _release_confirmed(
 
 
 def _routes_are_exact(network: NetworkPlan, ledger: Ledger, context: PlanContext, results: NodeResults) -> bool:
-    nodes = {block.node for rail in ledger.rails for block in rail.active()}
+    nodes = active_nodes(ledger.rails)
     was_flushed = network.name in context.variables.allow_route_flush and needs_flush(ledger)
     return all(
         (network.name, node) in results.confirmed and (was_flushed or context.hosts[node].is_configurable)

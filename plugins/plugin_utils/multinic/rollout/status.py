@@ -10,7 +10,7 @@ from ...engine.report.summary import grouped
 from ..model.cni_config import attachment_name, pod_annotation
 from ..model.context import Host, PlanContext
 from ..model.kinds import NETWORK, READY, READY_PREFIX
-from ..model.ledger import Ledger
+from ..model.ledger import Ledger, active_nodes
 from ..model.network_plan import NetworkPlan, NetworkState
 from ..plan.persistence import non_persistent_nodes
 from ..plan.quarantine import active_places
@@ -34,7 +34,7 @@ _LISTS_OF_NODES = (
 
 
 def members(plan: NetworkPlan) -> set[str]:
-    return {block.node for rail in plan.published for block in rail.active()} | plan.unserved
+    return active_nodes(plan.published) | plan.unserved
 
 
 def counted_nodes(plan: NetworkPlan) -> set[str]:
@@ -150,7 +150,7 @@ def _served(plan: NetworkPlan, unready: set[str], results: NodeResults, context:
     if not (plan.network and plan.ledger and plan.state is NetworkState.ACTIVE):
         return {}
     counts = [
-        {"netAddress": rail.net_address or rail.name, "numOfHosts": len(rail.active())} for rail in plan.published
+        {"netAddress": rail.net_address or rail.name, "numOfHosts": len(rail.active_nodes())} for rail in plan.published
     ]
     hosts = [host for host in context.hosts.values() if host.exists and host.nics]
     has_failed = any(name == plan.name for name, _node in results.failed)
@@ -162,7 +162,7 @@ def _served(plan: NetworkPlan, unready: set[str], results: NodeResults, context:
             "infoAvailable": len(
                 {host.name for host in hosts if any("leftOut" not in nic for nic in host.nics)} | members(plan)
             ),
-            "cidrProcessed": max((len(rail.active()) for rail in plan.published), default=0),
+            "cidrProcessed": max((len(rail.active_nodes()) for rail in plan.published), default=0),
         },
         "routeStatus": routes if plan.network.is_routed else "N/A",
         "dataPlane": plan.network.data_plane.value,

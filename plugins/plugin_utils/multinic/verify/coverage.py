@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from ....module_utils.common import natural_key
 from ...engine.kube.objects import Obj
 from ..model.context import Host
+from ..model.ledger import active_nodes
 from ..model.network_plan import NetworkPlan
 from ..rollout.status import counted_nodes
 from .diagnosis import OK, UNTESTED
@@ -54,7 +55,7 @@ def mark_rdma_untested(
 def _selected(plan: NetworkPlan, hosts: Mapping[str, Host]) -> set[str]:
     nodes = counted_nodes(plan)
     if not plan.published and plan.before:
-        nodes |= {block.node for rail in plan.before.rails for block in rail.active()}
+        nodes |= active_nodes(plan.before.rails)
     # Without a selector, a Node that no run visits may be anything, such as one of the control plane.
     if plan.network and plan.network.spec.get("nodeSelector"):
         nodes |= {

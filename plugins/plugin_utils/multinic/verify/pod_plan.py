@@ -65,7 +65,7 @@ def plan_pods(plan: NetworkPlan, planned: MultinicPlan, namespace: str, candidat
         raise Refusal(f"it is {plan.state.value}")
     if plan.before is None:
         raise Refusal("the main playbook has not served it yet")
-    rails = [rail for rail in default_rails(network.spec, plan.published) if rail.active()]
+    rails = [rail for rail in default_rails(network.spec, plan.published) if not rail.is_idle]
     faults, recorded = without_quarantine(plan).faults, plan.before.nodes()
     nodes = [
         node

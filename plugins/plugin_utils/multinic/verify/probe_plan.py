@@ -110,7 +110,7 @@ def _known_of(plan: NetworkPlan, rail: Rail) -> tuple[dict[str, str], set[str]]:
         return {}, set()
     faults = {node: causes[rail.index] for node, causes in plan.faults.items() if rail.index in causes}
     selected = plan.without_rails | {block.node for other in plan.published for block in other.active()}
-    return faults, selected - {block.node for block in rail.active()} - faults.keys()
+    return faults, selected - rail.active_nodes() - faults.keys()
 
 
 def _driver(network: Network) -> tuple[str, str]:
