@@ -11,7 +11,7 @@ from ..api.client import Client
 from ..api.credentials import CONNECTIONS
 from ..findings import Finding, failure, join_names
 from ..hosts.pod_objects import TRANSPORT
-from ..plan.rbac import MANIFESTS, Permission, grants_of, permissions_by_feature
+from ..plan.rbac import Permission, grants_of, permissions_by_feature
 from ..role import Role
 from .sources import shipped_crds
 
@@ -21,10 +21,18 @@ _REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 def needed_permissions(
     role: Role, options: Mapping[str, Any], features: Iterable[str] = ()
 ) -> dict[str, set[Permission]]:
-    """By how to get them. Besides `features`, one counts whose variable of the same name is on."""
+    """By how to get them. Besides `features`, one counts whose variable is set: that of its name, or its override."""
     every = permissions_by_feature(grants_of(role, shipped_crds(role.name), options["lease_namespace"]))
-    used = {"", *features, *(name for name in every if options.get(name) is True)}
-    used |= {MANIFESTS} if options["manifests"] else set()
+    used = {"", *features}
+    for feature, permissions in every.items():
+        variable = feature.replace("-", "_")
+        value = options.get(variable) or options.get(f"allow_{variable}")
+        if value:
+            used.add(feature)
+        if isinstance(value, str) and "/" in value:
+            # It names another object than the shipped rules do.
+            namespace, _slash, name = value.partition("/")
+            every[feature] = {one._replace(namespace=namespace, name=name) for one in permissions}
     if options.get("transport") == TRANSPORT:
         used.add(TRANSPORT)
         every[TRANSPORT] = {one._replace(namespace=options["pod_namespace"]) for one in every[TRANSPORT]}

@@ -61,7 +61,8 @@ def needed(
 ) -> dict[str, set[Permission]]:
     """The permissions, by how to get them."""
     role = replace(ROLE, grants=tuple(_as_configured(grant, options) for grant in ROLE.grants))
-    by_fix = needed_permissions(role, options, preflight.features(planned) if planned else ())
+    # Which namespace a verification's pods go to is known only then.
+    by_fix = needed_permissions(role, {**options, "verify_pods": False}, preflight.features(planned) if planned else ())
     by_fix["The run must install or upgrade them. Allow that, or apply the collection's CRDs yourself."] = {
         Permission("", CRD.group, CRD.plural, change.ref.name, verb)
         for change in planned_changes
