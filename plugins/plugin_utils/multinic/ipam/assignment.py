@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
+from ....module_utils.common import parse_object
 from ...engine.findings import Finding, Refusal, failure, join_names, warning
 from ..model.addresses import Range
 from ..model.capacity import bits_for, size_as_written, size_to_write
@@ -14,6 +15,7 @@ from ..model.ledger import Block, Ledger, Port, Rail
 from ..model.network import SMALLEST_BLOCK_BITS, Network
 from ..model.rails import RailSpec
 from ..model.usage import count_pods
+from .advice import renumbering_caveat
 from .allocator import BlockAllocator, add_rails, avoided_addresses, rail_indexes
 from .draining import draining_notices, free_drained
 from .health import Health, HealthCheck
@@ -130,10 +132,15 @@ class _Assigner:
         is_adopted = ledger.data_plane.has_daemon and not ledger.accepted
         drops_routes = ledger.has_routes and network.config.get("vlanMode", "l2") == "l2"
         if drops_routes and (uses or is_adopted) and not self._context.allows("allow_removal_in_use", network.name):
+            mode = network.args.get("mode", "l2")
+            earlier = parse_object(ledger.accepted).get("plugin", {}).get("args", {}).get("mode", mode)
+            mode_back = f" and spec.plugin.args.mode to {earlier}" if earlier != mode else ""
+            mode_too = "spec.plugin.args.mode to l2 and " if mode in ("l3", "l3s") else ""
             raise Refusal(
                 "spec.ipam.vlanMode is l2, which would take away the routes that the network has, "
                 f"with {count_pods(uses)} on it. "
-                f"Set it to {ledger.config['vlanMode']}, or set multinic_allow_removal_in_use={network.name}."
+                f"Set it to {ledger.config['vlanMode']}{mode_back}, "
+                f"or set {mode_too}multinic_allow_removal_in_use={network.name}."
             )
 
     def _follow_renamed_rails(self) -> None:
@@ -288,11 +295,13 @@ class _Assigner:
             fix = (
                 "Exclude less, or raise it" if lost else f"Use {size_to_write(network.spec, 'rails', bits_for(needed))}"
             )
+            bits = max(bits_for(needed), network.interface_bits + 1) + network.host_bits + SMALLEST_BLOCK_BITS
+            fix += " with a larger spec.subnet" if any(bits > subnet.host_bits for subnet in network.subnets) else ""
             present = size_as_written(network.spec, "rails", network.interface_bits)
             message = (
                 f"There are {needed} rails, and {present} has room for "
                 f"{rail_indexes(network).count}, which leaves out {join_names(rail.key for rail in left_out)}. "
-                f"{fix}, or select fewer in spec.masterNets or spec.rails."
+                f"{fix}, or select fewer in spec.masterNets or spec.rails.{renumbering_caveat(self._ledger)}"
             )
             if network.rails:
                 raise Refusal(message)

@@ -6,14 +6,17 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import product
 
+from ....module_utils.common import parse_object
 from ...engine.findings import Refusal
 from ...engine.kube.objects import Snapshot
 from ..model.addresses import Range, RangeSet, address_of, is_address, network_of, parse_exclusion
+from ..model.capacity import bits_for, size_to_write
 from ..model.context import PlanContext, nic_addresses
 from ..model.kinds import API_SERVICE, LEDGER, NETWORK, NODE, POD, SERVICE_RANGE
 from ..model.ledger import Ledger
 from ..model.network import Network
 from ..model.usage import has_own_default_network
+from .advice import or_exclude, renumbering_caveat
 from .ipam_pools import sources_of
 
 SET_ASIDE = "multinic_reserved_ranges"
@@ -41,19 +44,18 @@ def cluster_ranges(live: Snapshot, context: PlanContext, on_nodes: list[tuple[Ra
     return [*context.reserved_ranges, *_addresses_of_the_api(live), *on_nodes, *_addresses_of_pods(live)]
 
 
-def check_addresses(network: Network, in_use: list[tuple[Range, str]]) -> None:
+def check_addresses(network: Network, ledger: Ledger | None, in_use: list[tuple[Range, str]]) -> None:
     fields = ("spec.subnet", "spec.ipv6Subnet")
     for field, subnet in zip(fields, network.subnets, strict=False):
         issued = RangeSet(network.excluded.gaps(subnet))
         for found, user in in_use:
             if found.overlaps(subnet) and issued.inside(found):
-                # All of it, as spec.ipam.excludeCIDRs takes it.
                 shown = found.text(found.first) if found.size == 1 else ", ".join(found.cidrs())
-                if found.covers(subnet):
-                    raise Refusal(f"{field} {subnet.cidr} overlaps {user} ({shown}). Choose another subnet.")
+                taken = (part for other, _user in in_use for part in issued.inside(other))
                 raise Refusal(
                     f"{field} {subnet.cidr} overlaps {user} ({shown}). "
-                    "Choose another subnet, or add that to spec.ipam.excludeCIDRs."
+                    f"Choose another subnet{or_exclude(taken, [subnet], 'spec.ipam.excludeCIDRs')}."
+                    f"{renumbering_caveat(ledger)}"
                 )
 
 
@@ -78,7 +80,12 @@ def check_other_networks(ledger: Ledger, others: Iterable[Ledger]) -> None:
                 )
     ranges = [found for rail in ledger.rails for found in rail.ranges]
     if sum(found.size for found in RangeSet(ranges).ranges) < sum(found.size for found in ranges):
-        raise Refusal("spec.subnet is empty and two rails' networks overlap, so their blocks would. Set spec.subnet.")
+        bits = bits_for(len(ledger.rails))
+        room = size_to_write(parse_object(ledger.accepted), "rails", bits)
+        raise Refusal(
+            "spec.subnet is empty and two rails' networks overlap, so their blocks would. "
+            f"Set spec.subnet{f', with {room}' if ledger.config['interfaceBlock'] < bits else ''}."
+        )
 
 
 def check_names(name: str, others: Iterable[str]) -> None:

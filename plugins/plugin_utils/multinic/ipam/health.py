@@ -20,8 +20,7 @@ from .links import LENDING_PLUGINS, awaits_setup, lacks_carrier, link_fault, por
 from .nic_selection import Selection, Selector
 
 _WRITE_RAILS = (
-    "Write spec.rails, with a selector for each rail that fits every node: multinic.gitops.propose prints one. "
-    "Or give each kind of node a network of its own, with spec.nodeSelector."
+    "Write spec.rails, with a selector for each rail that fits every node: multinic.gitops.propose prints one."
 )
 
 
@@ -214,12 +213,16 @@ class HealthCheck:
 
     def _why_no_pod_can_start(self) -> str:
         served = [rail for rail in self._default if not rail.is_idle]
+        fix = _WRITE_RAILS + self._network.rails_caveat
         if not served:
-            return f"No NIC of any node is on a rail. {_WRITE_RAILS}" if self._health.without_rails else ""
+            return f"No NIC of any node is on a rail. {fix}" if self._health.without_rails else ""
         complete = set.intersection(*(rail.active_nodes() for rail in served))
         if not complete and not self._network.data_plane.has_daemon:
             keys = join_names(rail.key for rail in served)
-            return f"No node has all of the rails {keys}, so no pod that names the network can start. {_WRITE_RAILS}"
+            return (
+                f"No node has all of the rails {keys}, so no pod that names the network can start. {fix} "
+                "Or give each kind of node a network of its own, with spec.nodeSelector."
+            )
         return ""
 
     def _fault(self, host: Host, rail: Rail, cause: str, fails: bool = False) -> bool:

@@ -37,7 +37,10 @@ def _duplicate_address(port: Port, link: Nic) -> str:
     address = port.setup.address if port.setup and not port.setup.is_kept else ""
     if ":" not in address or address not in link.get("floatingAddresses", ()):
         return ""
-    return f"Another machine on the link of {port.master} has {address}. Add it to spec.ipam.excludeCIDRs."
+    return (
+        f"Another machine on the link of {port.master} has {address.partition('/')[0]}. "
+        "Add it to spec.ipam.excludeCIDRs, or with another IPAM to multinic_reserved_ranges."
+    )
 
 
 def unasked_address(port: Port, nics: list[Nic]) -> str:

@@ -121,8 +121,11 @@ class NicAddresses:
         holders = self._seen.get(address, set()) | self._reserved.get(address, set())
         rivals = {node for node in holders - {host.name} if not self._context.is_gone(node)}
         if rivals:
+            # The node that it is recorded for would only get it back.
+            intruders = (rivals | {host.name}) - (self._reserved.get(address) or holders)
             raise Unusable(
-                f"{link['interfaceName']} has {text}, and so has Node {join_names(rivals)}. Take it off one of them."
+                f"{link['interfaceName']} has {text}, and so has Node {join_names(rivals)}. "
+                f"Take it off {join_names(intruders) or 'all but one of them'}."
             )
 
     def _fresh(self, rail: RailSpec, settings: NicSettings) -> str:
@@ -136,7 +139,8 @@ class NicAddresses:
         if address is None:
             raise Unusable(
                 f"{settings.subnet_field} has no address left in {self._subnets[rail.key].cidr}. "
-                "Use a larger one, or release the nodes that have gone (multinic_release_nodes)."
+                "Use a larger one while no pod is on the rail. Or release the nodes that have gone "
+                "(multinic_release_nodes), and the run after that gives out their addresses."
             )
         return address
 

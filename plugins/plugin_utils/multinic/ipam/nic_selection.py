@@ -82,7 +82,7 @@ class Selector:
             if not candidates:
                 continue
             try:
-                nic = _only(candidates, by_name)
+                nic = _only(candidates, by_name, self._network)
                 link, setup = self._setup.prepare(rail, host, nic, held)
                 _check_link(self._network, nic | Nic(mtu=link["mtu"]) if "mtu" in link else nic, by_name)
                 port = self._port(rail, link, host, held)
@@ -213,7 +213,7 @@ class Selector:
             if not own[version]:
                 raise Unusable(
                     f"{name} has no IPv{version} address for peers to route to. Add one, as with host.subnet, "
-                    "or use vlanMode l2."
+                    "or use l2 for both vlanMode and the plugin's mode."
                 )
         has_gateways = rail.gateways or rail.gateway not in ("", "block")
         gateways = [_gateway(rail, nic, own[version]) for version in versions if own[version]] if has_gateways else []
@@ -247,7 +247,7 @@ def _refuse_shared_addresses(key: str, selections: dict[str, Selection]) -> None
             )
 
 
-def _only(candidates: list[Nic], by_name: dict[str, Nic]) -> Nic:
+def _only(candidates: list[Nic], by_name: dict[str, Nic], network: Network) -> Nic:
     if len(candidates) == 1:
         return candidates[0]
     # A bond's ports share its PCI address, and cannot carry pods themselves.
@@ -257,7 +257,10 @@ def _only(candidates: list[Nic], by_name: dict[str, Nic]) -> Nic:
         usable = [nic for nic in usable if not (is_virtual(nic) or is_floating_device(nic, by_name))] or usable
     if len(usable) > 1:
         listed = ", ".join(f"{nic['interfaceName']} ({nic.get('hostIP', 'no address')})" for nic in usable)
-        raise Unusable(f"{len(usable)} NICs match: {listed}. Select one in spec.rails, such as by interfaceName.")
+        raise Unusable(
+            f"{len(usable)} NICs match: {listed}. Select one in spec.rails, "
+            f"such as by interfaceName.{network.rails_caveat}"
+        )
     return usable[0]
 
 
@@ -339,5 +342,8 @@ def _gateway(rail: RailSpec, nic: Nic, own: str) -> str:
         found = [link.text(value) for value in values if value != address.first]
     if len(found) != 1:
         how = f"`gateway: {rail.gateway}`" if rail.gateway else "`gateways`"
-        raise Unusable(f"{how} gives {nic['interfaceName']} ({own}) no single gateway. List this leaf's in `gateways`.")
+        raise Unusable(
+            f"{how} gives {nic['interfaceName']} ({own}) no single gateway. "
+            f"List this leaf's in `gateways`{', in place of `gateway`' if rail.gateway else ''}."
+        )
     return found[0]

@@ -99,7 +99,9 @@ def _check_is_free(host: Host, nic: Nic) -> None:
 
 def _check_vfs(settings: NicSettings, nic: Nic) -> None:
     name, wanted = nic["interfaceName"], settings.vfs or 0
-    if wanted and (nic.get("sriovRole") != "pf" or is_stacked(nic)):
+    if wanted and is_stacked(nic):
+        raise Unusable(f"host.vfs is {wanted}, and {name} has no SR-IOV of its own. Select the NIC below it.")
+    if wanted and nic.get("sriovRole") != "pf":
         raise Unusable(f"host.vfs is {wanted}, and {name} has no SR-IOV. Enable it in the NIC's firmware and the BIOS.")
     if wanted > nic.get("totalVfs", wanted):
         raise Unusable(

@@ -8,6 +8,7 @@ can one tenant's NAD fail the network of others.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ from ..model.ledger import Ledger
 from ..model.network import Network
 from ..model.other_ipams import Pool, ipam_configs, nad_ipams, named_pools, pools_of, pools_of_object, routes_of_object
 from ..model.tenancy import owners_namespaces
+from .advice import exclusions_for, or_exclude, renumbering_caveat
 from .conflicts import SET_ASIDE, usable
 from .ipam_pools import sources_of
 
@@ -74,18 +76,20 @@ class Holders:
         """Returns what is amiss with the addresses that the network had before. Refuses new ones."""
         for ref, spec in self._named_by(network):
             issued = (found for pool in pools_of_object(OTHER_POOLS[ref.kind], spec) for found in pool.ranges)
-            for held in (held for found in issued for held in self.on_nodes.inside(found)):
-                raise Refusal(f"spec.ipam names {ref}, which has a node's address ({_shown(held)}). Exclude it there.")
+            if held := [part for found in issued for part in self.on_nodes.inside(found)]:
+                raise Refusal(
+                    f"spec.ipam names {ref}, which has a node's address ({_shown(held[0])}). "
+                    f"Exclude {', '.join(prefix.cidr for prefix in exclusions_for(held))} there."
+                )
         had = usable(before) if before and before.removed_at is None else RangeSet()
         allocated = RangeSet(prefix for rail in ledger.rails for block in rail.active() for prefix in block.prefixes)
         findings: dict[tuple[bool, bool], Finding] = {}
         owners = {"", *owners_namespaces(network.spec)}
-        for field, holder, shared in self._overlaps(network, ledger):
+        overlaps = list(self._overlaps(network, ledger))
+        fixes = {field: _way_out(field, overlaps, ledger, before) for field in {field for field, *_rest in overlaps}}
+        for field, holder, shared in overlaps:
             new = [gap for found in shared for gap in had.gaps(found)]
-            fix = "Choose another range, or add that to the IPAM's own exclusions."
-            if ledger.has_blocks:
-                fix = "Choose another subnet, or add that to spec.ipam.excludeCIDRs."
-            message = f"{field} overlaps {holder.name} ({_shown((new or shared)[0])}). {fix}"
+            message = f"{field} overlaps {holder.name} ({_shown((new or shared)[0])}). {fixes[field]}"
             if new:
                 raise Refusal(message)
             is_live = holder.is_active and (not ledger.has_blocks or any(map(allocated.inside, shared)))
@@ -121,6 +125,16 @@ class Holders:
                 shared = source.pool.collision(holder.pool)
                 if shared and not (is_its_own and all(map(holder.pool.prefix.covers, source.pool.ranges))):
                     yield source.field, holder, shared
+
+
+def _way_out(field: str, overlaps: list[tuple[str, Holder, list[Range]]], ledger: Ledger, before: Ledger | None) -> str:
+    """Returns the advice that ends every overlap of one field."""
+    taken = [part for other, _holder, shared in overlaps if other == field for part in shared]
+    if ledger.has_blocks:
+        exclusion = or_exclude(taken, replace(ledger, former=[]).ranges(), "spec.ipam.excludeCIDRs")
+        return f"Choose another subnet{exclusion}.{renumbering_caveat(before)}"
+    prefixes = (source.pool.prefix for source in sources_of(ledger) if source.field == field)
+    return f"Choose another range{or_exclude(taken, prefixes, 'the exclusions of that IPAM')}."
 
 
 def _of_nad(ref: Ref, nad: Obj, context: PlanContext) -> list[Holder]:

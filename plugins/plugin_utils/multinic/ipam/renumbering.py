@@ -50,10 +50,8 @@ def refit(network: Network, ledger: Ledger, context: PlanContext) -> list[tuple[
     advice = _split_advice(network, ledger)
     if in_use and uses and (advice or network.data_plane.has_daemon):
         # The daemon would go on allocating from the old pools, which the running pods need.
-        raise Refusal(
-            f"{_cause(network, ledger)} would move blocks under {count_pods(uses)}. "
-            f"{advice or 'Stop them, or undo the edit.'}"
-        )
+        fix = advice or f"Stop them and set multinic_allow_renumber={network.name}, or undo the edit."
+        raise Refusal(f"{_cause(network, ledger)} would move blocks under {count_pods(uses)}. {fix}")
     if in_use and not context.allows("allow_renumber", network.name):
         raise Refusal(
             f"{_cause(network, ledger)} would move {plural(len(in_use), 'block')} of "

@@ -36,9 +36,9 @@ class Room:
         if self.taken + len(nodes) > self.total:
             # One that is confirmed clean is counted as room already.
             reserved = sum(not (block.is_active or block.cleaned) for block in rail.blocks.values())
-            release = (
-                f" Or release {plural(reserved, 'reserved block')}, with multinic_release_nodes." if reserved else ""
-            )
+            release = ""
+            if self.taken + len(nodes) - reserved <= self.total:
+                release = f" Or release {plural(reserved, 'reserved block')}, with multinic_release_nodes."
             advice = self._advice(self.taken + len(nodes))
             full, fix = f"Rail {rail.key} is full at {self._size}, so {names}", f"{advice}{release}"
             return failure(network.subject, f"{full} got no block. {fix}", would=f"{full} would get no block. {fix}")
@@ -58,9 +58,12 @@ class Room:
         if self.rail.ranges and not network.excluded.gaps(self.rail.ranges[0]):
             return f"spec.ipam.excludeCIDRs has all of {self.rail.ranges[0].cidr}. Narrow it to what others have there."
         bits = network.host_bits + max(1, bits_for(-(-needed // max(self.total, 1))))
-        if any(bits > whole.host_bits - SMALLEST_BLOCK_BITS for whole in self.rail.ranges):
-            return "A larger spec.subnet is needed, which renumbers the network."
         setting = size_to_write(network.spec, "nodes", bits)
+        if any(bits > whole.host_bits - SMALLEST_BLOCK_BITS for whole in self.rail.ranges):
+            return (
+                f"A larger spec.subnet is needed, with {setting}. "
+                f"That renumbers the network, which needs multinic_allow_renumber={network.name}."
+            )
         pods = min(network.pod_range(self.rail.key, whole.block(0, bits)).size for whole in self.rail.ranges)
         effect = "It splits the blocks in place"
         if network.data_plane.has_daemon:

@@ -26,7 +26,10 @@ def with_defaults(spec: Obj) -> Obj:
 def ipam_with_capacity(spec: Obj, ipam: Obj) -> Obj:
     """Returns the IPAM's settings, with the bits that the capacity needs."""
     if ipam.get("type", IPAM_TYPE) != IPAM_TYPE:
-        raise Refusal(f"spec.capacity sizes the blocks of {IPAM_TYPE}, and spec.ipam.type is another. Remove one.")
+        raise Refusal(
+            f"spec.capacity sizes the blocks of {IPAM_TYPE}, and spec.ipam.type is another. "
+            "Remove spec.ipam, or remove spec.capacity and give spec.plugin.cniVersion."
+        )
     for counted, field in _BITS_FIELDS.items():
         if field in ipam:
             raise Refusal(f"spec.capacity.{counted} and spec.ipam.{field} are both set. Keep one form.")

@@ -59,7 +59,7 @@ def choose_data_plane(spec: Obj, recorded: DataPlane) -> DataPlane:
     if recorded and spec.get("dataPlane", recorded) != recorded:
         raise Refusal(
             f"spec.dataPlane is {spec['dataPlane']}, but the network runs on {recorded}, and only daemon can "
-            "change, to node. Undo the edit, or remove the network and add it again."
+            "change, to node. Undo the edit, or remove the network, run, and add it again."
         )
     kind = spec["plugin"]["type"]
     # Only upstream's binaries can serve these as they are written.
@@ -82,9 +82,11 @@ def check_support(plane: DataPlane, spec: Obj, ipam: Obj) -> None:
         if program != IPAM_TYPE and program.lower().replace("_", "").replace("-", "") == "multinicipam":
             raise Refusal(f"spec.ipam.type is {program!r}. Did you mean {IPAM_TYPE}?")
         if program in _NODE_LOCAL_IPAMS and not plane.has_daemon:
-            raise Refusal(f"spec.ipam uses {program}, which would give every node the same addresses. Use {IPAM_TYPE}.")
+            better = "whereabouts" if plane.has_inline_config else IPAM_TYPE
+            raise Refusal(f"spec.ipam uses {program}, which would give every node the same addresses. Use {better}.")
     if ipam_type == HOST_IPAM and kind not in ("host-device", "mellanox"):
-        raise Refusal(f"spec.ipam.type {HOST_IPAM} takes the NIC's own address. Set spec.plugin.type to host-device.")
+        lender = "mellanox" if plane.has_daemon else "host-device"
+        raise Refusal(f"spec.ipam.type {HOST_IPAM} takes the NIC's own address. Set spec.plugin.type to {lender}.")
     if ipam_type == IPAM_TYPE and overrides:
         raise Refusal(
             f"spec.rails[].ipam is for other IPAMs. With {IPAM_TYPE}, each rail has its range already. Remove it."
@@ -126,7 +128,7 @@ def _check_per_rail(plane: DataPlane, spec: Obj, ipam_type: str) -> None:
     if (kind == "mellanox" or _names_one_resource(spec)) and not all(rail.get("resourceName") for rail in rails):
         raise Refusal(
             f"In the {plane} data plane, each rail of this {kind} network needs a device resource of its own. "
-            "Set spec.rails[].resourceName, or make the network anew with spec.dataPlane daemon."
+            "Set spec.rails[].resourceName, or make the network anew with spec.dataPlane daemon and no spec.rails."
         )
 
 

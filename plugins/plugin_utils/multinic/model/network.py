@@ -109,6 +109,12 @@ class Network:
         """Whether it gives a node routes or NIC settings, which a reboot takes away."""
         return bool(self.is_routed or self.settings or any(rail.settings for rail in self.rails))
 
+    @property
+    def rails_caveat(self) -> str:
+        """What else must change before spec.rails can be written. It follows a message that advises that."""
+        plane = " spec.rails needs spec.dataPlane node." if self.data_plane.has_daemon else ""
+        return plane + (" spec.rails takes the place of spec.masterNets." if self.spec.get("masterNets") else "")
+
     def rail(self, key: str) -> RailSpec:
         return self._rails_by_key.get(key, _DISCOVERED)
 
@@ -305,7 +311,8 @@ def _check_gateways(network: Network) -> None:
             if not rail.nic_range:
                 raise Refusal(f"{path} is set, and nothing says what lies behind it. Give the rail a supernet.")
         elif not (through_host and network.is_routed):
+            fix = "Set spec.ipam.vlanMode to the mode." if through_host else "Set those, or use `gateway: block`."
             raise Refusal(
                 f"{path} is a gateway for the node, which only ipvlan with mode and vlanMode l3 or l3s uses, "
-                f"or a pod that takes the NIC with {HOST_IPAM}. Set those, or use `gateway: block`."
+                f"or a pod that takes the NIC with {HOST_IPAM}. {fix}"
             )

@@ -47,7 +47,8 @@ def parse_settings(spec: Obj, rail: Obj | None = None, path: str = "spec") -> Ni
     field = f"{'spec' if is_inherited else path}.host.subnet"
     subnet = _parse_subnet(host["subnet"], field) if host.get("subnet") else None
     if host.get("pointToPoint") and not subnet and (rail or not spec.get("rails")):
-        raise Refusal(f"{path}.host has pointToPoint and no subnet to cut links from. Add subnet.")
+        fix = "Add subnet." if rail else "Add subnet, and list spec.rails."
+        raise Refusal(f"{path}.host has pointToPoint and no subnet to cut links from. {fix}")
     if subnet and subnet.version == 6 and host.get("mtu", IPV6_MTU) < IPV6_MTU:
         raise Refusal(f"{path}.host.mtu is {host['mtu']}, and the IPv6 of {field} needs {IPV6_MTU}. Raise it.")
     heirs = [other for other in spec.get("rails", ()) if "subnet" not in other.get("host", {})]

@@ -23,7 +23,7 @@ _ARGS: dict[str, Obj] = {
     "ipoib": {},
 }
 # Configuration lists came with 0.3.0.
-_CNI_VERSIONS = ("0.3.0", "0.3.1", "0.4.0", "1.0.0", "1.1.0")
+CNI_VERSIONS = ("0.3.0", "0.3.1", "0.4.0", "1.0.0", "1.1.0")
 
 
 def plugin_args(plugin: Obj, for_daemon: bool) -> tuple[Obj, list[str]]:
@@ -31,8 +31,8 @@ def plugin_args(plugin: Obj, for_daemon: bool) -> tuple[Obj, list[str]]:
     kind, args = plugin["type"], plugin.get("args", {})
     if kind not in _ARGS:
         raise Refusal(f"spec.plugin.type cannot be {kind!r}. {suggest(kind, _ARGS)}")
-    if plugin["cniVersion"] not in _CNI_VERSIONS:
-        raise Refusal(f"spec.plugin.cniVersion is {plugin['cniVersion']!r}. Use one of: {', '.join(_CNI_VERSIONS)}.")
+    if plugin["cniVersion"] not in CNI_VERSIONS:
+        raise Refusal(f"spec.plugin.cniVersion is {plugin['cniVersion']!r}. Use one of: {', '.join(CNI_VERSIONS)}.")
     if for_daemon:
         return _as_upstream_reads(kind, args)
     if "master" in args:

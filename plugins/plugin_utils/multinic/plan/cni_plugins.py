@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
-from ....module_utils.common import natural_key, parse_object
+from ....module_utils.common import parse_object
 from ....module_utils.contract import MULTUS
 from ...engine.findings import Refusal, join_names
 from ..model.addresses import RangeSet
@@ -14,6 +12,7 @@ from ..model.data_planes import HOST_IPAM, IPAM_TYPE, MULTI_CONFIG
 from ..model.ledger import Port, Rail, active_nodes
 from ..model.network import Network
 from ..model.network_plan import NetworkPlan
+from ..model.plugin_spec import CNI_VERSIONS
 
 # Upstream's daemon installs these itself.
 _THE_DAEMONS = {"aws-ipvlan", IPAM_TYPE}
@@ -38,7 +37,7 @@ def check_version(plan: NetworkPlan, network: Network, rails: list[Rail], contex
         return
     needed = needed_programs(network, rails)
     hosts = [context.hosts[node] for node in _nodes(rails) if context.hosts[node].cni_plugins]
-    refusing = {host.name: cause for host in hosts for cause in _refusals(network, needed, host)}
+    refusing = _refusals(network, needed, hosts)
     if refusing and (accepted or len(refusing) == len(hosts)):
         raise Refusal(f"On Node {join_names(refusing, 3)}: {refusing[min(refusing)]}")
 
@@ -46,24 +45,31 @@ def check_version(plan: NetworkPlan, network: Network, rails: list[Rail], contex
 def report_plugins(plan: NetworkPlan, network: Network, context: PlanContext) -> None:
     """Adds a fault for each rail of a node whose plugins refuse the network, or are not all there."""
     needed = needed_programs(network, plan.published)
-    for node in _nodes(plan.published):
-        host = context.hosts[node]
-        refusal = next(_refusals(network, needed, host), "")
+    hosts = [context.hosts[node] for node in _nodes(plan.published)]
+    refusals = _refusals(network, needed, hosts)
+    for host in hosts:
+        node, refusal = host.name, refusals.get(host.name, "")
         cause = refusal or _missing(needed, host)
         for rail in plan.published:
             if cause and node in rail.blocks and rail.blocks[node].is_active:
                 plan.add_fault(node, rail, cause, fails=bool(refusal))
 
 
-def _refusals(network: Network, needed: set[str], host: Host) -> Iterator[str]:
-    wanted = network.spec["plugin"]["cniVersion"]
-    for name in sorted(needed):
-        supported = host.cni_plugins.get("versions", {}).get(name, "").split()
-        if supported and wanted not in supported:
-            yield (
-                f"{name} in {host.cni_plugins['directory']} refuses spec.plugin.cniVersion {wanted}. "
-                f"Use {max(supported, key=natural_key)}, or upgrade the plugins. {_ELSEWHERE}"
-            )
+def _refusals(network: Network, needed: set[str], hosts: list[Host]) -> dict[str, str]:
+    """Returns, by node, the complaint about a plugin that refuses the network's cniVersion."""
+    wanted, common = network.spec["plugin"]["cniVersion"], set(CNI_VERSIONS)
+    refusing: dict[str, str] = {}
+    for host in hosts:
+        for name in sorted(needed):
+            if supported := host.cni_plugins.get("versions", {}).get(name, "").split():
+                common.intersection_update(supported)
+                if wanted not in supported:
+                    refusing.setdefault(host.name, f"{name} in {host.cni_plugins['directory']}")
+    fix = f"Use {max(common, key=CNI_VERSIONS.index)}, or upgrade the plugins." if common else "Upgrade the plugins."
+    return {
+        node: f"{plugin} refuses spec.plugin.cniVersion {wanted}. {fix} {_ELSEWHERE}"
+        for node, plugin in refusing.items()
+    }
 
 
 def _missing(needed: set[str], host: Host) -> str:

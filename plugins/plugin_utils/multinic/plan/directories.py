@@ -34,7 +34,8 @@ def wrong_directory(facts: NodeFacts, stored: Obj, uses: list[Use], has_rebooted
     if not stored and not has_rebooted and running and leases.isdisjoint(a for use in running for a in use.addresses):
         return (
             f"It has {count_pods(running)} of our networks, but no record in {facts['confDir']} and no lease of theirs "
-            f"in {facts['dataDir']}. Set {' and '.join(VARIABLES.values())} as they were, or drain the node first."
+            f"in {facts['dataDir']}. Set {' and '.join(VARIABLES.values())} as they were. If the files are "
+            "lost, drain the node, and name it in multinic_release_nodes for one run."
         )
     return ""
 

@@ -70,7 +70,7 @@ def check_driver(
             node, nic = min(shared)
             raise Refusal(
                 f"spec.plugin is {wanted}, and network {other.name} has {theirs} on {nic} of Node {node}. A NIC takes "
-                "one of them at a time. Give both the same plugin and mode, or select other NICs."
+                f"one of them at a time. {_way_to_share(wanted, theirs)}"
             )
 
 
@@ -100,7 +100,7 @@ def _report_network(plan: NetworkPlan, ours: Driver, other: NetworkPlan, theirs:
         message = (
             f"It has {ours} on NICs where network {other.name} has {theirs}, "
             f"on {join_names({node for node, _nic in shared}, 3)}. "
-            "Only one of them works on a node at a time. Give both the same plugin and mode, or select other NICs."
+            f"Only one of them works on a node at a time. {_way_to_share(ours, theirs)}"
         )
         plan.findings.append(Finding(str(plan.ref), message, fails=False, is_tolerated_failure=True))
     held = {
@@ -110,6 +110,11 @@ def _report_network(plan: NetworkPlan, ours: Driver, other: NetworkPlan, theirs:
         if any(use.addresses for use in context.usage.of(other.name, block.node, rail.index))
     }
     _contest(plan, held, f"Pods of network {other.name} hold it with {theirs}", ours)
+
+
+def _way_to_share(ours: Driver, theirs: Driver) -> str:
+    exception = " (not passthru)" if "passthru" in (ours.mode, theirs.mode) else ""
+    return f"Give both the same plugin and mode{exception}, or select other NICs."
 
 
 def _contest(plan: NetworkPlan, nics: set[tuple[str, str]], holder: str, ours: Driver) -> None:

@@ -108,13 +108,13 @@ class Nads:
         if ending:
             message = (
                 f"spec.namespaces lists {join_names(ending)}, which is Terminating and can take no NAD. "
-                "Take it off the list."
+                f"{_how_to_unlist(set(ending), tenancy, '')}"
             )
             findings.append(Finding(subject, message, fails=has_none))
         if network.data_plane.has_cni_files and (blocked := self._awaiting_ovn & tenancy.listed):
             message = (
                 f"spec.namespaces lists {join_names(blocked)}, where our NADs keep OVN-Kubernetes from making the "
-                "primary network. Take it off the list until that network is there."
+                f"primary network. {_how_to_unlist(blocked, tenancy, ' until that network is there')}"
             )
             findings.append(warning(subject, message))
         namespaces = self._view.live[NAMESPACE].values()
@@ -149,15 +149,22 @@ class Nads:
                     ROLE.name, NAD, as_ours(nad) if is_operators_nad(nad) else nad, subject
                 )
         for namespace in sorted(in_use.keys() & self._awaiting_ovn):
+            uses = in_use.pop(namespace)
             message = (
-                f"{namespace} keeps its NADs for {count_pods(in_use.pop(namespace))}, so OVN-Kubernetes cannot make "
-                "its primary network. Delete the pods."
+                f"{namespace} keeps its NADs for {count_pods(uses)}, so OVN-Kubernetes cannot make its primary "
+                f"network. Delete the pods{' and workloads' if any(use.is_template for use in uses) else ''}."
             )
             result.findings.append(warning(subject, message))
         if in_use:
             pods = count_pods(use for uses in in_use.values() for use in uses)
             message = f"{join_names(in_use)} is no longer in {fields or 'the network'}, but keeps its NADs for {pods}."
             result.findings.append(warning(subject, message))
+
+
+def _how_to_unlist(namespaces: set[str], tenancy: Tenancy, until: str) -> str:
+    if tenancy.is_only_listed and namespaces == tenancy.listed:
+        return f"List another in its place{until}: an empty list would admit every namespace."
+    return f"Take it off the list{until}."
 
 
 def _network_of(ref: Ref, nad: Obj) -> str:

@@ -212,7 +212,7 @@ class NetworkPlanner:
         if starts_move:
             self._check_move(plan, spec)
         others = list(self._other_ledgers(plan))
-        check_addresses(network, self._in_use)
+        check_addresses(network, plan.ledger, self._in_use)
         assignment = assign(network, plan.ledger, self._context, plan.claims, others)
         check_nodes_can_route(network)
         network, before = self._with_addresses(plan, network, assignment.ledger)

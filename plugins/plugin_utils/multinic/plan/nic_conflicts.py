@@ -31,7 +31,10 @@ def check_settings(network: Network) -> None:
                 "Remove them, or use spec.dataPlane node, for which an inline network must be made anew."
             )
         if settings.subnet and not network.spec.get("rails"):
-            raise Refusal("spec.host.subnet is set, and a NIC without an address is on no rail. List spec.rails.")
+            raise Refusal(
+                "spec.host.subnet is set, and a NIC without an address is on no rail. "
+                f"List spec.rails.{network.rails_caveat}"
+            )
         if settings.mtu and network.args.get("mtu", 0) > settings.mtu:
             raise Refusal(
                 f"spec.plugin.args.mtu is {network.args['mtu']}, above the {settings.mtu} of {path}.host.mtu. "
@@ -88,10 +91,11 @@ def check_cluster_stays_reachable(
         if rail.host_subnet and is_added and rail.host_subnet not in had:
             for found, user in in_use:
                 if rail.host_subnet.covers(found) and not network.excluded.inside(found):
+                    exclude = " If that address is on this rail, add it to spec.ipam.excludeCIDRs."
                     raise Refusal(
                         f"host.subnet {rail.host_subnet.cidr} of rail {rail.key} overlaps {user} "
-                        f"({found.text(found.first)}), which the nodes would no longer reach. Choose another. "
-                        "If that address is on this rail, add it to spec.ipam.excludeCIDRs."
+                        f"({found.text(found.first)}), which the nodes would no longer reach. Choose another."
+                        f"{exclude if network.has_blocks else ''}"
                     )
 
 

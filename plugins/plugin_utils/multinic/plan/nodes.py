@@ -168,14 +168,11 @@ def _note_the_unheard(
     unheard = silent if is_partial else silent | outsiders
     strangers = {node for node in unheard if not rails or any(node not in rail.blocks for rail in rails)}
     if variables.may_be_restored and (is_partial or strangers):
-        fix = (
-            f"Reach {join_names(strangers)}, or name those that hold nothing in multinic_release_nodes."
-            if strangers
-            else "Run once without --limit."
-        )
+        reach = f" Reach {join_names(strangers)}, or name those that hold nothing in multinic_release_nodes."
+        fix = (" Run once without --limit." if is_partial else "") + (reach if strangers else "")
         context.allocation_hold = (
             "Every API server has restarted, as after a restore of etcd, so hosts that this run has not heard may hold "
-            f"blocks that the ledger lacks. {fix}"
+            f"blocks that the ledger lacks.{fix}"
         )
 
 
@@ -300,8 +297,12 @@ def _decommission(
         if mistake := unfit_successor(host.name, variables):
             node_plan.findings.append(_left_undone(host, f"replaced: {mistake}"))
         elif host.paused or host.has_unmanaged_facts:
-            obstacle = "Unpause it" if host.paused else "Delete its unmanaged HostInterface"
+            obstacle = "Unpause it" if host.paused else "Delete its unmanaged HostInterface, and any manifest of it,"
             node_plan.findings.append(_left_undone(host, f"decommissioned. {obstacle} first."))
+        elif is_unmanaged(view.live[HOST_INTERFACE].get(Ref(HOST_INTERFACE, host.name), {})):
+            # The mark would have no place, so the next run would let the node back in.
+            message = "decommissioned, because its unmanaged HostInterface goes only in this run. Run again."
+            node_plan.findings.append(_left_undone(host, message))
         elif uses and not context.allows("allow_removal_in_use", host.name):
             message = f"decommissioned: {count_pods(uses, 'on it uses', 'on it use')} our networks. Drain it, or set "
             node_plan.findings.append(_left_undone(host, f"{message}multinic_allow_removal_in_use={host.name}."))

@@ -54,9 +54,10 @@ def rdma_warnings(network: Network, rails: list[Rail], context: PlanContext) -> 
             yield from (warning(host.subject, message, subject) for message in messages)
         is_shared = not network.data_plane.has_daemon and network.plugin_type in ("macvlan", "ipvlan", "ipoib")
         if is_shared and not network.rail(rail.key).resource_name and any("rdmaDevice" in nic for _host, nic in nics):
-            yield warning(
-                subject, "Its NICs can do RDMA, but pods get no /dev/infiniband without spec.rails[].resourceName."
-            )
+            mode = network.args.get("mode")
+            carrier = f" That needs macvlan or ipvlan l2, in place of {mode}." if mode in ("l3", "l3s") else ""
+            message = "Its NICs can do RDMA, but pods get no /dev/infiniband without spec.rails[].resourceName."
+            yield warning(subject, message + carrier + network.rails_caveat)
 
 
 def _nics_on(rail: Rail, context: PlanContext) -> Iterator[tuple[Host, Nic]]:
@@ -75,7 +76,7 @@ def check_shareable(network: Network) -> None:
     if culprit := needs_pci_address(network):
         raise Refusal(
             f"{culprit} needs a device's PCI address, which the shared device plugin "
-            "does not give. Offer its resources with the SR-IOV device plugin."
+            "does not give. Offer its resources with the SR-IOV device plugin instead."
         )
     check_resources(rail.resource_name for rail in network.rails if rail.resource_name)
 

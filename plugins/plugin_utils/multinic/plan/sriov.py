@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from ....module_utils.common import drop_empty
@@ -87,7 +87,10 @@ def sriov_objects(
             (network.name, sriov_resource(network), sorted(set().union(*devices.values())), "resourceName" not in args)
         ]
     else:
-        if sum(map(len, devices.values())) > len(set().union(*devices.values())):
+        # A policy selects by PCI address on every node. A rail with a resourceName gets none.
+        rails_at = Counter(address for addresses in devices.values() for address in addresses)
+        selected = (devices[rail.index] for rail in rails if not network.rail(rail.key).resource_name)
+        if any(rails_at[address] > 1 for addresses in selected for address in addresses):
             raise Refusal(
                 "One PCI address serves different rails on different nodes. Write your own policies, "
                 "and set spec.rails[].resourceName."

@@ -12,7 +12,7 @@ from ..model.network import Network
 from ..model.other_ipams import WHEREABOUTS, ipam_configs
 from ..model.rdma_plugin import plugin_spec
 from .pod_routes import dropped_routes
-from .rdma import WHOLE_DEVICE_PLUGINS, check_shareable, moves_device
+from .rdma import WHOLE_DEVICE_PLUGINS, check_shareable, moves_device, needs_pci_address
 
 # The shared RDMA device plugin's default prefix, and the names in its own and the Network Operator's manuals.
 _SHARED_RESOURCE = re.compile(r"rdma/.*|.*/(rdma|hca)_shared_.*")
@@ -34,6 +34,9 @@ def check_can_work(network: Network, is_new: bool, shared_resources: Container[s
             "spec.chainedPlugins has rdma, which needs the PCI address of a device that is the pod's alone, and "
             f"{network.plugin_type} gives it none. Take rdma out, and share the NICs through spec.rails[].resourceName."
         )
+    # First, because it makes any resource a shared one, whatever its name.
+    if plugin_spec(network.spec):
+        _check_device_plugin(network)
     for position, rail in enumerate(network.rails):
         if rail.resource_name:
             field = f"spec.rails[{position}].resourceName"
@@ -41,19 +44,18 @@ def check_can_work(network: Network, is_new: bool, shared_resources: Container[s
     if network.plugin_type == "sriov" and "resourceName" in network.args:
         resource = f"{sriov_prefix(network)}/{network.args['resourceName']}"
         _check_resource(network, "spec.plugin.args.resourceName", resource, False, shared_resources)
-    if plugin_spec(network.spec):
-        _check_device_plugin(network)
 
 
 def _check_device_plugin(network: Network) -> None:
     try:
         check_shareable(network)
     except Refusal as refusal:
-        raise Refusal(f"spec.rdmaDevicePlugin is enabled. {refusal}") from None
+        turn_off = " Take spec.rdmaDevicePlugin out." if needs_pci_address(network) else ""
+        raise Refusal(f"spec.rdmaDevicePlugin is enabled. {refusal}{turn_off}") from None
     if not any(rail.resource_name for rail in network.rails):
         raise Refusal(
             "spec.rdmaDevicePlugin is enabled, and has no resource to offer. "
-            "Give each of spec.rails a resourceName, such as rdma/rail0."
+            f"Give each of spec.rails a resourceName, such as rdma/rail0.{network.rails_caveat}"
         )
 
 
