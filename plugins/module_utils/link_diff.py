@@ -76,7 +76,7 @@ class LinkDiff:
             if step.link in protected:
                 raise NodeError(
                     f"{step.link} carries the Node's address or this connection, so it is not set up. "
-                    "Select another NIC, or reach the node through its management network."
+                    "Select another NIC. If it carries only this connection, reach the node through another."
                 )
         unwanted = [step for step in self._earlier if not self._is_wanted(step)]
         deleted = {step.link for step in unwanted if step.setting == "vlan"}

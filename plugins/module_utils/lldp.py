@@ -91,4 +91,7 @@ def _packet_socket() -> socket.socket:
     try:
         return socket.socket(socket.AF_PACKET, socket.SOCK_RAW | socket.SOCK_NONBLOCK)
     except PermissionError:
-        raise NodeError("Listening for LLDP needs root. Use `become`, or set multinic_lldp_wait=0.") from None
+        raise NodeError(
+            "Listening for LLDP needs root. Use `become`. "
+            "Or set multinic_lldp_wait=0, if lldpd or systemd-networkd on the node hears the switches."
+        ) from None

@@ -121,7 +121,7 @@ class NodeDiff:
                 sign = f", with {strangers[0]}" if strangers else ""
                 raise NodeError(
                     f"rt_tables gives the name {name} to someone else's routing table{sign}. "
-                    "Rename the network, or use spec.dataPlane node."
+                    "Use spec.dataPlane node. Or remove the network, and after a run add it under another name."
                 )
         if named and not strangers:
             # Without its name, the daemon can no longer flush a table that has become ours.

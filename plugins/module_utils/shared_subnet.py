@@ -75,5 +75,6 @@ def _ask(link: Link, new: list[str], added: set[str], links: list[Link]) -> None
         shown = ", ".join(f"{address} ({taken[address]})" for address in sorted(taken, key=IPv4Address)[:_MOST_SHOWN])
         raise NodeError(
             f"Other machines on the link of {link.name} have {len(taken)} of this node's addresses: {shown}. "
-            "Add all that servers and DHCP have in that subnet to spec.ipam.excludeCIDRs."
+            "Add all that servers and DHCP have in that subnet to spec.ipam.excludeCIDRs. "
+            "If that covers a node's whole block, also name the network in multinic_allow_renumber."
         )

@@ -121,7 +121,16 @@ CASES = {
     ),
     "no rail": (pod("train", marks={RAILS: "0"}), "asks for the rails '0' of train"),
     "an unknown rail": (pod("roce", marks={RAILS: "east,north"}), "or some of these: east, west."),
+    "a wrong choice for one network": (
+        pod("train", marks={RAILS: "1", f"{RAILS_OF}train": "3"}),
+        f"In {RAILS_OF}train, give a number",
+    ),
     "a long interface": (pod("train@fourteen-chars"), "train@fourteen-chars leaves no room"),
+    "the room for an interface": (pod("train@fourteen-chars"), "Shorten what follows the @ to 13 characters"),
+    "the longest interface": (
+        pod("train@thirteen-char"),
+        gets("train-0@thirteen-char-0,train-1@thirteen-char-1", *BOTH),
+    ),
     "its own selector and resources": (
         pod("roce", nodeSelector={"gpu": "yes"}, containers=[container(limits={"cpu": "1"}, requests={"cpu": "1"})]),
         gets("roce-0@net1-0,roce-1@net1-1", *ROCE, devices=RDMA | {"cpu": "1"}, selector={"gpu": "yes"}),

@@ -182,9 +182,10 @@ def hold_operator_lease(site, namespace=DAEMON_HOME):
 
 @pytest.mark.parametrize("sign_of_life", [deploy_operator, run_operator_pod, hold_operator_lease])
 def test_a_run_refuses_while_the_operator_is_alive(site, sign_of_life):
+    scale = f"kubectl -n {DAEMON_HOME} scale deployment {OPERATOR} --replicas=0"
     site.add_namespace(DAEMON_HOME)
     sign_of_life(site)
-    with pytest.raises(RunError, match=f"kubectl -n {DAEMON_HOME} scale deployment {OPERATOR} --replicas=0"):
+    with pytest.raises(RunError, match="end the process laptop" if sign_of_life is hold_operator_lease else scale):
         site.run()
     assert ("A real run would stop" in site.run(check=True).warnings, site.proxy.writes()) == (True, [])
 
@@ -196,7 +197,7 @@ def test_an_operator_in_an_unusual_namespace_is_known_by_its_finalizer(site):
     held = {"finalizers": ["finalizers.multinicnetwork.multinic.fms.io"]}
     site.api.call("PATCH", f"{OURS}/multinicnetworks/train", {"metadata": held})
     try:
-        with pytest.raises(RunError, match="kubectl -n elsewhere scale deployment"):
+        with pytest.raises(RunError, match=r"running \(Lease elsewhere/"):
             site.run(network())
     finally:
         site.api.call("DELETE", "/apis/coordination.k8s.io/v1/namespaces/elsewhere/leases")

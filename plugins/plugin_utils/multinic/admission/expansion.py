@@ -28,11 +28,11 @@ IN_JSON = (
 )
 BAD_CHOICE = (
     "The pod asks for the rails '{choice}' of {network}. "
-    f"In {RAILS_ANNOTATION}, give a number from 1 to {{count}}, or some of these: {{names}}."
+    "In {key}, give a number from 1 to {count}, or some of these: {names}."
 )
 LONG_INTERFACE = (
     f"In {NETWORKS_ANNOTATION}, {{network}}@{{interface}} leaves no room for a rail's number. "
-    f"Shorten it: an interface's name has at most {MAX_INTERFACE} characters."
+    "Shorten what follows the @ to {room} characters."
 )
 UNEXPANDED = (
     f"{NETWORKS_ANNOTATION} names the whole network {{network}}, and nothing has expanded it, "

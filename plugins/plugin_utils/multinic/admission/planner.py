@@ -134,7 +134,8 @@ class Admission:
             nodes = [node for plan in networks for node in plan.avoided if node not in plan.without_rails]
             cause = "the cluster has no MutatingAdmissionPolicy and multinic_kyverno is off"
         message = f"This protection is missing: nothing keeps new pods off it while it is not ready, because {cause}."
-        return [warning(node_subject(node), f"{message} Cordon it.") for node in set(nodes)]
+        cordoned = {name for name, host in self._context.hosts.items() if host.is_cordoned}
+        return [warning(node_subject(node), f"{message} Cordon it.") for node in set(nodes) - cordoned]
 
     def expanded(self, networks: list[NetworkPlan], outcome: Outcome) -> list[Expansion]:
         """Returns the networks whose name our mutating policy expands, as the run's writes have left them."""

@@ -86,7 +86,9 @@ def validating_spec(expansions: list[Expansion], mistakes: bool, unexpanded: boo
     known = {
         "network": "entry.name",
         "choice": "entry.choice",
+        "key": f"('{RAILS_PREFIX}' + entry.name in {_MARKS} ? '{RAILS_PREFIX}' + entry.name : '{RAILS_ANNOTATION}')",
         "interface": "entry.interface",
+        "room": f"string({MAX_INTERFACE} - entry.asked.map(rail, rail.suffix.size()).max())",
         "count": "string(entry.rails.size())",
         "nads": "entry.rails.map(rail, rail.nad).join(', ')",
         "names": "entry.rails.map(rail, rail.names[0]).join(', ')",

@@ -87,6 +87,6 @@ class Tenants:
 def no_room(plan: NetworkPlan, restriction: Restriction) -> Finding:
     message = (
         f"The admission policy has no room for {restriction.tenancy.fields}, so pods from outside are not denied. "
-        "Label the namespaces, and select them by that label in spec.namespaceSelector."
+        "Label the namespaces, and replace the list with that label in spec.namespaceSelector."
     )
     return failure(str(plan.ref), message)

@@ -110,7 +110,8 @@ def _entries(asked: str) -> list[_Entry]:
 def _choose(network: Expansion, entry: _Entry, marks: Obj, in_json: bool) -> list[Attachment]:
     if in_json:
         raise Refusal(IN_JSON.format(network=network.name, nads=", ".join(rail.nad for rail in network.rails)))
-    written = marks.get(RAILS_PREFIX + network.name, marks.get(RAILS_ANNOTATION))
+    key = RAILS_PREFIX + network.name if RAILS_PREFIX + network.name in marks else RAILS_ANNOTATION
+    written = marks.get(key)
     choice = "" if written is None else (as_text(written) or str(written)).strip()
     names = {name.strip() for name in choice.split(",")}
     if not choice:
@@ -122,9 +123,11 @@ def _choose(network: Expansion, entry: _Entry, marks: Obj, in_json: bool) -> lis
         rails = [rail for rail in network.rails if are_known and names & set(rail.names)]
     if not rails:
         listed = ", ".join(rail.names[0] for rail in network.rails)
-        raise Refusal(BAD_CHOICE.format(choice=choice, network=network.name, count=len(network.rails), names=listed))
-    if any(len(entry.interface + rail.suffix) > MAX_INTERFACE for rail in rails):
-        raise Refusal(LONG_INTERFACE.format(network=network.name, interface=entry.interface))
+        count = len(network.rails)
+        raise Refusal(BAD_CHOICE.format(choice=choice, network=network.name, key=key, count=count, names=listed))
+    room = MAX_INTERFACE - max(len(rail.suffix) for rail in rails)
+    if len(entry.interface) > room:
+        raise Refusal(LONG_INTERFACE.format(network=network.name, interface=entry.interface, room=room))
     return rails
 
 

@@ -48,18 +48,18 @@ def check_start(plan: NetworkPlan, spec: Obj, context: PlanContext, templates: l
     """`templates` are the workloads that would make pods with the network's bare name."""
     uses = [use for use in (*context.usage.by_bare_name(plan.name), *templates) if _is_daemons(plan, use)]
     in_json = {use.pod for use in uses if use.in_json}
-    if in_json:
-        raise Refusal(
-            f"spec.dataPlane is node, but the whole network is named in JSON by {join_names(in_json, 5)}, "
-            "which nothing expands. "
-            "Change them to the comma-separated form, or stop them."
-        )
+    unexpandable = f"the whole network is named in JSON by {join_names(in_json, 5)}, which nothing expands"
     if uses and not has_policies and not is_external(spec):
+        also = f" Either also needs the comma-separated form, as {unexpandable}." if in_json else ""
         raise Refusal(
             "spec.dataPlane is node, "
             f"but the bare name {plan.name} is used by {join_names({use.pod for use in uses}, 5)}, and "
-            "the cluster has no MutatingAdmissionPolicy to expand it. Stop them, or turn that feature on, or install "
-            "Kyverno and set multinic_kyverno=true."
+            "the cluster has no MutatingAdmissionPolicy to expand it. Delete them, and make them anew with the rails' "
+            f"names after the move. Or turn that feature on, or install Kyverno and set multinic_kyverno=true.{also}"
+        )
+    if in_json:
+        raise Refusal(
+            f"spec.dataPlane is node, but {unexpandable}. Change them to the comma-separated form, or delete them."
         )
     running = [use for use in context.usage.by_bare_name(plan.name) if _is_daemons(plan, use)]
     if running and spec["plugin"]["type"] in ("sriov", "mellanox"):
@@ -71,7 +71,8 @@ def check_start(plan: NetworkPlan, spec: Obj, context: PlanContext, templates: l
     if members and not any(context.hosts[node].is_configurable for node in members):
         raise Refusal(
             "spec.dataPlane is node, but this run can write files on none of the network's nodes, so new pods would "
-            "have nowhere to go. List the nodes in the inventory, or set multinic_transport=pod and multinic_pod_image."
+            "have nowhere to go. Set multinic_transport to ansible with the nodes in the inventory, or to pod with "
+            "multinic_pod_image."
         )
 
 

@@ -35,6 +35,8 @@ def check_rails_are_listed(network: Network, rails: list[Rail], is_new: bool, co
     if not network.data_plane.has_daemon or network.plugin_type in _BY_RESOURCE:
         return
     fix = "List only the other rails in spec.masterNets, or use spec.dataPlane node."
+    if context.variables.transport == "daemon":
+        fix += " That one needs multinic_transport ansible, or pod with multinic_pod_image."
     for rail in default_rails(network.spec, rails):
         reasons = [_why_unlisted(rail, block, context.hosts[block.node]) for block in rail.active()]
         if reasons and all(reasons):

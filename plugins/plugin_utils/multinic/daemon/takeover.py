@@ -56,6 +56,12 @@ def blockers(view: View) -> list[str]:
             if through_olm
             else f"kubectl -n {namespace} scale deployment {OPERATOR} --replicas=0"
         )
+        if not through_olm and signs[0].kind == OPERATOR_LEASE:
+            lease = live[OPERATOR_LEASE][signs[0]]["spec"]
+            stop = (
+                f"end the process {lease['holderIdentity']}, which holds that Lease, "
+                f"and wait {lease.get('leaseDurationSeconds', 15)} s for it to lapse"
+            )
         found.append(
             f"The Multi-NIC CNI operator is running ({signs[0]}), and would undo this run. To stop it: {stop}. "
             "Do not delete its CRDs or its namespace."

@@ -93,7 +93,8 @@ def plan_workload(view: View, is_needed: bool, default_namespace: str, platform:
         result.findings.append(
             warning(
                 str(DAEMON_SET.ref(current)),
-                f"It differs from {CONFIG_REF}, so adopting it would restart it. Make the Config match, or delete it.",
+                f"It differs from {CONFIG_REF}, so adopting it would restart it. "
+                "Make the Config match, or delete the DaemonSet, which a run then makes from the Config.",
             )
             if has_config
             else failure(

@@ -71,10 +71,10 @@ def missing_nads(cluster: Cluster, pod: Obj, requests: list[Request]) -> Iterato
     for request in (request for request in requests if not cluster.nad(request.namespace, request.name)):
         network, index = cluster.resolve(request.namespace, request.name)
         if network is None:
-            yield _unknown(cluster, request)
+            yield _unknown(cluster, pod, request)
         elif (
             cause := _unserved(cluster, network)
-            or _no_such_rail(network, index)
+            or _no_such_rail(cluster, pod, network, index)
             or _absent(cluster, pod, network, request)
         ):
             yield cause
@@ -176,11 +176,21 @@ def _misspelt(cluster: Cluster, request: Request) -> str:
     return "" if cluster.nad(request.namespace, request.name) else nearest_network(request.name, cluster.networks)
 
 
-def _unknown(cluster: Cluster, request: Request) -> Cause:
+def _where(cluster: Cluster, pod: Obj, network: NetworkRecord) -> str:
+    """Returns where to correct the annotation. A pod that lacks its rails' devices cannot be given them."""
+    nads = (cluster.nad(pod["metadata"]["namespace"], network.nad_of(rail)) for rail in network.served)
+    resources = {annotations_of(nad).get(RESOURCE_ANNOTATION, "") for nad in nads if nad} - {""}
+    if resources and resources.isdisjoint(pod["limits"]):
+        return f"Do so, with a limit for each rail's device ({join_names(resources)}), {_ANEW}."
+    return _WHERE
+
+
+def _unknown(cluster: Cluster, pod: Obj, request: Request) -> Cause:
     text = f"Namespace {request.namespace} has no NAD {request.name}, and no network has that name."
     if nearest := _misspelt(cluster, request):
         spelling = cluster.networks[nearest].status.get("podAnnotation") or nearest
-        return Cause(text, f"If you meant {nearest}, write {spelling} in {NETWORKS_ANNOTATION}. {_WHERE}")
+        where = _where(cluster, pod, cluster.networks[nearest])
+        return Cause(text, f"If you meant {nearest}, write {spelling} in {NETWORKS_ANNOTATION}. {where}")
     return Cause(text, "Create the NAD, or correct the name.")
 
 
@@ -195,22 +205,23 @@ def _unserved(cluster: Cluster, network: NetworkRecord) -> Cause | None:
     if network.hold():
         return Cause(network.hold(), f"Then {cluster.run}.")
     if network.status.get("message"):
-        return Cause(f"MultiNicNetwork {network.name} has no rail: {network.status['message']}", f"Then {cluster.run}.")
+        fix = f"See that the nodes are in the inventory and that the network selects their NICs, and {cluster.run}."
+        return Cause(f"MultiNicNetwork {network.name} has no rail: {network.status['message']}", fix)
     return Cause(f"No run has served MultiNicNetwork {network.name} yet.", f"To make its NADs, {cluster.run}.")
 
 
-def _no_such_rail(network: NetworkRecord, index: int | None) -> Cause | None:
+def _no_such_rail(cluster: Cluster, pod: Obj, network: NetworkRecord, index: int | None) -> Cause | None:
     if index is None:
         return None
     if network.data_plane.has_daemon:
         text = f"MultiNicNetwork {network.name} is on the daemon data plane, which has no NAD for each rail."
-        return Cause(text, f"Write only {network.name} in {NETWORKS_ANNOTATION}. {_WHERE}")
+        return Cause(text, f"Write only {network.name} in {NETWORKS_ANNOTATION}. {_where(cluster, pod, network)}")
     served = network.served or network.rails
     if index in (rail.index for rail in served):
         return None
     names = join_names(map(network.nad_of, served), len(served))
     text = f"MultiNicNetwork {network.name} has no rail {index} that a node is on."
-    return Cause(text, f"Name some of {names} in {NETWORKS_ANNOTATION}. {_WHERE}")
+    return Cause(text, f"Name some of {names} in {NETWORKS_ANNOTATION}. {_where(cluster, pod, network)}")
 
 
 def _absent(cluster: Cluster, pod: Obj, network: NetworkRecord, request: Request) -> Cause | None:
@@ -221,7 +232,7 @@ def _absent(cluster: Cluster, pod: Obj, network: NetworkRecord, request: Request
         return None
     if _has_wrong_prefix(cluster, network, namespace, home):
         text = f"The pod names {network.name} in the namespace {namespace}, which does not have it."
-        return Cause(text, f"Take `{namespace}/` out of {NETWORKS_ANNOTATION}. {_WHERE}")
+        return Cause(text, f"Take `{namespace}/` out of {NETWORKS_ANNOTATION}. {_where(cluster, pod, network)}")
     if not _admits(cluster, network, namespace):
         return _outside(cluster, network, namespace)
     text = f"Namespace {namespace} lacks the NADs of {network.name}: it is new, or they were deleted."

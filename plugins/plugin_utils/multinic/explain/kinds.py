@@ -20,7 +20,6 @@ def _node(node: Obj) -> Obj:
     spec, status = node.get("spec", {}), node.get("status", {})
     return model.slim_node(node) | {
         "taints": spec.get("taints") or [],
-        "unschedulable": spec.get("unschedulable", False),
         "isDown": condition_in(status, "Ready").get("status") in ("False", "Unknown"),
         "resources": [name for name, amount in status.get("allocatable", {}).items() if amount != "0"],
     }

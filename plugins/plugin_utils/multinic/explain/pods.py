@@ -78,7 +78,7 @@ def _interfaces(cluster: Cluster, pod: Obj) -> Iterator[str]:
     elif pod["hostNetwork"]:
         yield "It is on the host's network, where Multus attaches nothing."
     elif annotations_of(pod).get(NETWORKS_ANNOTATION) and pod["podIPs"]:
-        yield "It has no network status, so Multus did not attach it. See that Multus runs on the node, and restart it."
+        yield "It has no network status, so Multus did not attach it. Recreate it once Multus runs on the node."
     else:
         yield "It has no further interface."
     if lacking := rows and networks_of(cluster, pod) - {row[2] for row in rows}:

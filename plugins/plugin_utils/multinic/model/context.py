@@ -58,6 +58,7 @@ class Host:
     internal_ips: frozenset[str] = frozenset()
     external_ips: frozenset[str] = frozenset()
     paused: bool = False
+    is_cordoned: bool = False
     decommissioned: bool = False
     # From this run where it visited the node, and from the HostInterface where it did not.
     nics: list[Nic] = field(default_factory=list)

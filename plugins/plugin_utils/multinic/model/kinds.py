@@ -53,6 +53,7 @@ def slim_node(node: Obj) -> Obj:
         "externalIPs": addresses_of(node, "ExternalIP"),
         "resources": [name for name, amount in node.get("status", {}).get("allocatable", {}).items() if amount != "0"],
         "podCIDRs": node.get("spec", {}).get("podCIDRs") or [],
+        "unschedulable": node.get("spec", {}).get("unschedulable", False),
         **{key: info.get(key, "") for key in ("bootID", "machineID", "systemUUID")},
         "startupTaints": [
             (place, taint["key"])

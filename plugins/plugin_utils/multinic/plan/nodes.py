@@ -63,7 +63,7 @@ def resolve_nodes(context: PlanContext, view: View, visits: list[Visit], ledgers
             name, exists=node is not None or name in written, has_unmanaged_facts=name in written
         )
         if node:
-            host.labels, host.paused = labels_of(node), is_paused(node)
+            host.labels, host.paused, host.is_cordoned = labels_of(node), is_paused(node), node["unschedulable"]
             host.internal_ips, host.external_ips = frozenset(node["internalIPs"]), frozenset(node["externalIPs"])
         spec, host.neighbors = _own_spec(live), stored_neighbors(live)
         if name in matched:

@@ -89,7 +89,8 @@ def vf_plugin_config(network: Network, rails: list[Rail], hosts: Mapping[str, Ho
             if owners.setdefault(name, resource) != resource:
                 raise Refusal(
                     f"{name} serves {owners[name]} on one node and {resource} on another, and the SR-IOV device "
-                    "plugin cannot tell them apart. Rename the NICs alike, or configure it for each kind of node."
+                    "plugin cannot tell them apart. Rename the NICs alike. Or configure it yourself for each kind "
+                    "of node, and leave multinic_export_dir unset."
                 )
             names[resource].add(name)
     return {

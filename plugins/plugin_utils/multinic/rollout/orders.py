@@ -252,7 +252,10 @@ class _OrderBuilder:
                 files[attachment_name(network.name, rail)] = config
             else:
                 self._orders.unserved[network.name].add(host.name)
-                message = f"Nodes and routers take all of {block.prefixes[0].cidr}. Add it to excludeCIDRs."
+                message = (
+                    f"Nodes and routers take all of {block.prefixes[0].cidr}. Add it to spec.ipam.excludeCIDRs, "
+                    f"and set multinic_allow_renumber={network.name} for the run that moves the block."
+                )
                 self._orders.findings.append(failure(host.subject, message, network.subject))
         entries = [rail_entry(self._ledger, rail, [block]) for rail, block in blocks]
         claim = {"node": host.name, "cluster": self._context.cluster, "config": self._ledger.config, "cidr": entries}

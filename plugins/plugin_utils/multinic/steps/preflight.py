@@ -63,7 +63,8 @@ def needed(
     role = replace(ROLE, grants=tuple(_as_configured(grant, options) for grant in ROLE.grants))
     # Which namespace a verification's pods go to is known only then.
     by_fix = needed_permissions(role, {**options, "verify_pods": False}, preflight.features(planned) if planned else ())
-    by_fix["The run must install or upgrade them. Allow that, or apply the collection's CRDs yourself."] = {
+    crds = "the collection's deploy/runners/multinic/account/crds.yml"
+    by_fix[f"The run must install or upgrade them. Allow that, or apply {crds} yourself."] = {
         Permission("", CRD.group, CRD.plural, change.ref.name, verb)
         for change in planned_changes
         if change.ref.kind == CRD

@@ -198,7 +198,10 @@ def _variables(options: PlanOptions) -> RoleVariables:
     }
     variables = RoleVariables(**values)
     if variables.verify_batches and variables.transport == "daemon":
-        raise RunError("multinic_verify_batches runs probes on the nodes. Set multinic_transport to ansible or pod.")
+        raise RunError(
+            "multinic_verify_batches runs probes on the nodes. "
+            "Set multinic_transport to ansible, or to pod with multinic_pod_image."
+        )
     if options["linger"] and variables.transport == "ansible" and options["hosts"]:
         raise RunError(
             "multinic_linger serves nodes that no inventory lists yet. "

@@ -45,7 +45,7 @@ def learn(client: Client, workspace: Workspace, options: TopologyOptions) -> Non
             answers |= {name: host.facts["neighbors"]} if "neighbors" in host.facts else {}
         topology = plan_topology(planned, answers)
         if not answers and not (through_pods and driver.run.check_mode):
-            fix = "Put the nodes in the inventory and reach them, or set multinic_transport to pod."
+            fix = "Put the nodes in the inventory and reach them, or set multinic_transport=pod and multinic_pod_image."
             findings.append(failure("Topology", f"No node has answered. {fix}"))
         driver.write([topology.changes], outcome)
         if options["kueue_file"]:
@@ -56,7 +56,10 @@ def learn(client: Client, workspace: Workspace, options: TopologyOptions) -> Non
 
 def _check(options: TopologyOptions) -> None:
     if options["transport"] == "daemon":
-        raise RunError("Upstream's daemon knows nothing of LLDP. Set multinic_transport to ansible or pod.")
+        raise RunError(
+            "Upstream's daemon knows nothing of LLDP. "
+            "Set multinic_transport to ansible, or to pod with multinic_pod_image."
+        )
     if options["lldp_wait"] > lldp.MAX_SECONDS:
         raise RunError(f"multinic_lldp_wait is {options['lldp_wait']}. Give 0 to {lldp.MAX_SECONDS} seconds.")
 

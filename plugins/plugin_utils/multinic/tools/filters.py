@@ -119,7 +119,12 @@ def cidr_plan(
     for device_class in (clean(obj, schemas[DEVICE_CLASS.name]) for obj in device_classes):
         context.device_classes[device_class["metadata"]["name"]] = parse_device_class(device_class["spec"])
     context.now = max(before.gone_at.values(), default=0) if before else 0
-    assignment = assign(network, before, context, {})
+    try:
+        assignment = assign(network, before, context, {})
+    except Refusal as refusal:
+        # The planner names the role's override, and a filter reads no variables.
+        override = f"set multinic_allow_renumber={network.name}"
+        raise Refusal(str(refusal).replace(override, "leave `previous` out, which deals every block anew")) from None
     ledger = assignment.ledger
     name_pools(ledger, before, context)
     check_pools(ledger, before, context)

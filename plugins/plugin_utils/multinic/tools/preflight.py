@@ -63,7 +63,7 @@ def _about_files(host: Host, planned: MultinicPlan) -> Iterator[Finding]:
     if host.is_volatile and not cover.is_possible:
         message = (
             "A reboot empties its confDir, and without MutatingAdmissionPolicy nothing keeps pods off it until the "
-            "next run. Move multinic_cni_conf_dir to a disk, or cordon it for a reboot."
+            "next run. Move both Multus's confDir and multinic_cni_conf_dir to a disk, or cordon it for a reboot."
         )
         yield warning(host.subject, f"{message} {cover.advice}".rstrip())
 

@@ -244,7 +244,11 @@ class _Proposer:
                 "A cloud drops addresses that it does not know. Route or assign each block to its NIC there."
             )
         if is_l3 and with_rdma:
-            self.notes.append("ipvlan l3 carries no RDMA. For that, give pods the whole NIC with host-device.")
+            self.notes.append(
+                "ipvlan l3 carries no RDMA. For that, give pods the whole NIC: take subnet and capacity out, give "
+                "each rail its NICs' supernet, and set spec.plugin to {type: host-device, cniVersion: 0.3.1} and "
+                "spec.ipam to {type: host-device-ipam}."
+            )
         if routed:
             needed = "a route for each block" if is_l3 else "each block's gateway on its node's port"
             self.notes.append(f"The switches need {needed}. multinic_export_dir writes the list.")
@@ -260,7 +264,8 @@ class _Proposer:
         if all(nic.get("gateways") for nic in rail.nics):
             return "route"
         self.notes.append(
-            "No route shows the rails' gateways. `first` is a guess: correct it, or list them in `gateways`."
+            "No route shows the rails' gateways. `first` is a guess: correct it, "
+            "or replace `gateway` with a list, `gateways`."
         )
         return "first"
 
@@ -278,4 +283,7 @@ class _Proposer:
                     self._taken.append(Range(gap.version, first, first + size - 1))
                     self.notes.append(f"Check that nothing else routes {self._taken[-1].cidr}.")
                     return self._taken[-1]
-        raise Refusal(f"No private range has {size} free addresses in one piece. Choose spec.subnet yourself.")
+        raise Refusal(
+            f"No private range has {size} free addresses in one piece. "
+            "Write the manifest yourself, with a spec.subnet that nothing else routes."
+        )

@@ -67,7 +67,10 @@ class PodTransport:
             except NodeError as error:
                 raise RunError(f"{ROLE.name}_{option}{str(error).removeprefix(place)}") from None
         if places["rt_tables"].count("/") < 2:
-            raise RunError(f"{ROLE.name}_rt_tables is {places['rt_tables']}, and a pod cannot mount /. Move the file.")
+            raise RunError(
+                f"{ROLE.name}_rt_tables is {places['rt_tables']}, and a pod cannot mount /. "
+                "Move the file into a directory, and give its path there."
+            )
         in_batches = bool(batch_limit(ROLE.name, options["batch_size"], 1))
         return cls(settings, places, _bin_dir(driver, options), bool(driver.client.list_all(DAEMON_SET)), in_batches)
 

@@ -70,7 +70,10 @@ def _obstacle(host: Host, plan: NetworkPlan) -> str:
     if host.paused:
         return "It is paused."
     if host.via_daemon:
-        return "Upstream's daemon cannot run a probe. Set multinic_transport to ansible or pod."
+        return (
+            "Upstream's daemon cannot run a probe. "
+            "Set multinic_transport to ansible, or to pod with multinic_pod_image."
+        )
     if not host.facts:
         return "This run did not reach it. Check the inventory, --limit, and what the run says of the node."
     if not plan.before or host.name not in plan.before.nodes():
