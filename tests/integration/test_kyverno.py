@@ -115,7 +115,7 @@ def test_a_network_is_not_ready_until_kyverno_has_its_policy_in_force(site, monk
     assert readiness(site) == ("False", "Failed")
 
     put_in_webhook(site)
-    assert (site.given(network(), kyverno=True).warnings, readiness(site)) == ("", ("True", "Ready"))
+    assert (site.given(network(), kyverno=True).warnings, readiness(site)) == ("", ("True", "ReadyUntilReboot"))
 
 
 def test_kyverno_keeps_pods_off_a_rebooted_node_once_its_settings_let_it(site, request):
@@ -134,7 +134,7 @@ def test_kyverno_keeps_pods_off_a_rebooted_node_once_its_settings_let_it(site, r
     assert ("set config.excludeGroups to []" in caveat(network()), site.api.call("GET", path)) == (True, None)
 
     configure_kyverno(site.api, **SEES_KUBELETS)
-    assert caveat(network()).endswith("Cordon it for a reboot.")
+    assert caveat(network()).endswith("put multinic_cni_conf_dir on a disk.")
     put_in_webhook(site, path)
     assert caveat(network()) == ""
 
@@ -159,7 +159,7 @@ def test_the_run_that_makes_the_policy_waits_for_kyverno(site):
     install_kyverno_crd(site)
     run = site.start(network(), kyverno=True).plan().configure()
     run.client.sleep = lambda _seconds: put_in_webhook(site)
-    assert (run.publish().failures, readiness(site)) == ("", ("True", "Ready"))
+    assert (run.publish().failures, readiness(site)) == ("", ("True", "ReadyUntilReboot"))
 
 
 def test_a_policy_that_cannot_be_written_leaves_no_network_ready(site):

@@ -10,6 +10,7 @@ from tests.support.admission import POLICIES
 from tests.support.builders import network
 from tests.support.cluster import wait_until
 from tests.support.nodes import labels
+from tests.support.proxy import Fault
 from tests.support.site import Site
 
 POLICY = f"{POLICIES}/multinic-gitops-reboots"
@@ -97,6 +98,32 @@ def test_the_status_names_a_node_that_the_policy_cannot_keep_pods_off(site):
 
     assert caveat(network()) == ""
     assert "A reboot of a loses" in caveat(network(admission={"requireReadyNode": False}))
+
+
+def test_a_policy_that_cannot_be_written_protects_nothing_and_the_status_says_so(site):
+    site.proxy.before = lambda request: Fault(403) if request.is_write and "gitops-reboots" in request.path else None
+    assert "multinic-gitops-reboots" in site.run(network()).failures
+    assert [one["reason"] for one in site.status()["conditions"] if one["type"] == "Ready"] != ["Ready"]
+
+
+@pytest.mark.parametrize("quick_visits", [0, 200], ids=["of a large fleet", "that visits all"])
+def test_with_no_policy_a_quick_run_takes_the_labels_before_it_waits_for_any_node(site, quick_visits):
+    site.given(network())
+    site.add_pod("earlier", "a", "train-0", addresses=["192.168.0.2"])
+    shutil.rmtree(site.fabric.nodes["a"].conf_dir)
+    for node in "ab":
+        report_boot(site, node, "second")
+    # As on a cluster without the policy.
+    site.api.call("PATCH", "/api/v1/nodes/a", {"metadata": {"labels": READY}})
+
+    options = {"quick": True, "quick_visits": quick_visits, "max_unreachable_percent": 50}
+    run = site.start(network(), unreachable=["a"], **options)
+    assert (ready(labels(site, "a")), ready(labels(site, "b"))) == ({}, READY)
+    assert "It has rebooted" in run.plan().configure().publish().warnings
+    assert (ready(labels(site, "a")), site.status()["unreadyNodes"]) == ({}, ["a"])
+
+    site.given(network(), **options)
+    assert (ready(labels(site, "a")), site.status()["readyNodes"]) == (READY, "2/2")
 
 
 def test_the_policy_holds_five_thousand_long_names(site):

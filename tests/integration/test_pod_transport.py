@@ -15,6 +15,7 @@ from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.steps imp
 from lab.kubelet import CONF_DIR, DATA_DIR
 from tests.support.builders import L3, network
 from tests.support.node_pods import FILES, JOBS, NAMESPACE, PODS, leftovers, pods_made, privileges
+from tests.support.nodes import labels
 from tests.support.proxy import Fault
 from tests.support.site import OURS
 
@@ -199,6 +200,35 @@ def test_a_lingering_run_serves_what_arrives_and_ends_when_another_run_comes(sit
             other.release()
         result = lingering.result(timeout=120)
     assert (result.failures, result.changes["HostInterface created"]) == ("", 1)
+
+
+def test_a_lingering_run_keeps_pods_off_a_rebooted_node_that_it_cannot_reach(site, kubelets):
+    """The lab's nodes have their files in memory."""
+
+    def report_boot(boot_id):
+        site.api.call("PATCH", "/api/v1/nodes/node-2/status", {"status": {"nodeInfo": {"bootID": boot_id}}})
+
+    def note_labels(request):
+        if any(pod["spec"]["nodeName"] == "node-2" for pod in pods_made([request])):
+            at_visits.append(labels(site, "node-2"))
+
+    report_boot("first")
+    kubelets.run(network())
+    at_visits = []
+    with ThreadPoolExecutor(1) as pool:
+        lingering = pool.submit(kubelets.run, linger=600)
+        try:
+            site.wait_until(lambda: any("watch=" in request.path for request in site.proxy.requests), 240)
+            kubelets.states["node-2", "discover"] = None
+            site.proxy.before = note_labels
+            report_boot("second")
+            site.wait_until(lambda: site.status().get("unreadyNodes") == ["node-2"], 240)
+        finally:
+            other = Lease(site.start(check=True).client, Claim(lease_of("multinic", "kube-system"), "other", None))
+            other.acquire(10_000)
+            other.release()
+        assert "It has rebooted" in lingering.result(timeout=120).warnings
+    assert (at_visits[0], labels(site, "node-2"), len(labels(site, "node-1"))) == ({}, {}, 2)
 
 
 def test_a_lingering_run_still_reports_what_its_first_visits_found(site, kubelets, monkeypatch):

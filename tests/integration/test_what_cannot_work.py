@@ -121,6 +121,7 @@ def test_without_mutating_policies_the_status_names_the_reboots_that_it_cannot_s
     report_boots(site, "first")
     site.converge(manifest)
     assert ready(site)["message"].startswith("As of the last run. A reboot of node-2 loses")
+    assert (ready(site)["reason"], site.status()["configStatus"]) == ("ReadyUntilReboot", "Success")
 
     site.add_pod("earlier", "node-2", "train-0", addresses=["192.168.1.2"])
     report_boots(site, "second")

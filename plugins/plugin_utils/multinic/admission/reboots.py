@@ -14,7 +14,7 @@ from ...engine.kube.cel import literal
 from ...engine.kube.changes import Change
 from ...engine.kube.objects import Obj, Ref
 from ...engine.plan import admission, owned
-from ...engine.role import View
+from ...engine.role import Outcome, View
 from ..model.context import PlanContext
 from ..model.kinds import KYVERNO_CONFIG, KYVERNO_POLICY, READY_PREFIX, REBOOT_POLICY, ROLE
 from ..model.network_plan import NetworkPlan, NetworkState
@@ -47,6 +47,12 @@ def reboot_cover(view: View, context: PlanContext) -> Cover:
     return Cover(True, kyverno.is_in_webhook(view.live[KYVERNO_POLICY].get(Ref(KYVERNO_POLICY, REBOOT_POLICY), {})))
 
 
+def cover_after(cover: Cover, outcome: Outcome) -> Cover:
+    """Returns the cover once the run has written. A policy or a binding that could not be written gives none."""
+    has_failed = any(failed.change.ref.name == REBOOT_POLICY for failed in outcome.failed)
+    return cover._replace(is_in_force=False) if has_failed else cover
+
+
 def reboot_changes(view: View, networks: Iterable[NetworkPlan], context: PlanContext, subject: str) -> list[Change]:
     """Returns the writes that keep the policy current. There is no policy where every node keeps its files."""
     ledgers = (
@@ -76,10 +82,11 @@ def unseen_reboots(plan: NetworkPlan, context: PlanContext, cover: Cover) -> str
     if not exposed:
         return ""
     has_files = plan.data_plane.has_cni_files and any(context.hosts[node].is_volatile for node in exposed)
+    remedy = f" To keep the files, put multinic_cni_conf_dir on a disk. {cover.advice}" if has_files else ""
     return (
         f"As of the last run. A reboot of {join_names(exposed)} loses its CNI files or routes, and until the next run "
-        "nothing shows that or keeps pods off it. Cordon it for a reboot."
-    ) + (f" {cover.advice}" if cover.advice and has_files else "")
+        f"nothing shows that or keeps pods off it. Cordon it for a reboot.{remedy}"
+    ).rstrip()
 
 
 def reboot_spec(nodes: list[str]) -> Obj:

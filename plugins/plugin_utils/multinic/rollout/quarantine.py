@@ -20,7 +20,7 @@ from .node_marks import mark_nodes
 from .orders import Orders
 from .readiness import mark_recovered, plan_marks
 from .release import NodeResults
-from .status import network_status, unready_nodes
+from .status import UNTIL_REBOOT, network_status, unready_nodes
 
 
 def is_settled(planned: MultinicPlan, predicted: Outcome) -> bool:
@@ -88,7 +88,7 @@ def _readiness(plan: NetworkPlan, live: Obj, changed: set[str], planned: Multini
     ready = condition_in(earlier, "Ready")
     caveat = ready.get("message", "") if ready.get("status") == "True" else ""
     status = network_status(replace(plan, caveat=caveat), live, unready, results, plan.findings, context, {})
-    if ready.get("reason") in ("Ready", "Degraded"):
+    if ready.get("reason") in ("Ready", UNTIL_REBOOT, "Degraded"):
         return status
     # Only the main job knows whether what held the network back then is over.
     return status | {key: earlier[key] for key in ("conditions", "configStatus", "message") if key in earlier}

@@ -11,7 +11,7 @@ from ...engine.findings import Finding
 from ...engine.hosts.matching import Visit
 from ...engine.role import Cluster, Outcome, View
 from ..admission.planner import SUBJECT
-from ..admission.reboots import unseen_reboots
+from ..admission.reboots import cover_after, unseen_reboots
 from ..daemon import migration
 from ..model.context import RoleVariables
 from ..model.kinds import POD, POOL
@@ -80,6 +80,9 @@ def after_nodes(
     findings += admission.unprotected(networks) + admission.left_out(networks, outcome)
     cluster.write([admission.changes(networks, outcome)], outcome)
     cluster.write([admission.superseded(outcome)], outcome)
+    cover = cover_after(admission.reboot_cover, outcome)
+    networks = [replace(plan, caveat=unseen_reboots(plan, context, cover)) for plan in networks]
+    planned = replace(planned, networks=networks)
 
     for plan in networks:
         if plan.leaves_daemon:
@@ -115,8 +118,7 @@ def _avoiding(plan: NetworkPlan, planned: MultinicPlan, outcome: Outcome, result
     if plan.state is not NetworkState.ACTIVE or str(plan.ref) in outcome.blocked:
         return plan
     failed = {node for name, node in results.failed if name == plan.name} | results.unverified.get(plan.name, set())
-    caveat = unseen_reboots(plan, planned.context, planned.admission.reboot_cover)
-    return replace(plan, avoided=nodes_to_avoid(plan, failed, planned.context), caveat=caveat)
+    return replace(plan, avoided=nodes_to_avoid(plan, failed, planned.context))
 
 
 def _latest(cluster: Cluster) -> migration.Latest:

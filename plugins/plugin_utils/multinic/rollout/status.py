@@ -21,6 +21,8 @@ from .release import NodeResults
 
 MAX_MESSAGE = 8000
 VERIFIED = "Verified"
+# The reason of Ready where nothing would show a reboot, or keep pods off the node after it.
+UNTIL_REBOOT = "ReadyUntilReboot"
 _WAITING = dict.fromkeys(("WaitingForNodes", "WaitingForKyverno"), "WaitForConfig")
 _LISTS_OF_NODES = (
     "unreadyNodes",
@@ -85,7 +87,7 @@ def network_status(
     has_nodes = bool(members(plan) or (plan.network and plan.network.data_plane.has_inline_config and plan.nads.wanted))
     is_ready = plan.state is NetworkState.ACTIVE and has_nodes and not unready and not _own_failures(plan, findings)
     is_ready = is_ready and not plan.awaited_policy
-    reason = "Ready" if is_ready else _reason(plan, bool(failures))
+    reason = (UNTIL_REBOOT if plan.caveat else "Ready") if is_ready else _reason(plan, bool(failures))
     message = "\n".join(lines or ([] if has_nodes else ["No node is on any rail."]))[:MAX_MESSAGE]
 
     status: Obj = earlier | _upstream_defaults(earlier) | _served(plan, unready, results, context) | drop_empty(marks)
@@ -96,7 +98,7 @@ def network_status(
         status["nonPersistentNodes"] = non_persistent_nodes(plan.network, members(plan), known, context)
     status = {key: value for key, value in status.items() if value or key not in _LISTS_OF_NODES}
     status |= {
-        "configStatus": {"Ready": "Success", **_WAITING}.get(reason, "Failed"),
+        "configStatus": "Success" if is_ready else _WAITING.get(reason, "Failed"),
         "message": message,
         "observedGeneration": live["metadata"].get("generation", 1),
         "conditions": [
