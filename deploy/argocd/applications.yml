@@ -16,14 +16,14 @@ spec:
   destination:
     server: https://kubernetes.default.svc
     namespace: multinic-gitops
-  # A sync's Job hands these on to its CronJob once it has started, so a wrong image never reaches the schedule.
+  # A sync's Job hands these on to its CronJobs once it has started, so a wrong image never reaches a schedule.
   ignoreDifferences:
     - group: batch
       kind: CronJob
       namespace: multinic-gitops
       jqPathExpressions:
         - >-
-          select(.metadata.name | test("^multinic-gitops-(multinic|device-plugins|numa|eni|benchmark|site)$"))
+          select(.metadata.name | test("^multinic-gitops-(multinic|device-plugins|numa|eni|benchmark|site|verify)$"))
           | .spec.jobTemplate.spec.template.spec
           | .imagePullSecrets, (.containers[] | select(.name == "playbook") | .image)
   syncPolicy:

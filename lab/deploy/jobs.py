@@ -5,7 +5,8 @@ and later commits wait behind it. After a failed apply that goes for the last wa
 A hook's failure would not count in the Application's health, either.
 
 So that no commit stops the schedule, the CronJob is changed in place, where a rejected change leaves it as it was.
-The Application ignores its image, which it gets from the Job once that has started.
+The Application ignores its image, which it gets from the Job once that has started. It gets a copy of the settings once
+the Job's run has succeeded, and goes on with that copy while the ConfigMap differs.
 """
 
 from __future__ import annotations
@@ -16,6 +17,10 @@ from typing import Any
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.kube.kinds import SERVICE_ACCOUNT
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.kube.objects import Ref
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.plan import rbac
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.run.schedule import (
+    ACCEPTED_SETTINGS,
+    SETTINGS_VOLUME,
+)
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.model.kinds import STARTUP_TAINTS
 
 HOME = "multinic-gitops"
@@ -24,6 +29,13 @@ IMAGE = "multinic-gitops"
 # Each sync deletes and creates the object. That runs the Job again.
 RECREATED = {"argocd.argoproj.io/sync-options": "Force=true,Replace=true"}
 DEADLINE = 1800
+VERIFY_CRON_JOB = f"{HOME}-verify"
+# The runners whose account and settings a verification uses.
+VERIFYING_ROLES = ("multinic", "site")
+ACCEPT_SETTINGS = "multinic.gitops.accept_settings"
+_SETTINGS_FILE = "/settings/hosts.yml"
+# Ours, and then Ansible's default.
+_INVENTORY_PLUGINS = "multinic.gitops.accepted_settings,host_list,script,auto,yaml,ini,toml"
 
 
 @dataclass(frozen=True)
@@ -67,7 +79,7 @@ def jobs(role: str, name: str) -> list[dict[str, Any]]:
                 "startingDeadlineSeconds": 300,
                 "successfulJobsHistoryLimit": 1,
                 "failedJobsHistoryLimit": 3,
-                "jobTemplate": {"spec": _job_spec(role, name, timing.scheduled_variables)},
+                "jobTemplate": {"spec": _scheduled_spec(role, name, timing.scheduled_variables)},
             },
         },
     ]
@@ -76,8 +88,8 @@ def jobs(role: str, name: str) -> list[dict[str, Any]]:
 def jobs_with_retry(role: str, name: str) -> list[dict[str, Any]]:
     """Returns the jobs, and the RBAC with which they mend each other.
 
-    The sync's Job first updates the schedule. A scheduled run that succeeds deletes that Job if it failed, and Argo CD
-    runs it again. Otherwise the Application would stay Degraded until the next commit.
+    The sync's Job updates the schedules before and after its run. A scheduled run that succeeds deletes that Job if it
+    failed, and Argo CD runs it again. Otherwise the Application would stay Degraded until the next commit.
     """
     job, cron_job = jobs(role, name)
     job_name = job["metadata"]["name"]
@@ -88,22 +100,43 @@ def jobs_with_retry(role: str, name: str) -> list[dict[str, Any]]:
     container["env"] += names
     (first,) = job["spec"]["template"]["spec"]["containers"]
     first["command"].insert(1, "multinic.gitops.update_schedule")
-    first["env"] += [*names, {"name": "CRON_JOB_NAME", "value": name}]
+    first["command"].insert(-1, ACCEPT_SETTINGS)
+    cron_jobs = {"CRON_JOB_NAME": name} | ({"VERIFY_CRON_JOB_NAME": VERIFY_CRON_JOB} if role in VERIFYING_ROLES else {})
+    first["env"] += [*names, *({"name": key, "value": value} for key, value in cron_jobs.items())]
     permissions = {
         rbac.Permission(HOME, "batch", "jobs", job_name, "get"),
         # The names of scheduled Jobs are not known beforehand.
         *(rbac.Permission(HOME, "batch", "jobs", "", verb) for verb in ("list", "delete")),
-        *(rbac.Permission(HOME, "batch", "cronjobs", name, verb) for verb in ("get", "patch")),
-        rbac.Permission(HOME, "batch", "cronjobs/status", name, "patch"),
+        *(
+            rbac.Permission(HOME, "batch", "cronjobs", one, verb)
+            for one in cron_jobs.values()
+            for verb in ("get", "patch")
+        ),
+        *(rbac.Permission(HOME, "batch", "cronjobs/status", one, "patch") for one in cron_jobs.values()),
     }
     return [job, cron_job, *rbac.access_objects(f"{name}-retry", permissions, Ref(SERVICE_ACCOUNT, name, HOME))]
+
+
+def _scheduled_spec(role: str, account: str, variables: tuple[str, ...]) -> dict[str, Any]:
+    spec = _job_spec(role, account, variables)
+    pod = spec["template"]["spec"]
+    (container,) = pod["containers"]
+    container["env"] += [
+        {"name": "ANSIBLE_INVENTORY_ENABLED", "value": _INVENTORY_PLUGINS},
+        {"name": "ACCEPTED_SETTINGS_FILE", "value": "/accepted/hosts.yml"},
+    ]
+    container["volumeMounts"].append({"name": "accepted", "mountPath": "/accepted", "readOnly": True})
+    # Without the annotation, the file is empty.
+    field = {"apiVersion": "v1", "fieldPath": f"metadata.annotations['{ACCEPTED_SETTINGS}']"}
+    pod["volumes"].append({"name": "accepted", "downwardAPI": {"items": [{"path": "hosts.yml", "fieldRef": field}]}})
+    return spec
 
 
 def _job_spec(role: str, account: str, variables: tuple[str, ...]) -> dict[str, Any]:
     container = {
         "name": "playbook",
         "image": IMAGE,
-        "command": ["ansible-playbook", f"multinic.gitops.{role}", "--inventory=/settings/hosts.yml"],
+        "command": ["ansible-playbook", f"multinic.gitops.{role}", f"--inventory={_SETTINGS_FILE}"],
         **({"args": [f"--extra-vars={variable}" for variable in variables]} if variables else {}),
         "env": [
             {"name": "HOME", "value": "/tmp"},
@@ -111,6 +144,7 @@ def _job_spec(role: str, account: str, variables: tuple[str, ...]) -> dict[str, 
             {"name": "ANSIBLE_STDOUT_CALLBACK", "value": "multinic.gitops.report"},
             # Ansible would only warn of settings that it cannot read, and run on the defaults.
             {"name": "ANSIBLE_INVENTORY_UNPARSED_FAILED", "value": "true"},
+            {"name": "SETTINGS_FILE", "value": _SETTINGS_FILE},
         ],
         "workingDir": "/tmp",
         "resources": {"requests": {"cpu": "500m", "memory": "256Mi"}, "limits": {"memory": "2Gi"}},
@@ -121,7 +155,7 @@ def _job_spec(role: str, account: str, variables: tuple[str, ...]) -> dict[str, 
         },
         "terminationMessagePolicy": "FallbackToLogsOnError",
         "volumeMounts": [
-            {"name": "settings", "mountPath": "/settings", "readOnly": True},
+            {"name": SETTINGS_VOLUME, "mountPath": "/settings", "readOnly": True},
             {"name": "tmp", "mountPath": "/tmp"},
         ],
     }
@@ -136,7 +170,7 @@ def _job_spec(role: str, account: str, variables: tuple[str, ...]) -> dict[str, 
         # Every node may have one, and only a run removes it.
         "tolerations": [{"key": key, "operator": "Exists"} for key in STARTUP_TAINTS],
         "volumes": [
-            {"name": "settings", "configMap": {"name": "multinic-gitops-settings"}},
+            {"name": SETTINGS_VOLUME, "configMap": {"name": "multinic-gitops-settings"}},
             {"name": "tmp", "emptyDir": {}},
         ],
     }

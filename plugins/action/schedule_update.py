@@ -4,7 +4,7 @@ from typing import Any
 
 from ..modules import schedule_update
 from ..plugin_utils.engine.ansible.actions import ClusterStep
-from ..plugin_utils.engine.run.schedule import update_schedule
+from ..plugin_utils.engine.run.schedule import Schedule, update_schedule
 
 
 class ActionModule(ClusterStep):
@@ -13,6 +13,13 @@ class ActionModule(ClusterStep):
     is_journaled = False
 
     def perform(self, options: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
-        names = (options["namespace"], options["job"], options["cron_job"])
-        changes = update_schedule(self.client(options), *names, check_mode=bool(self._task.check_mode))
+        schedules = [Schedule(options["namespace"], options["cron_job"])]
+        if options["verify_cron_job"]:
+            schedules.append(Schedule(options["namespace"], options["verify_cron_job"], keeps_failures=True))
+        client, check_mode = self.client(options), bool(self._task.check_mode)
+        changes = [
+            change
+            for schedule in schedules
+            for change in update_schedule(client, schedule, options["job"], options["settings"], check_mode)
+        ]
         return {"changed": bool(changes), "changes": changes}

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: schedule_update
-short_description: Give a CronJob the image with which a Job has started
+short_description: Give a CronJob the image and the settings that a Job has tried
 version_added: 0.2.0
 author:
   - The multinic.gitops maintainers (!UNKNOWN)
@@ -15,13 +15,15 @@ description:
     which cannot start never reaches the schedule.
   - If one of the CronJob's Jobs is running or stuck, or if the last has failed, it deletes them all, and takes
     C(lastSuccessfulTime) out of the CronJob's status. They belong to an earlier commit.
+  - After a run that has succeeded, they call it again with O(settings), for the inventory plugin
+    P(multinic.gitops.accepted_settings#inventory). It then deletes Jobs only if it replaces other settings.
   - It runs on the controller, and does nothing where the CronJob does not exist.
 extends_documentation_fragment:
   - multinic.gitops.common
   - multinic.gitops.cluster
 options:
   namespace:
-    description: The namespace of both.
+    description: The namespace of the Job and the CronJobs.
     type: str
     required: true
   job:
@@ -32,6 +34,16 @@ options:
     description: The name of the CronJob.
     type: str
     required: true
+  verify_cron_job:
+    description: The name of a CronJob that verifies. It is treated alike, but keeps the Jobs that have ended.
+    type: str
+  settings:
+    description:
+      - The text of the Job's inventory, to keep in the annotation C(multinic.fms.io/accepted-settings) of the CronJobs'
+        pods.
+      - The annotation is removed instead if the text has over 200,000 bytes, if the Job's volume C(settings) is no
+        ConfigMap, or if the Job has neither Argo CD's tracking annotation nor Helm's hook annotation.
+    type: str
 """
 
 EXAMPLES = r"""

@@ -3,6 +3,7 @@
 import json
 import random
 import re
+import shutil
 from contextlib import closing
 from ipaddress import IPv6Address
 from urllib.parse import urlsplit
@@ -10,13 +11,15 @@ from urllib.parse import urlsplit
 import pytest
 import yaml
 
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.kube.conditions import is_true
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.run.schedule import ACCEPTED_SETTINGS
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.run.sources import collection_version
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.model.kinds import STARTUP_TAINTS
 from lab import full, images, sandbox
 from lab.argocd import RESOURCES, ArgoCd
 from lab.cloud import account
 from lab.cloud.server import CloudStandIn
-from lab.paths import CHECKOUT
+from lab.paths import CHECKOUT, CNI_PLUGINS
 from tests.support.argocd import APPLICATION, JOBS, GitOps, edit, extend, replace
 from tests.support.kustomize import build
 from tests.support.permissions import HOME, refused, requests_of, unused
@@ -25,12 +28,19 @@ from tests.support.site import OURS
 NAME = "multinic-gitops-multinic"
 JOB = f"{NAME}-hook"
 IMAGE = f"registry.example/multinic-gitops:{collection_version()}"
-CRON_JOB = f"/apis/batch/v1/namespaces/{HOME}/cronjobs/{NAME}"
+VERIFY = "multinic-gitops-verify"
+CRON_JOBS = f"/apis/batch/v1/namespaces/{HOME}/cronjobs"
+TRAIN = f"{OURS}/multinicnetworks/train"
 RAILS = ("net1-0", "net1-1")
 OTHER_ROLES = ("device-plugins", "numa", "eni", "benchmark")
 EXAMPLES = ("device_plugins/accelerators", "numa/workers", "eni/podnetworkings", "benchmark/sysbench")
 # The tests start the scheduled runs themselves.
 SUSPEND = {"target": {"kind": "CronJob"}, "patch": '[{"op": "add", "path": "/spec/suspend", "value": true}]'}
+ON_LEAP_DAYS = {
+    "target": {"kind": "CronJob", "name": VERIFY},
+    "patch": "kind: any\nmetadata: {name: any}\n"
+    "spec: {suspend: false, schedule: 0 0 29 2 *, startingDeadlineSeconds: null}",
+}
 
 
 def workload(name, network):
@@ -147,42 +157,74 @@ def test_a_refused_edit_is_degraded_and_its_revert_waits_for_no_retry(gitops):
     gitops.wait_until("Healthy")
 
 
-def test_a_commit_that_cannot_be_applied_or_run_holds_up_neither_the_next_nor_the_schedule(gitops):
+def test_a_commit_that_cannot_be_applied_or_run_holds_up_neither_the_next_nor_the_schedules(gitops, tmp_path):
+    def template(name):
+        return lab.api.call("GET", f"{CRON_JOBS}/{name}")["spec"]["jobTemplate"]["spec"]["template"]
+
+    def image(name):
+        return template(name)["spec"]["containers"][0]["image"]
+
+    def accepted(name):
+        return template(name)["metadata"].get("annotations", {}).get(ACCEPTED_SETTINGS)
+
     def scheduled():
-        spec = lab.api.call("GET", CRON_JOB)["spec"]
-        pod = spec["jobTemplate"]["spec"]["template"]["spec"]
-        assert lab.api.call("GET", f"/api/v1/namespaces/{HOME}/configmaps/{pod['volumes'][0]['configMap']['name']}")
-        return spec["schedule"], pod["containers"][0]["image"]
+        settings = template(NAME)["spec"]["volumes"][0]["configMap"]["name"]
+        assert lab.api.call("GET", f"/api/v1/namespaces/{HOME}/configmaps/{settings}")
+        return lab.api.call("GET", f"{CRON_JOBS}/{NAME}")["spec"]["schedule"], image(NAME), accepted(NAME)
 
     def set_schedule(text):
         patch = json.dumps([{"op": "add", "path": "/spec/schedule", "value": text}])
-        edit(gitops.kustomization, patches=[*patches, {"target": {"kind": "CronJob"}, "patch": patch}])
+        edit(gitops.kustomization, patches=[*patches, {"target": {"kind": "CronJob", "name": NAME}, "patch": patch}])
 
-    lab, train = gitops.lab, gitops.overlay / "networks/train.yml"
-    patches = yaml.safe_load(gitops.kustomization.read_text())["patches"]
+    lab, train, hosts = gitops.lab, gitops.overlay / "networks/train.yml", gitops.overlay / "hosts.yml"
+    extend(gitops.kustomization, resources=["../../runners/multinic/verify-schedule"], patches=[ON_LEAP_DAYS])
+    patches, settings = yaml.safe_load(gitops.kustomization.read_text())["patches"], hosts.read_text()
     before = scheduled()
     replace(train, "nodes: 64", "nodes: many")
     replace(gitops.kustomization, "registry.example/multinic-gitops", "lab.invalid/mistyped")
-    gitops.set_variables(multinic_batch_size=3)
+    hosts.write_text("all: {vars: [")
     set_schedule("every five minutes")
     assert gitops.push()["phase"] == "Failed"
     assert scheduled() == before
 
-    # The rest of the CronJob follows Git, though the sync's Job cannot start.
+    # The rest of the CronJobs follows Git, though the sync's Job cannot start.
+    lab.kubectl("set", "image", f"--namespace={HOME}", f"cronjob/{VERIFY}", "playbook=lab.invalid/first")
     replace(train, "nodes: many", "nodes: 64")
     set_schedule("*/7 * * * *")
     gitops.sync()
-    assert scheduled() == ("*/7 * * * *", IMAGE)
-    gitops.finish(gitops.start_scheduled_run(NAME))
+    assert (scheduled(), image(VERIFY)) == (("*/7 * * * *", *before[1:]), "lab.invalid/first")
+    assert "No sync's Job has succeeded with /settings/hosts.yml" in gitops.finish(gitops.start_scheduled_run(NAME))[1]
 
     # As after a first sync with a wrong image, when there was no CronJob to keep.
     lab.kubectl("set", "image", f"--namespace={HOME}", f"cronjob/{NAME}", "playbook=lab.invalid/first")
-    stuck = gitops.start_scheduled_run(NAME)
+    stuck = [gitops.start_scheduled_run(name) for name in (NAME, VERIFY)]
     replace(gitops.kustomization, "lab.invalid/mistyped", "registry.example/multinic-gitops")
     edit(gitops.kustomization, patches=patches)
+    hosts.write_text(settings)
+    gitops.set_variables(multinic_reserved_ranges=["everything"])
     gitops.sync()
-    gitops.finish(JOB)
-    assert (scheduled(), lab.api.call("GET", f"{JOBS}/{stuck}")) == (before, None)
+    assert "multinic_reserved_ranges is 'everything'" in gitops.finish(JOB, "Failed")[1]
+    assert (scheduled(), image(VERIFY)) == (before, IMAGE)
+    assert [lab.api.call("GET", f"{JOBS}/{name}") for name in stuck] == [None, None]
+
+    # The lab's nodes have no /opt/cni/bin, and a pod cannot follow the links that they have.
+    for name in ("macvlan", "host-local"):
+        shutil.copy(CNI_PLUGINS / name, tmp_path)
+    hosts.write_text(settings)
+    gitops.set_variables(multinic_cni_bin_dir=str(tmp_path))
+    extend(gitops.kustomization, components=["../../runners/multinic/verify-hook"])
+    gitops.sync()
+    output = gitops.finish(JOB)[1]
+    assert is_true(lab.api.call("GET", TRAIN), "Verified"), output
+    assert [accepted(NAME), accepted(VERIFY)] == [hosts.read_text()] * 2
+
+    # The controller makes up for the last leap day.
+    lab.api.call("PATCH", f"{TRAIN}/status", {"status": {"verification": None}})
+    lab.api.call("PATCH", f"{CRON_JOBS}/{VERIFY}/status", {"status": {"lastScheduleTime": "2020-03-01T00:00:00Z"}})
+    (fired,) = gitops.wait("the schedule", lambda: lab.api.call("GET", f"{CRON_JOBS}/{VERIFY}")["status"].get("active"))
+    output = gitops.finish(fired["name"])[1]
+    assert ("verification" in lab.api.call("GET", TRAIN)["status"], "[WARNING]" in output) == (True, False), output
+    assert refused(requests_of(lab.api, NAME)) == []
     gitops.wait_until("Healthy")
 
 

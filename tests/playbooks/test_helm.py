@@ -82,7 +82,8 @@ def test_from_one_install_through_a_brake_and_its_override_to_uninstall(lab, tmp
 
     lab.kubectl("delete", "pods", "--all")
     run(OVERRIDE)
-    assert "allow_renumber" not in lab.kubectl("get", "configmaps", f"--namespace={HOME}", "--output=yaml")
+    kept = lab.kubectl("get", "configmaps,cronjobs", f"--namespace={HOME}", "--output=yaml")
+    assert ("allow_renumber" in kept, "multinic.fms.io/accepted-settings: " in kept) == (False, True)
     assert refused(requests_of(lab.api, NAME)) == []
 
     renumbered = blocks()

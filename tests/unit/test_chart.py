@@ -162,8 +162,9 @@ def test_the_verification_is_what_kustomize_makes_of_it_also_under_one_account(r
     assert found.keys() - render().keys() == expected.keys() - render().keys() >= {scheduled}
     assert [pod_of(found[job]) for job in (scheduled, hook)] == [pod_of(expected[job]) for job in (scheduled, hook)]
     assert found[scheduled]["spec"]["schedule"] == "7 3 * * *"
-    assert pod_of(found[hook])["containers"][0]["command"][-3:-1] == [
+    assert pod_of(found[hook])["containers"][0]["command"][-4:-1] == [
         "multinic.gitops.multinic",
+        "multinic.gitops.accept_settings",
         "multinic.gitops.verify",
     ]
     assert "multinic.gitops.verify" not in str(render()[hook])
@@ -171,7 +172,7 @@ def test_the_verification_is_what_kustomize_makes_of_it_also_under_one_account(r
     site = built("runners/site", "runners/multinic/verify-hook")
     assert pod_of(site[scheduled])["serviceAccountName"] == "multinic-gitops-site"
     command = pod_of(site["Job", "multinic-gitops-site-hook", "multinic-gitops"])["containers"][0]["command"]
-    assert command[-3:-1] == ["multinic.gitops.site", "multinic.gitops.verify"]
+    assert command[-4:-1] == ["multinic.gitops.site", "multinic.gitops.accept_settings", "multinic.gitops.verify"]
 
 
 def manifest(api_version, kind):

@@ -25,6 +25,7 @@ spec:
             - ansible-playbook
             - multinic.gitops.update_schedule
             - multinic.gitops.eni
+            - multinic.gitops.accept_settings
             - --inventory=/settings/hosts.yml
           env:
             - name: HOME
@@ -35,6 +36,8 @@ spec:
               value: multinic.gitops.report
             - name: ANSIBLE_INVENTORY_UNPARSED_FAILED
               value: 'true'
+            - name: SETTINGS_FILE
+              value: /settings/hosts.yml
             - name: JOB_NAME
               value: multinic-gitops-eni-hook
             - name: JOB_NAMESPACE
@@ -114,6 +117,12 @@ spec:
                   value: multinic.gitops.report
                 - name: ANSIBLE_INVENTORY_UNPARSED_FAILED
                   value: 'true'
+                - name: SETTINGS_FILE
+                  value: /settings/hosts.yml
+                - name: ANSIBLE_INVENTORY_ENABLED
+                  value: multinic.gitops.accepted_settings,host_list,script,auto,yaml,ini,toml
+                - name: ACCEPTED_SETTINGS_FILE
+                  value: /accepted/hosts.yml
                 - name: JOB_NAME
                   value: multinic-gitops-eni-hook
                 - name: JOB_NAMESPACE
@@ -137,6 +146,9 @@ spec:
                   readOnly: true
                 - name: tmp
                   mountPath: /tmp
+                - name: accepted
+                  mountPath: /accepted
+                  readOnly: true
           tolerations:
             - key: multinic.fms.io/not-ready
               operator: Exists
@@ -148,6 +160,13 @@ spec:
                 name: multinic-gitops-settings
             - name: tmp
               emptyDir: {}
+            - name: accepted
+              downwardAPI:
+                items:
+                  - path: hosts.yml
+                    fieldRef:
+                      apiVersion: v1
+                      fieldPath: metadata.annotations['multinic.fms.io/accepted-settings']
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

@@ -25,6 +25,7 @@ spec:
             - ansible-playbook
             - multinic.gitops.update_schedule
             - multinic.gitops.multinic
+            - multinic.gitops.accept_settings
             - --inventory=/settings/hosts.yml
           args: [--extra-vars=multinic_linger=0]
           env:
@@ -36,12 +37,16 @@ spec:
               value: multinic.gitops.report
             - name: ANSIBLE_INVENTORY_UNPARSED_FAILED
               value: 'true'
+            - name: SETTINGS_FILE
+              value: /settings/hosts.yml
             - name: JOB_NAME
               value: multinic-gitops-multinic-hook
             - name: JOB_NAMESPACE
               value: multinic-gitops
             - name: CRON_JOB_NAME
               value: multinic-gitops-multinic
+            - name: VERIFY_CRON_JOB_NAME
+              value: multinic-gitops-verify
           workingDir: /tmp
           resources:
             requests:
@@ -115,6 +120,12 @@ spec:
                   value: multinic.gitops.report
                 - name: ANSIBLE_INVENTORY_UNPARSED_FAILED
                   value: 'true'
+                - name: SETTINGS_FILE
+                  value: /settings/hosts.yml
+                - name: ANSIBLE_INVENTORY_ENABLED
+                  value: multinic.gitops.accepted_settings,host_list,script,auto,yaml,ini,toml
+                - name: ACCEPTED_SETTINGS_FILE
+                  value: /accepted/hosts.yml
                 - name: JOB_NAME
                   value: multinic-gitops-multinic-hook
                 - name: JOB_NAMESPACE
@@ -138,6 +149,9 @@ spec:
                   readOnly: true
                 - name: tmp
                   mountPath: /tmp
+                - name: accepted
+                  mountPath: /accepted
+                  readOnly: true
           tolerations:
             - key: multinic.fms.io/not-ready
               operator: Exists
@@ -149,6 +163,13 @@ spec:
                 name: multinic-gitops-settings
             - name: tmp
               emptyDir: {}
+            - name: accepted
+              downwardAPI:
+                items:
+                  - path: hosts.yml
+                    fieldRef:
+                      apiVersion: v1
+                      fieldPath: metadata.annotations['multinic.fms.io/accepted-settings']
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -158,11 +179,11 @@ metadata:
 rules:
   - apiGroups: [batch]
     resources: [cronjobs]
-    resourceNames: [multinic-gitops-multinic]
+    resourceNames: [multinic-gitops-multinic, multinic-gitops-verify]
     verbs: [get, patch]
   - apiGroups: [batch]
     resources: [cronjobs/status]
-    resourceNames: [multinic-gitops-multinic]
+    resourceNames: [multinic-gitops-multinic, multinic-gitops-verify]
     verbs: [patch]
   - apiGroups: [batch]
     resources: [jobs]

@@ -31,6 +31,7 @@ spec:
             - ansible-playbook
             - multinic.gitops.update_schedule
             - multinic.gitops.site
+            - multinic.gitops.accept_settings
             - --inventory=/settings/hosts.yml
           args:
             - --extra-vars=multinic_linger=0
@@ -45,12 +46,16 @@ spec:
               value: multinic.gitops.report
             - name: ANSIBLE_INVENTORY_UNPARSED_FAILED
               value: 'true'
+            - name: SETTINGS_FILE
+              value: /settings/hosts.yml
             - name: JOB_NAME
               value: multinic-gitops-site-hook
             - name: JOB_NAMESPACE
               value: multinic-gitops
             - name: CRON_JOB_NAME
               value: multinic-gitops-site
+            - name: VERIFY_CRON_JOB_NAME
+              value: multinic-gitops-verify
           workingDir: /tmp
           resources:
             requests:
@@ -124,6 +129,12 @@ spec:
                   value: multinic.gitops.report
                 - name: ANSIBLE_INVENTORY_UNPARSED_FAILED
                   value: 'true'
+                - name: SETTINGS_FILE
+                  value: /settings/hosts.yml
+                - name: ANSIBLE_INVENTORY_ENABLED
+                  value: multinic.gitops.accepted_settings,host_list,script,auto,yaml,ini,toml
+                - name: ACCEPTED_SETTINGS_FILE
+                  value: /accepted/hosts.yml
                 - name: JOB_NAME
                   value: multinic-gitops-site-hook
                 - name: JOB_NAMESPACE
@@ -147,6 +158,9 @@ spec:
                   readOnly: true
                 - name: tmp
                   mountPath: /tmp
+                - name: accepted
+                  mountPath: /accepted
+                  readOnly: true
           tolerations:
             - key: multinic.fms.io/not-ready
               operator: Exists
@@ -158,6 +172,13 @@ spec:
                 name: multinic-gitops-settings
             - name: tmp
               emptyDir: {}
+            - name: accepted
+              downwardAPI:
+                items:
+                  - path: hosts.yml
+                    fieldRef:
+                      apiVersion: v1
+                      fieldPath: metadata.annotations['multinic.fms.io/accepted-settings']
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -167,11 +188,11 @@ metadata:
 rules:
   - apiGroups: [batch]
     resources: [cronjobs]
-    resourceNames: [multinic-gitops-site]
+    resourceNames: [multinic-gitops-site, multinic-gitops-verify]
     verbs: [get, patch]
   - apiGroups: [batch]
     resources: [cronjobs/status]
-    resourceNames: [multinic-gitops-site]
+    resourceNames: [multinic-gitops-site, multinic-gitops-verify]
     verbs: [patch]
   - apiGroups: [batch]
     resources: [jobs]

@@ -37,6 +37,12 @@ spec:
                   value: multinic.gitops.report
                 - name: ANSIBLE_INVENTORY_UNPARSED_FAILED
                   value: 'true'
+                - name: SETTINGS_FILE
+                  value: /settings/hosts.yml
+                - name: ANSIBLE_INVENTORY_ENABLED
+                  value: multinic.gitops.accepted_settings,host_list,script,auto,yaml,ini,toml
+                - name: ACCEPTED_SETTINGS_FILE
+                  value: /accepted/hosts.yml
               workingDir: /tmp
               resources:
                 requests:
@@ -56,6 +62,9 @@ spec:
                   readOnly: true
                 - name: tmp
                   mountPath: /tmp
+                - name: accepted
+                  mountPath: /accepted
+                  readOnly: true
           tolerations:
             - key: multinic.fms.io/not-ready
               operator: Exists
@@ -67,3 +76,10 @@ spec:
                 name: multinic-gitops-settings
             - name: tmp
               emptyDir: {}
+            - name: accepted
+              downwardAPI:
+                items:
+                  - path: hosts.yml
+                    fieldRef:
+                      apiVersion: v1
+                      fieldPath: metadata.annotations['multinic.fms.io/accepted-settings']

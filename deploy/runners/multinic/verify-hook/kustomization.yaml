@@ -5,8 +5,8 @@ patches:
   - target:
       kind: Job
       name: multinic-gitops-multinic-hook
-    patch: '[{"op": "add", "path": "/spec/template/spec/containers/0/command/3", "value": "multinic.gitops.verify"}]'
+    patch: '[{"op": "add", "path": "/spec/template/spec/containers/0/command/4", "value": "multinic.gitops.verify"}]'
   - target:
       kind: Job
       name: multinic-gitops-site-hook
-    patch: '[{"op": "add", "path": "/spec/template/spec/containers/0/command/3", "value": "multinic.gitops.verify"}]'
+    patch: '[{"op": "add", "path": "/spec/template/spec/containers/0/command/4", "value": "multinic.gitops.verify"}]'
