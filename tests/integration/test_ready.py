@@ -16,6 +16,9 @@ from tests.support.site import NADS
 
 BY_NAME = [{"name": "r0", "interfaceName": "eth1"}, {"name": "r1", "interfaceName": "eth2"}]
 
+# The lab's nodes have their files in memory, and this API server has no mutating policies.
+READY = ("True", "ReadyUntilReboot")
+
 
 @pytest.fixture
 def site(bare_site):
@@ -75,7 +78,7 @@ def test_a_dead_link_costs_its_node_that_rail_until_it_is_back(site, cause, mani
 
     undo(site)
     site.given(manifest, quick=True, quick_visits=0)
-    assert (ready(site), site.blocks(), "avoidedNodes" in site.status()) == (("True", "Ready"), blocks, False)
+    assert (ready(site), site.blocks(), "avoidedNodes" in site.status()) == (READY, blocks, False)
     assert labels(site, "b").keys() >= {"ready.multinic.fms.io/train-0", "ready.multinic.fms.io/train-1"}
 
 
@@ -97,7 +100,7 @@ def test_on_one_layer_2_pods_do_without_the_nodes_own_address(site):
     site.given(network())
     ip(site, "b", "address flush dev eth1")
     assert "Its NIC eth1 has no address" in site.converge(network()).warnings
-    assert ready(site) == ("True", "Ready")
+    assert ready(site) == READY
 
 
 @pytest.mark.parametrize("evidence", ["the pod's namespace", "the API"])
@@ -121,7 +124,7 @@ def test_every_selected_node_is_counted_but_those_that_no_run_visits(site):
     marks = {"node-role.kubernetes.io/control-plane": ""}
     site.api.call("PATCH", "/api/v1/nodes/control-plane", {"metadata": {"labels": marks}})
     site.converge(network())
-    assert (ready(site), site.status()["readyNodes"]) == (("True", "Ready"), "3/3")
+    assert (ready(site), site.status()["readyNodes"]) == (READY, "3/3")
 
     site.add_node("no-nic", rails=())
     site.add_node("silent")
@@ -169,7 +172,7 @@ def test_a_nic_takes_one_driver(site, first, second):
     site.given(network(plugin=first))
     failures = site.run(network(plugin=first), other(**theirs)).failures
     assert failures.startswith("MultiNicNetwork other:") and "on eth1 of Node a. A NIC takes one of them" in failures
-    assert (site.get("cidrs", "other"), ready(site)) == (None, ("True", "Ready"))
+    assert (site.get("cidrs", "other"), ready(site)) == (None, READY)
     site.converge(network(plugin=first, rails=BY_NAME[:1]), other(**theirs, rails=BY_NAME[1:]), max_prune_percent=100)
 
 
@@ -254,7 +257,7 @@ def test_leaked_leases_are_reported_beside_a_stuck_pod_and_the_dead_ones_are_fre
 
     site.converge(small, repair_allocations=True)
     # The second has no Pod any more, as after a forced deletion, and still has its address.
-    assert (leases(site, "a"), ready(site)) == (["172.29.7.1", "172.29.7.2"], ("True", "Ready"))
+    assert (leases(site, "a"), ready(site)) == (["172.29.7.1", "172.29.7.2"], READY)
 
 
 def test_a_lease_is_not_freed_while_its_plugin_runs(site):

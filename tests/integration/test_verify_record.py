@@ -19,6 +19,9 @@ from tests.support.site import LEASE, OURS
 QUARANTINE = {"verify_quarantine": True}
 NICS = {"node-1": "eth2", "node-2": "ens5f1", "node-3": "enp3s0", "node-4": "eth2"}
 
+# The lab's nodes have their files in memory, and this API server has no mutating policies.
+READY = ("True", "ReadyUntilReboot")
+
 
 @pytest.fixture
 def four(site):
@@ -56,7 +59,7 @@ def events(site, reason):
 
 def test_the_result_is_in_the_status_the_metrics_and_events_and_is_not_acted_on(four):
     result, _results = four.verify()
-    assert (result.failures, result.changes, conditions(four)) == ("", {}, [("True", "Ready"), ("True", "Passed")])
+    assert (result.failures, result.changes, conditions(four)) == ("", {}, [READY, ("True", "Passed")])
     assert (four.status()["verification"]["testedNodes"], events(four, "VerificationPassed")) == (
         "4/4",
         [("Normal", "train")],
@@ -76,7 +79,7 @@ def test_the_result_is_in_the_status_the_metrics_and_events_and_is_not_acted_on(
     assert four.given(network()).changes == {}
     (fault,) = four.status()["verification"]["faults"]
     assert (fault["node"], fault["rail"], fault["fault"]) == ("node-2", "10.0.2.0/24", "mtu")
-    assert (conditions(four), four.status()["readyNodes"]) == ([("True", "Ready"), ("False", "Failed")], "4/4")
+    assert (conditions(four), four.status()["readyNodes"]) == ([READY, ("False", "Failed")], "4/4")
 
     four.verify(limit=["node-1", "node-3"])
     assert conditions(four)[1] == ("Unknown", "PartlyTested")
@@ -108,7 +111,7 @@ def test_a_node_and_rail_that_fail_stay_unready_until_a_verification_passes(four
 
     result, _results = four.verify()
     assert (result.failures, "Released: node-2 on train-1" in result.report.lines) == ("", True)
-    assert (conditions(four), four.status()["readyNodes"]) == ([("True", "Ready"), ("True", "Passed")], "4/4")
+    assert (conditions(four), four.status()["readyNodes"]) == ([READY, ("True", "Passed")], "4/4")
     assert (rails_labelled(four, "node-2"), "quarantinedNodes" in four.status()) == (["train-0", "train-1"], False)
     assert four.given(network()).report.drift == 0
 
@@ -176,7 +179,7 @@ def test_a_pass_does_not_cover_a_later_node_or_edit(site):
     assert conditions(site)[1] == ("True", "Passed")
     site.add_node("node-4")
     site.given(network())
-    assert conditions(site) == [("True", "Ready"), ("Unknown", "Outdated")]
+    assert conditions(site) == [READY, ("Unknown", "Outdated")]
     site.verify()
     assert conditions(site)[1] == ("True", "Passed")
     site.converge(network(admission={"requireReadyNode": False}))

@@ -10,6 +10,7 @@ from ...engine.kube.conditions import condition_in
 from ...engine.kube.objects import Obj, Ref
 from ...engine.plan.admission import MUTATING_KINDS
 from ...engine.role import Cluster, Outcome
+from ..admission.reboots import unseen_reboots
 from ..model.context import node_subject
 from ..model.kinds import KYVERNO_POLICY, NETWORK, REBOOT_POLICY
 from ..model.network_plan import NetworkPlan, NetworkState
@@ -86,7 +87,8 @@ def _readiness(plan: NetworkPlan, live: Obj, changed: set[str], planned: Multini
     unready = set(earlier.get("unreadyNodes", ())) - changed | faulty_nodes(plan)
     unready |= unready_nodes(plan, earlier, context, results) & changed
     ready = condition_in(earlier, "Ready")
-    caveat = ready.get("message", "") if ready.get("status") == "True" else ""
+    was_ready = ready.get("status") == "True"
+    caveat = ready.get("message", "") if was_ready else unseen_reboots(plan, context, planned.admission.reboot_cover)
     status = network_status(replace(plan, caveat=caveat), live, unready, results, plan.findings, context, {})
     if ready.get("reason") in ("Ready", UNTIL_REBOOT, "Degraded"):
         return status
