@@ -150,3 +150,16 @@ def test_a_routed_roce_fabric_gets_a_shape_that_carries_rdma(tmp_path):
     assert (spec["plugin"], "host" in spec) == ({"type": "macvlan"}, False)
     assert spec["rails"][0].items() >= {"gateway": "block", "resourceName": "rdma/rail0"}.items()
     assert spec["rdmaDevicePlugin"] == {"enabled": True}
+
+
+@pytest.mark.parametrize(("host", "guess"), [(1, "last"), (7, "first")])
+def test_the_gateway_that_is_guessed_is_no_nics_own_address(host, guess):
+    def nic(leaf, rail):
+        prefix = f"10.{rail}.{leaf}"
+        return {"interfaceName": f"eth{rail}", "hostIP": f"{prefix}.{host}", "netAddress": f"{prefix}.0/24"}
+
+    fleet = {f"node-{leaf}": [nic(leaf, 1), nic(leaf, 2)] for leaf in (1, 2, 3)}
+    (manifest,) = propose("train", fleet, {node: {"interfaces": nics} for node, nics in fleet.items()}).manifests
+
+    assert {rail["gateway"] for rail in manifest["spec"]["rails"]} == {guess}
+    assert cidr_plan(manifest, fleet)["errors"] == []

@@ -12,7 +12,7 @@ from ....module_utils.contract import DNS_LABEL, Nic
 from ...engine.findings import Refusal, join_names
 from ...engine.kube.objects import Obj
 from ..cabling.bare_nics import cabling_notes, leaf_on, with_leaves
-from ..model.addresses import Range, RangeSet, network_of
+from ..model.addresses import Range, RangeSet, address_of, network_of
 from ..model.capacity import bits_for
 from ..model.context import nic_networks
 from ..model.kinds import NETWORK
@@ -263,11 +263,13 @@ class _Proposer:
             return "peer"
         if all(nic.get("gateways") for nic in rail.nics):
             return "route"
+        own = {address_of(nic["hostIP"]).first for nic in rail.nics if "hostIP" in nic}
+        guess = "last" if any(found.first + 1 in own for found in rail.networks) else "first"
         self.notes.append(
-            "No route shows the rails' gateways. `first` is a guess: correct it, "
+            f"No route shows the rails' gateways. `{guess}` is a guess: correct it, "
             "or replace `gateway` with a list, `gateways`."
         )
-        return "first"
+        return guess
 
     def _node_bits_within(self, subnet: Range) -> int:
         """Returns the bits for blocks in a subnet that the nodes are in too, or 0 if there is no room for them."""
