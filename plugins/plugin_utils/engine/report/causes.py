@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import lru_cache
 
 from ..findings import Finding, join_names
 from .diff import without_numbers
@@ -16,17 +17,22 @@ from .diff import without_numbers
 def by_cause(findings: Iterable[Finding], fails: bool, limit: int) -> list[str]:
     """Returns the messages, each with up to `limit` subjects. Of those that differ only in values, one is spelt out."""
     rails: dict[tuple[str, str], dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
-    for finding in sorted(findings):
-        if finding.fails == fails:
-            rails[finding.subject, finding.cause][finding.scope].add(finding.rail)
+    for finding in sorted(finding for finding in findings if finding.fails == fails):
+        rails[finding.subject, finding.cause][finding.scope].add(finding.rail)
 
     alike: dict[tuple[str, ...], dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for (subject, cause), by_scope in rails.items():
         places = "; ".join(filter(None, (_place(scope, found - {""}) for scope, found in sorted(by_scope.items()))))
         message = f"{places}: {cause}" if places else cause
-        words = ["#" if _bare(word) == _name(subject) else word for word in message.split()]
-        alike[(without_numbers(" ".join(words)), *sorted(by_scope))][message].append(subject)
+        name = _name(subject)
+        alike[(_pattern(message, name if name in message else None), *sorted(by_scope))][message].append(subject)
     return [_as_one(variants, limit) for variants in alike.values()]
+
+
+@lru_cache(maxsize=256)
+def _pattern(message: str, name: str | None) -> str:
+    """Returns the message without the subject's name and other values. A whole fleet may share one."""
+    return without_numbers(" ".join("#" if _bare(word) == name else word for word in message.split()))
 
 
 def _place(scope: str, rails: set[str]) -> str:

@@ -212,9 +212,8 @@ def shortened(line: str) -> str:
 
 def grouped(findings: Iterable[Finding], fails: bool, limit: int = 10_000) -> list[str]:
     subjects = defaultdict(set)
-    for finding in sorted(findings):
-        if finding.fails == fails:
-            subjects[": ".join(filter(None, (finding.scope, finding.message)))].add(finding.subject)
+    for finding in sorted(finding for finding in findings if finding.fails == fails):
+        subjects[": ".join(filter(None, (finding.scope, finding.message)))].add(finding.subject)
     return [printable(f"{join_names(names, limit)}: {message}") for message, names in subjects.items()]
 
 

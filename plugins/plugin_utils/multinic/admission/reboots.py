@@ -17,6 +17,7 @@ from ...engine.plan import admission, owned
 from ...engine.role import Outcome, View
 from ..model.context import PlanContext
 from ..model.kinds import KYVERNO_CONFIG, KYVERNO_POLICY, READY_PREFIX, REBOOT_POLICY, ROLE
+from ..model.ledger import active_nodes
 from ..model.network_plan import NetworkPlan, NetworkState
 from . import kyverno
 from .expansion import has_label_gate
@@ -74,7 +75,7 @@ def unseen_reboots(plan: NetworkPlan, context: PlanContext, cover: Cover) -> str
         return ""
     is_covered = cover.is_in_force and has_label_gate(plan.network.spec, plan.data_plane)
     exposed = set()
-    for host in (context.hosts[block.node] for rail in plan.published for block in rail.active()):
+    for host in (context.hosts[node] for node in active_nodes(plan.published)):
         loses_files = host.is_volatile and plan.data_plane.has_cni_files
         loses_routes = (host.loses_routes or host.is_volatile) and plan.network.needs_restoring
         if (loses_files or loses_routes) and not (loses_files and is_covered):

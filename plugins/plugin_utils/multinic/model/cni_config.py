@@ -10,6 +10,7 @@ from ....module_utils.common import drop_empty
 from ....module_utils.contract import FILE_MARKER
 from ...engine.kube.objects import Obj, with_metadata
 from .addresses import Range, RangeSet, address_of, network_of
+from .context import PlanContext
 from .data_planes import HOST_IPAM, MULTI_CONFIG, DataPlane
 from .default_rails import default_rails
 from .kinds import NAD
@@ -95,6 +96,11 @@ def withheld_addresses(network: Network, fabric_addresses: RangeSet) -> RangeSet
     routers = [address_of(route["gw"]) for route in network.routes if "gw" in route]
     fabric = [] if network.subnets else fabric_addresses.ranges
     return RangeSet(network.excluded.ranges + network.taken.ranges + routers + fabric)
+
+
+def withheld_in(network: Network, context: PlanContext) -> RangeSet:
+    """The same in a run, which gathers the fleet's addresses only if they matter."""
+    return withheld_addresses(network, RangeSet() if network.subnets else context.fabric_addresses)
 
 
 def render_cni_file(network: Network, rail: Rail, block: Block, withheld: RangeSet, data_dir: str) -> Obj | None:

@@ -21,9 +21,9 @@ from ..daemon.nics import restarts
 from ..daemon.pools import PoolChanges, plan_pools
 from ..daemon.workload import CONFIG_REF, config_spec, plan_workload
 from ..ipam.conflicts import reserved_ranges
-from ..model.cni_config import withheld_addresses
+from ..model.cni_config import withheld_in
 from ..model.context import PlanContext, RoleVariables, parse_device_class
-from ..model.kinds import DEVICE_CLASS, HOST_INTERFACE, LEDGER, NAD, NAMESPACE, NETWORK, NODE, POD, ROLE
+from ..model.kinds import DEVICE_CLASS, HOST_INTERFACE, LEDGER, NAD, NAMESPACE, NETWORK, NODE, POD, ROLE, is_unmanaged
 from ..model.ledger_spec import ledger_spec
 from ..model.multus import daemons_by_node
 from ..model.network_plan import NetworkPlan, NetworkState
@@ -96,6 +96,8 @@ def plan(view: View, visits: list[Visit], variables: RoleVariables) -> MultinicP
             planner.expect_namespace(change.ref.name)
 
     live = {ref: obj for kind in (NETWORK, LEDGER, HOST_INTERFACE) for ref, obj in view.live[kind].items()}
+    # No later step writes an unmanaged one.
+    live = {ref: obj for ref, obj in live.items() if not (ref.kind == HOST_INTERFACE and is_unmanaged(obj))}
     admission = Admission.of(view, context)
     result = MultinicPlan(
         context=context, networks=networks, live=live, untouched=node_plan.refused, admission=admission
@@ -188,7 +190,7 @@ def _plan_pools(network: NetworkPlan, context: PlanContext) -> PoolChanges:
     if network.leaves_daemon and network.state is NetworkState.ACTIVE:
         return PoolChanges(deletes=migration.idle_pools(network, context))
     ledger = network.ledger if _uses_the_daemon(network) else None
-    withheld = withheld_addresses(network.network, context.fabric_addresses) if ledger and network.network else None
+    withheld = withheld_in(network.network, context) if ledger and network.network else None
     return plan_pools(network.name, ledger, network.pools, context, withheld)
 
 

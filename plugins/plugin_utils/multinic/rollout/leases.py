@@ -10,7 +10,7 @@ from ...engine.findings import Finding, failure, join_names, warning
 from ...engine.kube.objects import Obj
 from ..ipam.draining import MIN_AGE_THROUGH_PODS
 from ..model.addresses import Range, RangeSet, address_of, is_address
-from ..model.cni_config import attachment_name, withheld_addresses
+from ..model.cni_config import attachment_name, withheld_in
 from ..model.context import Host, PlanContext
 from ..model.ledger import Block, Draining, Rail
 from ..model.network import Network
@@ -70,7 +70,7 @@ def audit(plan: NetworkPlan, context: PlanContext, latest: dict[str, Obj]) -> li
     if not (network and network.has_blocks and plan.state is NetworkState.ACTIVE and plan.data_plane.has_cni_files):
         return []
     earlier = len(plan.findings)
-    withheld = withheld_addresses(network, context.fabric_addresses)
+    withheld = withheld_in(network, context)
     for host in context.hosts.values():
         leases = (latest[host.name] if host.name in latest else host.facts.get("leases", {})).get(plan.name)
         if not leases:
@@ -108,7 +108,7 @@ def crowded_nodes(plan: NetworkPlan, context: PlanContext) -> set[str]:
     network = plan.network
     if not (network and network.has_blocks and plan.data_plane.has_cni_files):
         return set()
-    withheld, crowded = withheld_addresses(network, context.fabric_addresses), set()
+    withheld, crowded = withheld_in(network, context), set()
     for rail in plan.published:
         for block in rail.active():
             pods = len(context.usage.of(plan.name, block.node, rail.index))

@@ -15,8 +15,7 @@ from ...engine.role import Outcome
 from ..daemon.routes import needs_flush
 from ..daemon.tables import describe_table
 from ..ipam.assignment import held_back
-from ..model.addresses import RangeSet
-from ..model.cni_config import attachment_name, render_cni_file, withheld_addresses
+from ..model.cni_config import attachment_name, render_cni_file, withheld_in
 from ..model.context import Host, PlanContext
 from ..model.ledger import Block, Draining, Ledger, Rail
 from ..model.ledger_spec import former_entry, rail_entry
@@ -107,10 +106,10 @@ class _OrderBuilder:
         self._needs_flush = bool(self._ledger.stale_routes) and needs_flush(self._ledger)
         # By node, the orders that give it files, whether or not it has them already.
         self._present: dict[str, Order] = {}
-        self._withheld: RangeSet | None = None
         if plan.network:
             orders.peers[plan.name] = peer_table(plan.network, plan.published, self._draining)
             self._peers_digest = digest(orders.peers[plan.name])
+            self._withheld = withheld_in(plan.network, context)
 
     def issue(self) -> None:
         for host in self._context.hosts.values():
@@ -238,7 +237,6 @@ class _OrderBuilder:
         return {"name": self._plan.name, "state": "absent", **fence, **daemon, **self._table, **machine}
 
     def _body(self, network: Network, host: Host, blocks: list[tuple[Rail, Block]]) -> Order:
-        self._withheld = self._withheld or withheld_addresses(network, self._context.fabric_addresses)
         files, data_dir = {}, data_dir_for(network.name, host, bool(self._context.usage.of(network.name, host.name)))
         if data_dir != host.facts["dataDir"]:
             message = (

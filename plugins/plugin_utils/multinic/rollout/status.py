@@ -84,7 +84,8 @@ def network_status(
     lines = failures + grouped((finding for finding in others if finding.is_tolerated_failure), False, 50)
     lines += [f"Not ready: {join_names(unready)}."] if unready else []
     lines += [plan.awaited_policy] if plan.awaited_policy else []
-    has_nodes = bool(members(plan) or (plan.network and plan.network.data_plane.has_inline_config and plan.nads.wanted))
+    on_it = members(plan)
+    has_nodes = bool(on_it or (plan.network and plan.network.data_plane.has_inline_config and plan.nads.wanted))
     is_ready = plan.state is NetworkState.ACTIVE and has_nodes and not unready and not _own_failures(plan, findings)
     is_ready = is_ready and not plan.awaited_policy
     reason = (UNTIL_REBOOT if plan.caveat else "Ready") if is_ready else _reason(plan, bool(failures))
@@ -95,7 +96,7 @@ def network_status(
         status["nodeFaults"] = node_faults(plan, unready, others)
     if plan.network and plan.state is NetworkState.ACTIVE:
         known = earlier.get("nonPersistentNodes", ())
-        status["nonPersistentNodes"] = non_persistent_nodes(plan.network, members(plan), known, context)
+        status["nonPersistentNodes"] = non_persistent_nodes(plan.network, on_it, known, context)
     status = {key: value for key, value in status.items() if value or key not in _LISTS_OF_NODES}
     status |= {
         "configStatus": "Success" if is_ready else _WAITING.get(reason, "Failed"),
@@ -151,25 +152,26 @@ def _upstream_defaults(earlier: Obj) -> Obj:
 def _served(plan: NetworkPlan, unready: set[str], results: NodeResults, context: PlanContext) -> Obj:
     if not (plan.network and plan.ledger and plan.state is NetworkState.ACTIVE):
         return {}
-    counts = [
+    counts: list[Obj] = [
         {"netAddress": rail.net_address or rail.name, "numOfHosts": len(rail.active_nodes())} for rail in plan.published
     ]
     hosts = [host for host in context.hosts.values() if host.exists and host.nics]
     has_failed = any(name == plan.name for name, _node in results.failed)
-    routes = "Failed" if has_failed else "WaitForRoutes" if unready & members(plan) else "Success"
+    on_it, counted = members(plan), counted_nodes(plan)
+    routes = "Failed" if has_failed else "WaitForRoutes" if unready & on_it else "Success"
     return {
         "computeResults": counts,
         "discovery": {
             "existDaemon": len(hosts),
             "infoAvailable": len(
-                {host.name for host in hosts if any("leftOut" not in nic for nic in host.nics)} | members(plan)
+                {host.name for host in hosts if any("leftOut" not in nic for nic in host.nics)} | on_it
             ),
-            "cidrProcessed": max((len(rail.active_nodes()) for rail in plan.published), default=0),
+            "cidrProcessed": max((count["numOfHosts"] for count in counts), default=0),
         },
         "routeStatus": routes if plan.network.is_routed else "N/A",
         "dataPlane": plan.network.data_plane.value,
         "rails": len(plan.published),
-        "readyNodes": f"{len(counted_nodes(plan) - unready)}/{len(counted_nodes(plan))}",
+        "readyNodes": f"{len(counted - unready)}/{len(counted)}",
         "unreadyNodes": sorted(unready),
         "nodesWithoutRails": sorted(plan.without_rails),
         "avoidedNodes": plan.avoided,
