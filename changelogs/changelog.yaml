@@ -85,6 +85,9 @@ releases:
         - multinic - multinic_verify_batches works through pods, and switch_routes gives the switch and port when it has host_interfaces.
         - The reference lists the resources' fields, the metrics and the alerts. Most pages under docs/ have moved.
         - multinic - a run waits up to 30 minutes beyond multinic_lease_wait for a verification. save and restore keep a quarantine.
+        - multinic - a run takes about half the time on a large fleet, and starts fewer workers for each host.
+        - A plan shows an edit that a brake holds. A failure names ten of its nodes, and -v names all.
+        - The playbook accept_settings and the inventory plugin accepted_settings, which keep a schedule on the last settings that worked.
       breaking_changes:
         - Accounts from deploy/runners need new rights for multinic, numa and eni. Apply deploy/ again before the first run.
         - Wrong types are refused, such as false for a number, true for a list, an unquoted 4.20 or a negative number. Leave the variable unset, or quote it.
@@ -190,6 +193,8 @@ releases:
         - A role fails in a last task on localhost. In a rescue, read <role>_result in place of ansible_failed_result.
         - The shipped Jobs print no recap. Set ANSIBLE_STDOUT_CALLBACK=default for Ansible's usual output.
         - Messages and the plan's Markdown are reworded. Programs should read the plan's JSON or <role>_summary, whose shapes stay.
+        - multinic - Ready=True has the reason ReadyUntilReboot where a reboot would go unseen. Test the condition's status, not its reason.
+        - Argo CD, Helm - an edit of the variables reaches scheduled runs once a sync's run has succeeded with it. Mend a failing run, and sync again.
       security_fixes:
         - No copy of a kubeconfig's key outlives a run, and no secret in a play's environment reaches a node.
         - multinic - a daemon network no longer fills or empties a system routing table.
@@ -249,3 +254,15 @@ releases:
         - Diffs show a label that is taken off a Node, and do not show a server's defaults as removed.
         - multinic - the renumbering brake no longer advises the earlier capacity when the subnet has changed too.
         - The preflight names missing permissions once for each set of rules, and a run that is denied says where the rules are.
+        - Argo CD, Helm - a wrong variable or an unparsable hosts.yml no longer stops the schedules. Copy the new deploy/, and apply applications.yml again.
+        - multinic - quick and lingering runs take the ready labels off a node that has lost its files before they visit any node.
+        - >-
+          multinic - a node with pods is not decommissioned while its network's ledger is lost, and one whose unmanaged
+          HostInterface goes in the same run stays decommissioned.
+        - multinic - an sriov network whose rails each have a resourceName is not refused where one PCI address serves different rails on different nodes.
+        - multinic - propose guesses no gateway that is a NIC's own address.
+        - Playbooks without a report, such as propose and uninstall, print their error once and fail localhost. Check mode's warnings say what would happen.
+        - >-
+          Messages whose advice led to another refusal, or changed nothing, give every step. None advises emptying
+          spec.namespaces, which admits every namespace.
+        - The preflight asks for the permissions of eni_node_capacity, eni_credential_secret and numa_allow_reboot.
