@@ -25,6 +25,9 @@ BIN_DIRS = ("/opt/cni/bin", "/var/lib/cni/bin")
 MULTUS = ("multus", "multus-shim")
 # Where a pod has those of the node's files that it only inspects.
 NODE_ROOT = "/host"
+# Where a verification's real pod finds its two requests, each an annotation, and where it may write.
+POD_REQUESTS, POD_SCRATCH = "/multinic-gitops/requests", "/multinic-gitops/scratch"
+PINGS, TRANSFERS = "pings", "transfers"
 
 # iproute2's names for the kernel's own tables.
 SYSTEM_TABLES = ("main", "local", "default", "unspec")

@@ -95,7 +95,7 @@ class Agent:
 
     def _try(self, send: dict[str, Any]) -> dict[str, Any] | None:
         """Returns the result, or None if either node is busy."""
-        with socket.create_connection((send["address"], PORT), PATIENCE) as connection:
+        with transfers.connect(self._job["ends"][send["rail"]]["address"], send["address"], PORT) as connection:
             if not self._turn.acquire(blocking=False):
                 return None
             try:
@@ -114,7 +114,7 @@ class Agent:
             port = _field(channel.receive(), "port")
             if "device" in end:
                 return {"mbps": transfers.write_over_rdma(end, send["address"], port, self._job["is_timed"])}
-            with transfers.send_streams(send["address"], port):
+            with transfers.send_streams(end["address"], send["address"], port):
                 return {"mbps": _field(channel.receive(), "mbps")}
         except (TransferError, OSError, ValueError) as error:
             return {"error": str(error)}

@@ -24,6 +24,7 @@ GID_SECONDS = 3
 WAIT_SECONDS = 45
 # Longer than any one transfer can take.
 STALL_SECONDS = 2 * transfers.PATIENCE + 10
+_IPOIB_DIGITS, _GUID_DIGITS = 40, 16
 _PACKAGE, _LOG = "multinic_links", "log"
 # An ib_write_bw that is still waiting for its peer ends with the agent.
 _LAUNCHER = f"""\
@@ -38,7 +39,7 @@ os.killpg(0, signal.SIGKILL)
 """
 
 
-def rdma_end(address: str) -> dict[str, Any]:
+def rdma_end(address: str, interface: str) -> dict[str, Any]:
     """Returns the `device`, `port` and `gid_index` of a probe's address. Call it in the probe's namespace.
 
     Where there are none, `fault` says why pods have no RDMA, or `untested` why that cannot be told.
@@ -46,10 +47,10 @@ def rdma_end(address: str) -> dict[str, Any]:
     if not shutil.which(transfers.PERFTEST):
         return {
             "untested": f"{transfers.PERFTEST} is missing. Install the package perftest on the node, "
-            "or with pods in multinic_pod_image."
+            "or with pods in multinic_pod_image, or set multinic_verify_rdma=never."
         }
     deadline = time.monotonic() + GID_SECONDS
-    while not (end := _with_gid(address)):
+    while not (end := _with_gid(address) or _on_infiniband(interface)):
         if time.monotonic() > deadline:
             return {"fault": "No RDMA device has a RoCE v2 GID for a pod's address. Check the NIC's RDMA driver."}
         time.sleep(POLL_SECONDS)
@@ -57,7 +58,10 @@ def rdma_end(address: str) -> dict[str, Any]:
         with transfers.rdma_server({**end, "address": address}, is_timed=False):
             return end
     except (transfers.TransferError, OSError) as error:
-        fix = "Install ibverbs-providers. A pod also needs the rail's resourceName, for /dev/infiniband."
+        fix = (
+            "Install ibverbs-providers. A pod also needs /dev/infiniband, from the device plugin of the rail's "
+            "resourceName. If pods are not meant to have RDMA, set multinic_verify_rdma=never."
+        )
         return {"untested": f"{end['device']} cannot be used ({error}). {fix}"}
 
 
@@ -67,6 +71,15 @@ def _with_gid(address: str) -> dict[str, Any]:
             for gid in port.get("roceV2Gids", ()):
                 if ipaddress.ip_address(gid["address"]) == ipaddress.ip_address(address):
                     return {"device": device["name"], "port": port["port"], "gid_index": gid["index"]}
+    return {}
+
+
+def _on_infiniband(interface: str) -> dict[str, Any]:
+    """An IPoIB interface's hardware address ends in its port's GUID, and so does the port's first GID."""
+    digits = sysfs.read(SYSFS / "class/net" / interface / "address").replace(":", "")
+    for gid in SYSFS.glob("class/infiniband/*/ports/*/gids/0") if len(digits) == _IPOIB_DIGITS else ():
+        if sysfs.read(gid).replace(":", "").endswith(digits[-_GUID_DIGITS:]):
+            return {"device": gid.parents[3].name, "port": int(gid.parents[1].name), "gid_index": 0}
     return {}
 
 

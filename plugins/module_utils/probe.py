@@ -123,7 +123,7 @@ class Probe:
         addresses = [found["address"].partition("/")[0] for found in result["ips"]]
         with inside(namespace), closing(Netlink()) as netlink:
             mtu = next(link.mtu for link in netlink.links() if link.name == interface)
-            rdma = {"rdma": rdma_end(addresses[0])} if rail.get("rdma") else {}
+            rdma = {"rdma": rdma_end(addresses[0], interface)} if rail.get("rdma") else {}
         return {"interface": interface, "mtu": mtu, "addresses": addresses, **rdma}
 
     def _config(self, rail: dict[str, Any]) -> dict[str, Any]:

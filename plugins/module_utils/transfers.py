@@ -37,6 +37,10 @@ def listen(address: str, port: int = 0) -> socket.socket:
     return socket.create_server((address, port), family=socket.AF_INET6 if ":" in address else socket.AF_INET)
 
 
+def connect(source: str, address: str, port: int) -> socket.socket:
+    return socket.create_connection((address, port), PATIENCE, (source, 0))
+
+
 @contextmanager
 def rdma_server(end: dict[str, Any], is_timed: bool) -> Iterator[int]:
     """Yields the port of a server that is listening. `end` has the `address`, `device`, `port` and `gid_index`."""
@@ -61,7 +65,9 @@ def rdma_server(end: dict[str, Any], is_timed: bool) -> Iterator[int]:
 
 def write_over_rdma(end: dict[str, Any], address: str, port: int, is_timed: bool) -> float | None:
     """Returns the rate in Mbit/s, if it is timed."""
-    command = [*_perftest(end, port, is_timed), address]
+    # Only later releases of perftest have the option, so it is given where nothing else would work.
+    source = [] if _is_routed_from(end["address"], address) else [f"--bind_source_ip={end['address']}"]
+    command = [*_perftest(end, port, is_timed), *source, address]
     try:
         done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=PATIENCE, check=False)
     except subprocess.TimeoutExpired:
@@ -88,7 +94,7 @@ def receive_streams(listener: socket.socket) -> float:
 
 
 @contextmanager
-def send_streams(address: str, port: int) -> Iterator[None]:
+def send_streams(source: str, address: str, port: int) -> Iterator[None]:
     """Sends as fast as it can until the block ends."""
 
     def send(stream: socket.socket) -> None:
@@ -105,7 +111,7 @@ def send_streams(address: str, port: int) -> Iterator[None]:
 
     with ExitStack() as stack:
         # All connect first, since a full link drops the packets that open a connection.
-        streams = [stack.enter_context(socket.create_connection((address, port), PATIENCE)) for _one in range(STREAMS)]
+        streams = [stack.enter_context(connect(source, address, port)) for _one in range(STREAMS)]
         for stream in streams:
             sender = threading.Thread(target=send, args=(stream,), daemon=True)
             sender.start()
@@ -136,6 +142,14 @@ def _perftest(end: dict[str, Any], port: int, is_timed: bool) -> list[str]:
         *([f"--duration={SECONDS}", "--margin=0"] if is_timed else [f"--iters={_CHECK_MESSAGES}"]),
         *(["--ipv6", "--ipv6-addr"] if ":" in end["address"] else []),
     ]
+
+
+def _is_routed_from(source: str, address: str) -> bool:
+    """Returns whether a socket that is not bound would send from `source`. With the chained plugin sbr, it does not."""
+    family = socket.AF_INET6 if ":" in address else socket.AF_INET
+    with socket.socket(family, socket.SOCK_DGRAM) as unbound:
+        # That only looks the route up.
+        return not unbound.connect_ex((address, 1)) and unbound.getsockname()[0] == source
 
 
 def _is_listening(port: int) -> bool:

@@ -136,7 +136,8 @@ options:
     default: false
   verify_rdma:
     description:
-      - The rails on which a verification tests RDMA. V(auto) means those with a C(resourceName).
+      - The rails on which a verification tests RDMA. It fails where it cannot.
+      - V(auto) means those with a C(resourceName), and those of VFs or whole NICs that have an RDMA device.
       - V(always) adds the others whose NICs have an RDMA device.
     type: str
     choices: [auto, always, never]

@@ -19,6 +19,7 @@ from tests.integration.test_verify_through_pods import kubelets  # noqa: F401
 from tests.support.builders import network, plugin
 from tests.support.cluster import wait_until
 from tests.support.node_pods import pods_made
+from tests.support.rdma import offer
 
 RAILS = [{"name": f"rail{n}", "supernet": f"10.0.{n + 1}.0/24"} for n in range(2)]
 WITH_RDMA = network(rails=[RAILS[0], RAILS[1] | {"resourceName": "rdma/rail1"}])
@@ -114,14 +115,14 @@ def test_a_node_is_in_one_timed_transfer_at_a_time_and_is_asked_until_it_is_thro
     assert "100.0 Gbit/s" in (site.home / "multinic-verify.html").read_text()
 
 
-def test_without_the_tool_a_node_is_untested_and_told_the_fix(site, kubelets):  # noqa: F811
+def test_without_the_tool_the_verification_fails_and_tells_the_fix(site, kubelets):  # noqa: F811
     if shutil.which("ib_write_bw"):
         pytest.skip("this machine has perftest")
     site.given(WITH_RDMA)
     site.api.call("PATCH", "/api/v1/nodes/node-1/status", {"status": {"allocatable": {"rdma/rail1": "63"}}})
     result, results = kubelets.verify()
-    assert (states(results, 0), states(results, 1), result.failures) == (["ok"] * 4, ["untested"] * 4, "")
-    assert "RDMA was not tested: ib_write_bw is missing. Install the package perftest" in result.warnings
+    assert (states(results, 0), states(results, 1), faults(results)) == (["ok"] * 4, ["untested"] * 4, [])
+    assert "RDMA was not tested: ib_write_bw is missing. Install the package perftest" in result.failures
     assert "4 of 4 nodes were not fully tested" in (site.home / "multinic-verify.html").read_text()
     # Only a node that offers the resource is asked for it.
     limits = {
@@ -134,6 +135,33 @@ def test_without_the_tool_a_node_is_untested_and_told_the_fix(site, kubelets):  
     assert states(site.verify(verify_rdma="never")[1], 1) == ["ok"] * 4
     with pytest.raises(RunError, match="multinic_verify_slow_percent is 170"):
         site.verify(verify_slow_percent=170)
+
+
+def test_without_the_tool_the_gate_holds_the_rollout_until_it_is_told_to_skip_rdma(site, monkeypatch):
+    monkeypatch.setattr(link_tests.transfers, "PERFTEST", "not-installed")
+    gated = {"batch_size": "2", "verify_batches": True}
+    for name in site.fabric.nodes:
+        offer(site, name, "rdma/rail1")
+    for _run in range(2):
+        assert "not-installed is missing" in site.run(WITH_RDMA, **gated).failures
+        assert [len(site.files(name)) for name in site.fabric.nodes] == [2, 2, 0]
+    site.given(WITH_RDMA, verify_rdma="never", **gated)
+    assert site.status()["readyNodes"] == "3/3"
+
+
+def test_an_rdma_network_that_takes_no_probe_does_not_pass_beside_one_that_does(site, monkeypatch):
+    inspect = site.inspect
+
+    def with_rdma(name):
+        facts = inspect(name)
+        return facts | {"interfaces": [nic | {"rdmaDevice": "mlx5_0"} for nic in facts["interfaces"]]}
+
+    monkeypatch.setattr(site, "inspect", with_rdma)
+    own = network("own", subnet="172.20.0.0/16", rails=RAILS[1:], plugin=plugin("host-device"))
+    site.given(network(rails=RAILS[:1]), own)
+    failures = site.verify()[0].failures
+    assert failures.startswith("MultiNicNetwork own: RDMA was not tested, because a probe cannot attach")
+    assert ("Set multinic_verify_pods=true" in failures, site.verify(verify_rdma="never")[0].failures) == (True, "")
 
 
 def test_an_agent_serves_no_stranger_and_gives_up_on_a_peer_that_never_starts(bare_site, tmp_path, monkeypatch):

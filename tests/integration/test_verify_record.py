@@ -116,6 +116,31 @@ def test_a_node_and_rail_that_fail_stay_unready_until_a_verification_passes(four
     assert four.given(network()).report.drift == 0
 
 
+@pytest.mark.slow
+def test_a_pair_that_fails_is_repeated_although_the_ring_no_longer_has_it(site):
+    def isolate(state):
+        """A bridge passes nothing between two ports that are isolated."""
+        for node in ("node-1", "node-4"):
+            port = switch_port(site, node, NICS[node])
+            site.fabric.switches.ip(f"link set {port} type bridge_slave isolated {state}")
+
+    for number in (4, 5, 6, 7, 8):
+        site.add_node(f"node-{number}")
+    site.given(network())
+    isolate("on")
+    # Among eight, a node meets those that are one, two and four places away.
+    site.verify(limit=["node-1", "node-2", "node-3", "node-4"], **QUARANTINE)
+    held = {"node-1": ["node-4"], "node-4": ["node-1"]}
+    held = {node: [{"rail": 1, "fault": "path", "peers": peers}] for node, peers in held.items()}
+    assert site.status()["quarantinedNodes"] == held
+    assert ({node for node, _rail, _fault in faults(site.verify()[1])}, site.status()["quarantinedNodes"]) == (
+        set(held),
+        held,
+    )
+    isolate("off")
+    assert (site.verify()[0].failures, site.status()["readyNodes"]) == ("", "8/8")
+
+
 def test_a_fault_of_most_nodes_is_reported_and_not_acted_on(four):
     for node in ("node-1", "node-2", "node-3"):
         four.fabric.switches.ip(f"link set {switch_port(four, node, NICS[node])} nomaster")

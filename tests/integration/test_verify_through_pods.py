@@ -48,12 +48,28 @@ def test_the_right_node_is_blamed_with_no_inventory_and_only_the_probes_pod_is_p
     assert made["probe_server.serve"][0] == ["SYS_ADMIN", "NET_ADMIN", "NET_RAW"]
 
 
-def test_a_probe_whose_pod_does_not_start_fails_its_node_alone(site, kubelets):
+def test_a_probe_whose_pod_does_not_start_or_ends_fails_its_node_with_the_reason(site, kubelets, monkeypatch):
+    targets = ProbePlan.targets
+
+    def kill_the_first(*arguments):
+        name, server = next(iter(kubelets.servers.items()))
+        server.terminate()
+        server.wait(60)
+        kubelets.report(name, {"terminated": {"exitCode": 137, "reason": "OOMKilled"}})
+        return targets(*arguments)
+
     site.given(network())
-    kubelets.without_server.add("node-3")
+    rejected = {"phase": "Failed", "reason": "UnexpectedAdmissionError", "message": "no healthy devices present"}
+    kubelets.without_server["node-3"] = {"status": rejected}
     result, results = kubelets.verify()
     assert {node for node, _rail, _fault in faults(results)} == {"node-3"}
-    assert "The probe's pod is not running" in result.failures
+    assert "its pod did not start (UnexpectedAdmissionError: no healthy devices present)" in result.failures
+
+    assert [server.wait(60) for server in kubelets.servers.values()] == [0] * 3
+    kubelets.servers.clear()
+    # Which is first needed once the probes are attached.
+    monkeypatch.setattr(ProbePlan, "targets", kill_the_first)
+    assert "The probe is not running: its pod ended with status 137: OOMKilled" in kubelets.verify()[0].failures
 
 
 def test_a_probe_whose_pod_is_stopped_frees_its_leases(site, kubelets, monkeypatch):

@@ -13,12 +13,17 @@ from tests.support.node_pods import FILES, PODS
 _SERVE = f"import json, sys; from {probe_server.__name__} import serve; serve({{}}, json.loads(sys.argv[1]))"
 
 
+def in_state(state):
+    status = {"name": "node", "image": "", "imageID": "", "ready": False, "restartCount": 0, "state": state}
+    return {"status": {"containerStatuses": [status]}}
+
+
 class ProbeKubelets(Kubelets):
     def __init__(self, site):
         super().__init__(site)
         self.servers = {}
-        # Nodes on which the probe's own pod never starts.
-        self.without_server = set()
+        # Nodes on which the probe's own pod never starts, each with what its kubelet reports.
+        self.without_server = {}
         # A lab node has no kubelet or PCIe tree of its own.
         self.states |= {(name, "machine"): ended("No such device", 1) for name in site.fabric.nodes}
 
@@ -39,23 +44,24 @@ class ProbeKubelets(Kubelets):
         shared = pod_entry.unpack(*self.site.api.call("GET", f"{FILES}/{last_file}")["data"].values())
         places = {"conf_dir": node.conf_dir, "data_dir": node.data_dir, "bin_dir": CNI_PLUGINS}
         shared["places"] = {name: str(path) for name, path in (places | {"rt_tables": node.home / "rt_tables"}).items()}
-        if node.name in self.without_server:
-            shared["patience"] = 0
         if container["command"][-1] == "probe_server.ask":
             self._answer(pod, pod_entry.unpack(*container["args"]), shared)
-        elif node.name not in self.without_server:
+        elif node.name in self.without_server:
+            self.site.api.call("PATCH", f"{PODS}/{pod['metadata']['name']}/status", self.without_server[node.name])
+        else:
             # The container runtime would.
             node.data_dir.mkdir(parents=True, exist_ok=True)
             with node.netns.entered():
                 command = [sys.executable, "-c", _SERVE, json.dumps(shared)]
                 self.servers[pod["metadata"]["name"]] = subprocess.Popen(command, cwd=COLLECTIONS)
+            self.report(pod["metadata"]["name"], {"running": {}})
+
+    def report(self, name, state):
+        self.site.api.call("PATCH", f"{PODS}/{name}/status", in_state(state))
 
     def _answer(self, pod, request, shared):
         try:
             answer = {"value": probe_server.ask(request, shared)}
         except NodeError as error:
             answer = {"error": str(error)}
-        state = ended(pod_entry.ANSWER + pod_entry.pack(answer))
-        status = {"name": "node", "image": "", "imageID": "", "ready": False, "restartCount": 0, "state": state}
-        path = f"{PODS}/{pod['metadata']['name']}/status"
-        self.site.api.call("PATCH", path, {"status": {"containerStatuses": [status]}})
+        self.report(pod["metadata"]["name"], ended(pod_entry.ANSWER + pod_entry.pack(answer)))

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.verify.link_diagnosis import untested_findings
+from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.verify.coverage import untested_findings
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.verify.page import render_page
 from tests.support.surveys import simulate
 
@@ -73,8 +73,8 @@ def test_the_ring_closes_over_nodes_that_cannot_take_part():
     ends = {1: {"untested": "ib_write_bw is missing."}, 3: {"fault": "No RDMA device."}}
     results = simulate(7, 1, lambda _rail, *pair: 5 not in pair[:2], rdma=lambda _rail, node: ends.get(node))
     assert odd(results) == {1: "untested", 3: "rdma", 5: "link"}
-    assert [(one.subject, one.message) for one in untested_findings(results)] == [
-        ("Node gpu-0001", "Pings pass, and RDMA was not tested: ib_write_bw is missing.")
+    assert [(one.subject, one.message, one.fails) for one in untested_findings(results)] == [
+        ("Node gpu-0001", "Pings pass, and RDMA was not tested: ib_write_bw is missing.", True)
     ]
 
 
@@ -83,12 +83,24 @@ def test_a_node_whose_transfers_were_not_made_is_not_ok():
     assert odd(results) == {2: "untested"}
     assert headline(results) == "No fault found, but 1 of 5 nodes was not fully tested"
     lone = simulate(2, 1, rdma=lambda _rail, node: {"untested": "It has no tool."} if node else None)
-    assert odd(lone) == {0: "untested", 1: "untested"}
+    assert [(one.subject, one.fails) for one in untested_findings(lone)] == [
+        ("Node gpu-0000", False),
+        ("Node gpu-0001", True),
+    ]
 
 
-def test_real_pods_pings_do_not_pass_an_rdma_rail():
-    assert odd(simulate(3, 1, rdma=found_device, probes=False)) == dict.fromkeys(range(3), "untested")
-    assert odd(simulate(3, 1, probes=False)) == {}
+@pytest.mark.parametrize("bad", range(20))
+def test_a_node_that_cannot_reach_the_other_leaf_is_blamed_alone(bad):
+    """Most nodes meet only one node of the other leaf at first."""
+
+    def passes(_rail, node, peer, _size):
+        return bad not in (node, peer) or node // 10 == peer // 10
+
+    assert odd(simulate(20, 1, passes)) == {bad: "path"}
+
+
+def test_where_no_third_node_can_tell_both_ends_are_at_fault():
+    assert odd(simulate(20, 1, lambda _rail, *trip: {*trip[:2]} != {4, 14})) == {4: "path", 14: "path"}
 
 
 def test_a_page_of_many_nodes_names_each_untested_one_under_its_reason():

@@ -4,7 +4,8 @@ import pytest
 
 from ansible_collections.multinic.gitops.plugins.filter import multinic as filters
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.model.network_plan import NetworkPlan
-from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.verify.quarantine import decide
+from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.plan import quarantine
+from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.verify.quarantine import Decision, decide
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.verify.status import verified_status
 from tests.support.builders import fleet, network
 from tests.support.surveys import simulate
@@ -25,7 +26,7 @@ def decided(states, earlier=(), silent=(), passing=(), may_add=True, transfers=(
     rails[1]["test"] = "RDMA"
     rails[0]["transfers"] = [{"sender": f"node-{a}", "receiver": f"node-{b}", "mbps": 9} for a, b in transfers]
     before = {(f"node-{number}", rail): {fault} for (number, rail), fault in dict(earlier).items()}
-    decision = decide(plan, rails, before, may_add, silent, existing)
+    decision = decide(plan, rails, before, may_add, silent, existing, {})
     return sorted((int(node[5:]), rail) for node, rail in decision.quarantine), len(decision.spared)
 
 
@@ -48,9 +49,6 @@ def on(rail, numbers, state="link"):
         ({}, on(0, [1, 99]), ([], 0)),
         ({}, on(0, [1], "pod"), ([(1, 0)], 0)),
         ({(1, 0): OK | {"pod": "ok"}}, on(0, [1], "pod"), ([], 0)),
-        # One end of a path is tested without the other.
-        (on(0, [2], "untested"), on(0, [1, 2], "path"), ([(1, 0), (2, 0)], 0)),
-        ({}, on(0, [1, 2], "path"), ([], 0)),
         # Two nodes with the same wrong MTU pass each other, and outvote a sound peer.
         (on(0, range(3, 11), "untested"), on(0, [1, 2], "mtu"), ([(1, 0), (2, 0)], 0)),
         (on(0, range(4, 11), "untested") | on(0, [3], "mtu"), on(0, [1, 2], "mtu"), ([(1, 0), (2, 0)], 0)),
@@ -89,7 +87,49 @@ def after(earlier, **simulated):
     """Returns the quarantine after a verification of six made-up nodes on one rail."""
     (rail,) = simulate(6, 1, **simulated)["networks"][0]["rails"]
     plan = plan_of(dict(zip(rail["nodes"], fleet(6).values(), strict=True)))
-    return decide(plan, [rail], earlier, True, (), ()).quarantine
+    return decide(plan, [rail], earlier, True, (), (), {}).quarantine
+
+
+def status_after(status, **simulated):
+    """The same for 12 nodes, from status to status."""
+    (rail,) = simulate(12, 1, repeats=quarantine.failed_pairs(status, 0), **simulated)["networks"][0]["rails"]
+    plan = plan_of(dict(zip(rail["nodes"], fleet(12).values(), strict=True)))
+    decision = decide(plan, [rail], quarantine.stored_quarantine(status), True, (), (), quarantine.stored_peers(status))
+    return {"quarantinedNodes": quarantine.as_status(decision.quarantine, decision.peers)}
+
+
+def between(*faults):
+    """Two nodes that no ring of 12 pairs."""
+    ends = {"gpu-0001": "gpu-0005", "gpu-0005": "gpu-0001"}.items()
+    held = {node: [{"rail": 0, "fault": fault, "peers": [peer]} for fault in faults] for node, peer in ends}
+    return {"quarantinedNodes": held}
+
+
+def test_a_path_is_released_only_once_its_own_pair_has_passed():
+    held = between("path")
+    assert status_after(held, passes=lambda _rail, *trip: {*trip[:2]} != {1, 5}) == held
+    assert "gpu-0001" in status_after(held, passes=lambda _rail, *trip: 5 not in trip[:2])["quarantinedNodes"]
+    assert status_after(held) == {"quarantinedNodes": {}}
+
+
+def test_the_sound_end_of_a_path_is_released_once_the_other_has_the_blame():
+    after = status_after(between("path"), passes=lambda _rail, *trip: {*trip[:2]} not in ({1, 5}, {2, 5}))
+    assert after == {
+        "quarantinedNodes": {"gpu-0005": [{"rail": 0, "fault": "path", "peers": ["gpu-0001", "gpu-0002"]}]}
+    }
+
+
+def test_an_rdma_path_is_released_only_by_rdma_between_its_ends():
+    def without_tool(_rail, node):
+        return {"untested": "No tool."} if node == 5 else None
+
+    def broken(_rail, *ends):
+        return {"error": "Retry exceeded."} if ends == (5, 1) else 100
+
+    held = between("rdma")
+    assert status_after(held, rdma=without_tool) == held
+    assert status_after(held, rdma=lambda *_end: None, transfer=broken) == between("path", "rdma", "slow")
+    assert status_after(held, rdma=lambda *_end: None) == {"quarantinedNodes": {}}
 
 
 def fast(*_link):
@@ -121,5 +161,5 @@ def test_verified_is_true_only_of_what_was_tested(tested_rails, with_pods, cell,
     rails = [{"index": index, "nodes": dict.fromkeys(fleet(3), cell)} for index in tested_rails]
     results = {"time": "", "faults": [], "skipped": {}, "networks": [{"name": "train", "rails": rails}]}
     live = {"metadata": {"generation": generation}, "status": {"observedGeneration": 1}}
-    (verified,) = verified_status(plan_of(fleet(3)), live, results, {}, with_pods, 0)["conditions"]
+    (verified,) = verified_status(plan_of(fleet(3)), live, results, Decision({}, set(), {}), with_pods, 0)["conditions"]
     assert (verified["status"] == "True", verified["reason"]) == (reason == "Passed", reason)

@@ -1,15 +1,24 @@
 """From what becomes of an end-to-end verification's pods to the results. The pods' statuses are made up."""
 
 import json
+from collections import Counter
 
 import pytest
 
 from ansible_collections.multinic.gitops.plugins.filter import multinic as filters
+from ansible_collections.multinic.gitops.plugins.module_utils import link_tests, pod_echo
+from ansible_collections.multinic.gitops.plugins.plugin_utils.links.pairs import Link
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.model.context import Host, PlanContext
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.model.network_plan import NetworkPlan
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.model.usage import Usage
+from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.verify.coverage import untested_findings
+from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.verify.link_plan import LinkPlan
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.verify.page import render_page
-from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.verify.pod_plan import PodTest, as_real_pod
+from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.verify.pod_plan import (
+    PodTest,
+    as_real_pod,
+    transfers_due,
+)
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.verify.pod_results import (
     Blame,
     Obstacle,
@@ -19,7 +28,7 @@ from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.verify.po
     obstacle_of,
 )
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.verify.quarantine import decide
-from tests.support.builders import fleet, network
+from tests.support.builders import fleet, network, plugin
 
 LABEL = {"ready.multinic.fms.io/train-0": "true"}
 
@@ -40,17 +49,23 @@ def started(test, number):
     return {"metadata": {"annotations": {"k8s.v1.cni.cncf.io/network-status": status}}}
 
 
-def judged(test, pods=(), obstacles=(), passes=lambda node, target: True, mtus=()):
-    """For a network that took no probe, as with SR-IOV."""
-    ring = Ring(test, test.nodes, dict(obstacles))
+def judged(test, pods=(), obstacles=(), passes=lambda node, target: True, mtus=(), transfer=None, ends=()):
+    """For a network that took no probe, as with SR-IOV. With `transfer`, its NICs can do RDMA."""
+    results = {"time": "", "probes": 0, "faults": [], "networks": [], "skipped": {"train": "no probe can attach"}}
+    marks = {"rdmaDevice": "mlx5_0"} if transfer else {}
+    hosts = {node: Host(node, nics=[nic | marks for nic in fleet(8)[node]]) for node in test.nodes}
+    links = transfers_due(test, test.nodes, PlanContext(hosts), LinkPlan(), results)
+    ring = Ring(test, test.nodes, dict(obstacles), links=links)
     for number, node in enumerate(test.nodes):
         if node not in ring.obstacles:
             ring.attached[node] = attachments_of(dict(pods).get(node) or started(test, number), test)
     for node, request in ring.requests().items():
         times = [[0.1, 0.1] if passes(node, target) else [None, None] for target in request["targets"]]
         own = dict.fromkeys(request["addresses"], dict(mtus).get(node, 1400))
-        ring.take_answer(node, request, {"mtus": own, "times": times})
-    results = {"time": "", "probes": 0, "faults": [], "networks": [], "skipped": {"train": "no probe can attach"}}
+        devices = dict.fromkeys(request["rdma"], dict(ends).get(node, {"device": "mlx5_2"}))
+        ring.take_answer(node, request, {"mtus": own, "times": times, "rdma": devices})
+    for node, job in ring.paired_links().jobs().items():
+        ring.transfers[node] = {"transfers": [send | (transfer(node, send) or {"mbps": None}) for send in job["sends"]]}
     merge(results, ring, 0)
     assert results["skipped"] == {} and "node-4" in render_page(results)
     return [[cell["state"] for cell in rail["nodes"].values()] for rail in results["networks"][0]["rails"]], results
@@ -115,13 +130,75 @@ def test_a_pod_goes_through_the_scheduler_as_one_of_openshifts_users_for_the_nam
     work = {"image": "python:3", "resources": {}, "securityContext": {"runAsUser": 1}, "volumeMounts": []}
     plain = {"metadata": {}, "spec": {"nodeName": "node-1", "containers": [work], "volumes": [], "securityContext": {}}}
     project = {"metadata": {"annotations": {"openshift.io/sa.scc.uid-range": "1000640000/10000"}}}
-    spec = as_real_pod(plain, pod_test(), project, "/a/b", 60)["spec"]
+    spec = as_real_pod(plain, pod_test(), project, 60, None)["spec"]
     assert ("nodeName" in spec, "node-1" in str(spec["affinity"])) == (False, True)
     assert {one["securityContext"]["runAsUser"] for one in spec["containers"] + spec["initContainers"]} == {1000640000}
 
 
 def test_a_large_fleet_is_cut_into_rings_within_the_limit():
     assert list(map(len, pod_test(11).groups(5))) == [4, 4, 3]
+    test = pod_test(11)
+    test.repeats = {0: [Link("node-2", "node-9")]}
+    assert ({"node-2", "node-9"} <= set(test.groups(5)[0]), sum(map(len, test.groups(5)))) == (True, 11)
+
+
+def test_pods_that_hold_the_devices_test_rdma_and_pings_alone_do_not_pass():
+    def transfer(node, send):
+        return {"error": "Retry exceeded."} if send["rail"] == "train-1" and "node-2" in (node, send["peer"]) else {}
+
+    test = pod_test(5, plugin=plugin("host-device"))
+    states, results = judged(test, transfer=transfer, ends={"node-5": {"untested": "ib_write_bw is missing."}})
+    assert states == [["ok"] * 4 + ["untested"], ["ok", "rdma", "ok", "ok", "untested"]]
+    assert {(one.subject, one.fails) for one in untested_findings(results)} == {("Node node-5", True)}
+
+    plan = NetworkPlan("train", network=test.network, published=test.rails)
+    held = decide(plan, results["networks"][0]["rails"], {}, True, (), (), {}).quarantine
+    mended = judged(test, transfer=lambda *_link: {})[1]["networks"][0]["rails"]
+    assert (held, decide(plan, mended, held, True, (), (), {}).quarantine) == ({("node-2", 1): {"rdma"}}, {})
+
+
+@pytest.mark.parametrize("by_admission", [False, True])
+def test_a_pod_asks_for_the_devices_of_its_rails(by_admission):
+    work = {"image": "python:3", "resources": {}, "securityContext": {}, "volumeMounts": []}
+    plain = {"metadata": {}, "spec": {"nodeName": "node-1", "containers": [work], "volumes": [], "securityContext": {}}}
+    test = pod_test()
+    test.devices, test.admission_adds_devices = Counter(["example.com/vf"] * 2), by_admission
+    spec, asked = (
+        as_real_pod(plain, test, {"metadata": {}}, 60, pod_echo.transfer)["spec"],
+        {"limits": {"example.com/vf": "2"}},
+    )
+    assert [one["resources"] for one in spec["initContainers"]] == [asked] * 2
+    assert spec["containers"][0]["resources"] == ({} if by_admission else asked)
+
+
+def test_a_whole_nic_that_another_pod_has_is_no_fault():
+    marks = {"name": "job", "namespace": "default", "annotations": {"k8s.v1.cni.cncf.io/networks": "train-0"}}
+    context = PlanContext({}, Usage([{"metadata": marks, "nodeName": "node-1", "phase": "Running"}]))
+    test = pod_test(plugin=plugin("host-device"))
+    found = [obstacle_of({"spec": {}}, node, test, context, "Link not found").blame for node in ("node-1", "node-2")]
+    assert found == [Blame.BUSY, Blame.NETWORK]
+
+
+def test_a_pod_that_may_lock_too_little_memory_says_so(monkeypatch):
+    monkeypatch.setattr(pod_echo.resource, "getrlimit", lambda _kind: (65536, 65536))
+    assert "Raise LimitMEMLOCK" in pod_echo._rdma_end("192.0.2.1", "net1")["untested"]
+
+
+def test_an_infiniband_port_is_found_by_the_guid_in_its_interfaces_address(tmp_path, monkeypatch):
+    files = {
+        "net/net1/address": "00:00:10:87:fe:80:00:00:00:00:00:00:0c:42:a1:03:00:16:05:4d",
+        "net/eth0/address": "a1:03:00:16:05:4d",
+        "infiniband/mlx5_0/ports/1/gids/0": "fe80:0000:0000:0000:0c42:a103:0016:054c",
+        "infiniband/mlx5_0/ports/2/gids/0": "fe80:0000:0000:0000:0c42:a103:0016:054d",
+    }
+    for name, text in files.items():
+        (tmp_path / "class" / name).parent.mkdir(parents=True)
+        (tmp_path / "class" / name).write_text(f"{text}\n")
+    monkeypatch.setattr(link_tests, "SYSFS", tmp_path)
+    assert list(map(link_tests._on_infiniband, ("net1", "eth0"))) == [
+        {"device": "mlx5_0", "port": 2, "gid_index": 0},
+        {},
+    ]
 
 
 def test_a_sandbox_that_fails_quarantines_its_node_and_a_full_node_or_a_quota_does_not():
@@ -134,5 +211,5 @@ def test_a_sandbox_that_fails_quarantines_its_node_and_a_full_node_or_a_quota_do
     }
     states, results = judged(test, obstacles=obstacles)
     plan = NetworkPlan("train", network=test.network, published=test.rails)
-    held = decide(plan, results["networks"][0]["rails"], {}, True, (), ()).quarantine
+    held = decide(plan, results["networks"][0]["rails"], {}, True, (), (), {}).quarantine
     assert (states[0].count("pod"), sorted(held)) == (3, [("node-1", 0), ("node-1", 1)])

@@ -870,7 +870,7 @@ metadata:
   annotations:
     multinic.fms.io/format: '1'
     multinic.fms.io/collection-version: 0.2.0
-    multinic.fms.io/applied: f89b1f74abfca7c28c32
+    multinic.fms.io/applied: d39562bd16b601dbae12
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/compare-options: IgnoreExtraneous
     argocd.argoproj.io/ignore-healthcheck: 'true'
@@ -1420,6 +1420,11 @@ spec:
                         fault:
                           type: string
                           description: The kind of fault that was found.
+                        peers:
+                          description: The other ends of the paths that failed. A verification repeats the test with them.
+                          type: array
+                          items:
+                            type: string
                 nonPersistentNodes:
                   description: Nodes that cannot put their routes and NIC settings back by themselves, as after a reboot.
                   type: array

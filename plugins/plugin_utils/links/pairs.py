@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 
@@ -21,3 +21,8 @@ def ring(nodes: Sequence[str]) -> list[Link]:
 def both_ways(nodes: Sequence[str]) -> list[Link]:
     """Returns the ring in both directions. That tells a node that sends badly from one that receives badly."""
     return list(dict.fromkeys(ring(nodes) + ring(nodes[::-1])))
+
+
+def among(links: Iterable[Link], nodes: Iterable[str]) -> list[Link]:
+    """Returns the links whose two ends are among the nodes."""
+    return list(filter(set(nodes).issuperset, links))

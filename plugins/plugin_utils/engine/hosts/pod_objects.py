@@ -152,7 +152,6 @@ class PodBatch:
 
     def pod(self, number: int, node: str, task: PodTask, packed: str) -> Obj:
         mounts, volumes = _host_paths(task)
-        entry = f"{self.work.__module__.rpartition('.')[2]}.{self.work.__name__}"
         sources = [{"configMap": {"name": f"{self.name}-{index}"}} for index in range(self.file_count)]
         extra = dict(self.settings.spec)
         resources = dict(extra.pop("resources", {}))
@@ -162,7 +161,7 @@ class PodBatch:
             "name": CONTAINER,
             "image": self.settings.image,
             "workingDir": _HOME,
-            "command": ["python3", "-BES", "-m", f"{_PACKAGE}.pod_entry", entry],
+            "command": command_of(self.work),
             "args": pieces(packed, _ARGUMENT_SIZE),
             "resources": resources,
             "volumeMounts": [*mounts, {"name": "code", "mountPath": f"{_HOME}/{_PACKAGE}", "readOnly": True}],
@@ -196,6 +195,10 @@ class PodBatch:
             owner = {"apiVersion": JOB.api_version, "kind": JOB.name, "name": self.name}
             obj["metadata"]["ownerReferences"] = [owner | {"uid": self.owner}]
         return obj
+
+
+def command_of(work: Work) -> list[str]:
+    return ["python3", "-BES", "-m", f"{_PACKAGE}.pod_entry", f"{work.__module__.rpartition('.')[2]}.{work.__name__}"]
 
 
 def _host_paths(task: PodTask) -> tuple[list[Obj], list[Obj]]:

@@ -89,12 +89,17 @@ class NodePods:
             return {nodes[pod][1]: answer for pod, answer in self._collect(this, list(nodes), start).items()}
 
     @contextmanager
-    def staying(self, work: Work, tasks: dict[str, PodTask], shared: Obj) -> Iterator[None]:
-        """Starts `work` on all the nodes at once, and deletes the pods when the block ends. Their answers are lost."""
+    def staying(
+        self, work: Work, tasks: dict[str, PodTask], shared: Obj
+    ) -> Iterator[Callable[[int], dict[str, PodResult]]]:
+        """Starts `work` on all the nodes at once, and deletes the pods when the block ends.
+
+        Yields a function that waits up to so many seconds for them to start, and returns why any is not running.
+        """
         with self.prepared(work, shared, len(tasks)) as this:
             with ThreadPoolExecutor(CONNECTIONS) as pool:
                 list(pool.map(partial(self._start, this), range(len(tasks)), tasks, tasks.values()))
-            yield
+            yield partial(self._not_running, this, list(tasks))
 
     @contextmanager
     def prepared(self, work: Work, shared: Obj, pod_count: int, waves: int = 1) -> Iterator[PodBatch]:
@@ -116,6 +121,20 @@ class NodePods:
 
     def _start(self, this: PodBatch, number: int, node: str, task: PodTask) -> None:
         self._create(POD, this.pod(number, node, task, pod_entry.pack(task.value)))
+
+    def _not_running(self, this: PodBatch, nodes: list[str], seconds: int) -> dict[str, PodResult]:
+        deadline = time.monotonic() + seconds
+        while True:
+            self._guard()
+            asked = time.monotonic()
+            live = {pod["metadata"]["name"]: pod for pod in self._list(POD, f"{ROUND_LABEL}={this.name}")}
+            pods = {node: live.get(this.pod_name(number)) for number, node in enumerate(nodes)}
+            idle = {node: pod for node, pod in pods.items() if "running" not in pod_objects.container_state(pod or {})}
+            late = {node: pod for node, pod in idle.items() if pod and not pod_objects.has_ended(pod)}
+            if not late or asked > deadline:
+                ended = {node: self._finish(pod) for node, pod in idle.items() if node not in late}
+                return ended | {node: pod_objects.without_answer(pod, seconds) for node, pod in late.items()}
+            time.sleep(max(POLL_SECONDS, 3 * (time.monotonic() - asked)))
 
     def _collect(self, this: PodBatch, names: list[str], start: Callable[[str], None]) -> dict[str, PodResult]:
         answers: dict[str, PodResult] = {}

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from ....module_utils.common import drop_empty
 from ...engine.kube.objects import Obj
+from ...links.pairs import Link
 from ..model.network_plan import NetworkPlan, fault_finding
 
 STATUS_FIELD = "quarantinedNodes"
 # (node, rail index) -> the kinds of fault that were found there. Each has to pass its own test.
 Quarantine = dict[tuple[str, int], set[str]]
+# (node, rail index) -> the other ends of the paths that have failed. A release has to repeat the test with them.
+Peers = dict[tuple[str, int], set[str]]
 
 
 def stored_quarantine(status: Obj) -> Quarantine:
@@ -18,15 +22,30 @@ def stored_quarantine(status: Obj) -> Quarantine:
     return quarantine
 
 
+def stored_peers(status: Obj) -> Peers:
+    return {
+        (node, one["rail"]): set(one["peers"])
+        for node, own in status.get(STATUS_FIELD, {}).items()
+        for one in own
+        if one.get("peers")
+    }
+
+
+def failed_pairs(status: Obj, rail: int) -> list[Link]:
+    places = stored_peers(status).items()
+    return sorted({Link(*sorted((node, peer))) for (node, index), own in places if index == rail for peer in own})
+
+
 def active_places(plan: NetworkPlan) -> set[tuple[str, int]]:
     """Returns each node and rail index that the network serves. Only there does a quarantine have any effect."""
     return {(block.node, rail.index) for rail in plan.published for block in rail.active()}
 
 
-def as_status(quarantine: Quarantine) -> Obj:
+def as_status(quarantine: Quarantine, peers: Peers) -> Obj:
     nodes: dict[str, list[Obj]] = {}
     for (node, rail), faults in sorted(quarantine.items()):
-        nodes.setdefault(node, []).extend({"rail": rail, "fault": fault} for fault in sorted(faults))
+        others = drop_empty({"peers": sorted(peers.get((node, rail), ()))})
+        nodes.setdefault(node, []).extend({"rail": rail, "fault": fault} | others for fault in sorted(faults))
     return nodes
 
 

@@ -23,20 +23,20 @@ from ..model.context import node_subject
 from ..model.kinds import NETWORK, ROLE
 from ..model.option_types import VerifyOptions
 from ..plan.planner import MultinicPlan
-from ..plan.quarantine import without_quarantine
+from ..plan.quarantine import failed_pairs, without_quarantine
 from ..rollout.orders import Orders
 from ..rollout.release import NodeResults, read_results
 from ..transport import probing
 from ..transport.delivery import FAILED_BATCH, reply_of
 from ..transport.interface import Connect
-from ..verify.coverage import add_unprobed, mark_rdma_untested
+from ..verify.coverage import add_unprobed, rdma_left_out, untested_findings
 from ..verify.diagnosis import FAULTS, NO_NIC, OK, UNTESTED
-from ..verify.link_diagnosis import diagnose_links, untested_findings
+from ..verify.link_diagnosis import diagnose_links
 from ..verify.link_plan import LinkSettings, plan_links
 from ..verify.page import render_page
 from ..verify.phases import SEND, Probing
 from ..verify.probe_plan import plan_probes
-from ..verify.results import assemble
+from ..verify.results import assemble, cells_of
 from ..verify.status import node_samples
 from .state import OPTIONS, ROLLOUT, Rollout
 from .verify_pods import settings_of, verify_with_pods
@@ -103,9 +103,13 @@ def survey(workspace: Workspace, batch: int | None, options: Obj | None = None) 
     else:
         eligible = _batch_and_reference_nodes(workspace, rollout, batch)
     chosen = plan_probes(list(map(without_quarantine, planned.networks)), planned.context, eligible)
-    for rail in chosen.rails if batch is not None else ():
-        # A gate judges its batch alone.
-        rail.faults, rail.without_nic = {}, set()
+    for rail in chosen.rails:
+        if batch is None:
+            status = planned.live.get(Ref(NETWORK, rail.network.name), {}).get("status", {})
+            rail.repeats = failed_pairs(status, rail.rail.index)
+        else:
+            # A gate judges its batch alone.
+            rail.faults, rail.without_nic = {}, set()
     hosts = {node: planned.context.hosts[node].inventory_name for node in chosen.nodes()}
     settings = LinkSettings.of(workspace.require(OPTIONS), is_gate=batch is not None)
     links = plan_links(chosen, planned.context.hosts, settings, secrets.token_hex(16))
@@ -138,14 +142,15 @@ def judge(connect: Connect, workspace: Workspace, batch: int | None, report_dir:
         rollout.transport.probe(connect, planned)
     probed = probing.collect(workspace)
     chosen, replies = probed.plan, probed.replies.get(SEND, {})
-    echoes = {node: reply.get("echoes", []) for node, reply in replies.items()}
     links = diagnose_links(probed.paired_links(), probed.replies)
-    results = assemble(chosen, probed.attached(), echoes, planned.context.now, links)
+    results = assemble(chosen, probed.attached(), probed.echoes(), planned.context.now, links)
     findings = []
     if probed.options.get("verify_pods"):
         settings, namespace = settings_of(workspace.require(OPTIONS)), probed.options["verify_namespace"]
-        findings += verify_with_pods(connect(), planned, settings, namespace, results)
-        mark_rdma_untested(results, planned.networks, planned.context.hosts, probed.links.settings)
+        findings += verify_with_pods(connect(), planned, settings, namespace, probed.links, results)
+    elif batch is None:
+        findings += rdma_left_out(results["skipped"], planned.networks, planned.context.hosts, probed.links.settings)
+    failed = {finding.subject for finding in findings if finding.fails}
     findings += [
         failure(
             node_subject(fault["node"]),
@@ -160,7 +165,9 @@ def judge(connect: Connect, workspace: Workspace, batch: int | None, report_dir:
         for node in silent
     ]
     findings += [
-        warning(str(Ref(NETWORK, name)), f"Not verified: {reason}.") for name, reason in results["skipped"].items()
+        warning(subject, f"Not verified: {reason}.")
+        for name, reason in results["skipped"].items()
+        if (subject := str(Ref(NETWORK, name))) not in failed
     ]
     findings += untested_findings(results)
     if batch is None:
@@ -215,6 +222,12 @@ def _gate(workspace: Workspace, batch: int, results: Obj, findings: list[Finding
         passed.setdefault(network["name"], set()).update({node for node, _cell in cells} - doubtful)
     for fault in results["faults"]:
         failed.setdefault(fault["network"], set()).add(fault["node"])
+    rollout = workspace.require(ROLLOUT)
+    hosts, in_batch = rollout.plan.context.hosts, set(rollout.batches[batch])
+    # Or the next run would go on to the next batch, with this one's RDMA still untested.
+    for network, node, cell in cells_of(results):
+        if "is_incomplete" in cell and hosts[node].inventory_name in in_batch:
+            failed.setdefault(network, set()).add(node)
     workspace.put(_GATE, (passed, failed, earlier + findings))
     if any(finding.fails for finding in findings) and workspace.get(FAILED_BATCH) is None:
         workspace.put(FAILED_BATCH, batch)

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from ....module_utils import pod_echo, pod_entry
+from ....module_utils.contract import PINGS, TRANSFERS
+from ....module_utils.link_tests import STALL_SECONDS
 from ...engine.api.apply import look_up
 from ...engine.api.client import ApiError
 from ...engine.api.credentials import CONNECTIONS
 from ...engine.findings import Finding, Refusal, RunError, failure, warning
-from ...engine.hosts.pod_objects import ROUND_LABEL, PodBatch, PodNamespace, PodTask, Settings
+from ...engine.hosts.pod_objects import CONTAINER, ROUND_LABEL, PodBatch, PodNamespace, PodResult, PodTask, Settings
 from ...engine.kube.kinds import EVENT, NAMESPACE, POD
 from ...engine.kube.objects import Kind, Obj, Ref
 from ...engine.run.driver import Driver
@@ -26,11 +29,14 @@ from ..model.kinds import NODE_PODS, ROLE
 from ..model.network_plan import NetworkState
 from ..model.option_types import PlanOptions
 from ..plan.planner import MultinicPlan
-from ..verify.pod_plan import REQUEST_ANNOTATION, PodTest, as_real_pod, plan_pods
+from ..verify.link_plan import LinkPlan
+from ..verify.pod_plan import REQUEST_PREFIX, as_real_pod, plan_pods, transfers_due
 from ..verify.pod_results import Blame, Obstacle, Ring, attachments_of, has_started, merge, obstacle_of, work_state
 
 # For how long a pod may be in trouble. The kubelet tries a failed sandbox again within about 15 seconds.
 GRACE_SECONDS = 30
+# For a node's four transfers on a rail, and its waits for busy peers.
+_SECONDS_PER_RAIL = 60
 # Of multinic_pod_spec. Its account is another namespace's, and its priority could preempt the tenants' pods.
 _INHERITED = ("imagePullSecrets", "resources")
 _COMPLAINTS = replace(EVENT, field_selector=f"involvedObject.kind=Pod,reason={SANDBOX_FAILED}")
@@ -46,7 +52,7 @@ def settings_of(options: PlanOptions) -> Settings:
 
 
 def verify_with_pods(
-    driver: Driver, planned: MultinicPlan, settings: Settings, namespace: str, results: Obj
+    driver: Driver, planned: MultinicPlan, settings: Settings, namespace: str, probed: LinkPlan, results: Obj
 ) -> list[Finding]:
     """Adds what real pods find to the results. One network's pods have gone before the next one's start."""
     findings = []
@@ -55,9 +61,9 @@ def verify_with_pods(
         at_fault = {fault["node"] for fault in results["faults"] if fault["network"] == plan.name}
         try:
             test = plan_pods(plan, planned, namespace, running - at_fault)
-            pods = _RealPods(driver, settings, test, planned.context)
             for nodes in test.groups(settings.concurrency):
-                ring = pods.try_ring(nodes)
+                ring = Ring(test, nodes, links=transfers_due(test, nodes, planned.context, probed, results))
+                _RealPods(driver, settings, ring, planned.context).try_ring()
                 merge(results, ring, planned.context.now)
                 findings += _unproven(ring, str(plan.ref))
         except _Forbidden as error:
@@ -82,14 +88,18 @@ def _unproven(ring: Ring, network: str) -> list[Finding]:
 class _RealPods(NodePods):
     """They belong to a Job as the nodes' pods do, so Kubernetes deletes them after a killed run."""
 
-    def __init__(self, driver: Driver, settings: Settings, test: PodTest, context: PlanContext) -> None:
-        self._test, self._context, self._timeout = test, context, settings.timeout
-        # To start, and then to answer.
-        lasting = replace(settings, namespace=PodNamespace(test.namespace, "restricted"), timeout=2 * settings.timeout)
+    def __init__(self, driver: Driver, settings: Settings, ring: Ring, context: PlanContext) -> None:
+        self._ring, self._test, self._context, self._timeout = ring, ring.test, context, settings.timeout
+        rails = len(ring.links.rails)
+        self._transfer_seconds = STALL_SECONDS + rails * _SECONDS_PER_RAIL if rails else 0
+        # To start, to ping, and then to start and make the transfers.
+        seconds = 2 * settings.timeout + (settings.timeout + self._transfer_seconds if rails else 0)
+        lasting = replace(settings, namespace=PodNamespace(ring.test.namespace, "restricted"), timeout=seconds)
         super().__init__(driver.client, lasting, driver.guard)
 
-    def try_ring(self, nodes: list[str]) -> Ring:
-        ring = Ring(self._test, nodes)
+    def try_ring(self) -> None:
+        """Leaves in the ring what its pods find."""
+        ring, nodes = self._ring, self._ring.nodes
         # Without it there is no NAD either, and a round would make it anew.
         namespace = look_up(self._client, Ref(NAMESPACE, self._namespace))
         if namespace is None:
@@ -101,16 +111,28 @@ class _RealPods(NodePods):
             ring.obstacles = {node: found for node, found in zip(nodes, refusals, strict=True) if found}
             self._await_start(this, {node: names[node] for node in nodes if node not in ring.obstacles}, ring)
             requests = ring.requests()
-            list(pool.map(self._ask, (names[node] for node in requests), requests.values()))
-            self._await_answers(this, {node: names[node] for node in requests}, requests, ring)
+            list(pool.map(partial(self._ask, PINGS), [names[node] for node in requests], requests.values()))
+            for node, answer in self._answers(this, CONTAINER, names, requests, self._timeout).items():
+                if answer.value is None:
+                    ring.obstacles[node] = Obstacle(Blame.OURS, answer.error)
+                else:
+                    ring.take_answer(node, requests[node], answer.value)
+            self._transfer(this, names, pool)
             # In good order, so that their addresses are free by the time that they have gone.
             list(pool.map(self._end, names.values()))
             self._watch(this, lambda live: not live, GRACE_SECONDS)
-        return ring
+
+    def _transfer(self, this: PodBatch, names: dict[str, str], pool: ThreadPoolExecutor) -> None:
+        jobs = self._ring.paired_links().jobs()
+        requests = [{"job": job, "seconds": self._transfer_seconds} for job in jobs.values()]
+        list(pool.map(partial(self._ask, TRANSFERS), [names[node] for node in jobs], requests))
+        answers = self._answers(this, TRANSFERS, names, jobs, self._timeout + self._transfer_seconds)
+        self._ring.transfers = {node: answer.value or {"msg": answer.error} for node, answer in answers.items()}
 
     def _admit(self, this: PodBatch, number: int, node: str, namespace: Obj) -> Obstacle | None:
         plain = this.pod(number, node, PodTask(host_network=False, as_root=False), pod_entry.pack({}))
-        pod = as_real_pod(plain, self._test, namespace, str(pod_echo.REQUEST), self._settings.timeout)
+        transfer = pod_echo.transfer if self._ring.links.rails else None
+        pod = as_real_pod(plain, self._test, namespace, self._settings.timeout, transfer)
         try:
             self._client.request("POST", POD.path(self._namespace), pod, guard=self._guard)
         except ApiError as error:
@@ -143,21 +165,21 @@ class _RealPods(NodePods):
         late = Obstacle(Blame.NETWORK, f"It did not start within {self._timeout} s, and the kubelet gave no reason.")
         ring.obstacles |= {node: late for node in waiting if node not in ring.obstacles}
 
-    def _await_answers(self, this: PodBatch, waiting: dict[str, str], requests: dict[str, Obj], ring: Ring) -> None:
-        def look(live: dict[str, Obj]) -> bool:
-            for node, name in list(waiting.items()):
-                ended = work_state(live[name]).get("terminated") if name in live else {"message": "it was deleted"}
-                if ended:
-                    del waiting[node]
-                    answer = pod_runner.read_answer(ended.get("message", ""))
-                    if answer.value is None:
-                        ring.obstacles[node] = Obstacle(Blame.OURS, answer.error)
-                    else:
-                        ring.take_answer(node, requests[node], answer.value)
-            return not waiting
+    def _answers(
+        self, this: PodBatch, container: str, names: dict[str, str], nodes: Collection[str], seconds: int
+    ) -> dict[str, PodResult]:
+        """Returns what that container of each node's pod has answered."""
+        answers: dict[str, PodResult] = {}
 
-        self._watch(this, look, self._timeout)
-        ring.obstacles |= dict.fromkeys(waiting, Obstacle(Blame.OURS, f"no answer within {self._timeout} s"))
+        def look(live: dict[str, Obj]) -> bool:
+            for node in set(nodes) - answers.keys():
+                pod = live.get(names[node])
+                if ended := work_state(pod, container).get("terminated") if pod else {"message": "it was deleted"}:
+                    answers[node] = pod_runner.read_answer(ended.get("message", ""))
+            return len(answers) == len(nodes)
+
+        self._watch(this, look, seconds)
+        return {node: answers.get(node, PodResult(error=f"no answer within {seconds} s")) for node in nodes}
 
     def _watch(self, this: PodBatch, is_over: Callable[[dict[str, Obj]], bool], seconds: int) -> None:
         deadline, kind = time.monotonic() + seconds, replace(POD, label_selector=f"{ROUND_LABEL}={this.name}")
@@ -181,8 +203,8 @@ class _RealPods(NodePods):
             complaints[pod["name"]] = quote(event).replace(pod["name"], "…").replace(pod.get("uid") or "…", "…")
         return complaints
 
-    def _ask(self, name: str, request: Obj) -> None:
-        patch = {"metadata": {"annotations": {REQUEST_ANNOTATION: pod_entry.pack(request)}}}
+    def _ask(self, subject: str, name: str, request: Obj) -> None:
+        patch = {"metadata": {"annotations": {REQUEST_PREFIX + subject: pod_entry.pack(request)}}}
         try:
             path = POD.path(self._namespace, name)
             self._client.request("PATCH", path, patch, content_type="application/merge-patch+json", guard=self._guard)

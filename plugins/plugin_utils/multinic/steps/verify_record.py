@@ -17,7 +17,7 @@ from ...engine.role import Outcome
 from ...engine.run.driver import Driver
 from ..model.kinds import NETWORK, ROLE
 from ..model.network_plan import NetworkPlan, NetworkState
-from ..plan.quarantine import Quarantine, active_places, stored_quarantine
+from ..plan.quarantine import Quarantine, active_places, stored_peers, stored_quarantine
 from ..rollout.quarantine import enforce, is_settled
 from ..rollout.status import VERIFIED
 from ..verify.quarantine import decide
@@ -35,10 +35,10 @@ def record(
     served = [plan for plan in served if before.get(plan.ref, {}).get("status")]
     for plan in served:
         live, earlier = before[plan.ref], stored_quarantine(before[plan.ref]["status"])
-        rails = rails_of(results, plan.name)
-        decision = decide(plan, rails, earlier, options["verify_quarantine"], silent, planned.nodes)
+        rails, peers = rails_of(results, plan.name), stored_peers(live["status"])
+        decision = decide(plan, rails, earlier, options["verify_quarantine"], silent, planned.nodes, peers)
         report.findings += _spared(plan, decision.spared)
-        status = verified_status(plan, live, results, decision.quarantine, options["verify_pods"], driver.client.now())
+        status = verified_status(plan, live, results, decision, options["verify_pods"], driver.client.now())
         writer.write([changes.set_status(NETWORK, status, live)], outcome)
     # A verification's own result is no change.
     writer.log.changes.clear()

@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 
 from ....module_utils import probe_server
 from ....module_utils.probe import LIFETIME, PROBED_PLUGINS
-from ...engine.hosts.pod_objects import PodTask, Settings
+from ...engine.hosts.pod_objects import PodResult, PodTask, Settings
 from ...engine.kube.objects import Obj
 from ...engine.run.driver import Driver
 from ...engine.transport.pod_runner import NodePods
@@ -48,23 +48,31 @@ def run_phases(driver: Driver, settings: Settings, places: Obj, task_of: Callabl
     """Runs every phase of the verification that has been started, and removes the probes."""
     workspace = driver.workspace
     requests = probing.requests_under_way(workspace)
-    shared = {"places": places, "id": secrets.token_hex(8), "patience": settings.timeout // 2}
+    shared = {"places": places, "id": secrets.token_hex(8)}
     servers = NodePods(driver.client, replace(settings, timeout=LIFETIME), driver.guard)
     messengers = NodePods(driver.client, settings, driver.guard)
 
-    def send(due: dict[str, Obj], **more: int) -> dict[str, Obj]:
+    def send(due: dict[str, Obj], patience: int) -> dict[str, Obj]:
         tasks = {node: PodTask(request, writes=[places["data_dir"]]) for node, request in due.items()}
-        answers = messengers.run(probe_server.ask, tasks, shared | more).items()
+        answers = messengers.run(probe_server.ask, tasks, shared | {"patience": patience}).items()
         return {node: {"msg": answer.error} if answer.value is None else answer.value for node, answer in answers}
 
-    with servers.staying(probe_server.serve, {node: task_of(node) for node in requests}, shared):
-        replies = send(requests)
-        # The others would only be waited for again.
-        reached = {node for node, reply in replies.items() if "msg" not in reply}
-        lost = {node: replies[node] for node in replies.keys() - reached}
+    with servers.staying(probe_server.serve, {node: task_of(node) for node in requests}, shared) as not_running:
+        nodes, lost = set(requests), _reasons(not_running(settings.timeout))
+        # Only the first request has to wait for the probe to listen.
+        patience = settings.timeout // 2
         while requests:
+            replies = send({node: requests[node] for node in requests if node not in lost}, patience)
+            if any("msg" in reply for reply in replies.values()):
+                # A pod that has ended meanwhile knows why, and its messenger does not.
+                lost = _reasons(not_running(0)) | lost
             for node, reply in (replies | lost).items():
                 probing.keep_answer(workspace, node, reply)
-            requests = probing.advance(workspace)
-            replies = send({node: requests[node] for node in requests if node in reached}, patience=0)
-        send(dict.fromkeys(sorted(reached), probing.DETACH), patience=0)
+            requests, patience = probing.advance(workspace), 0
+        send(dict.fromkeys(sorted(nodes - lost.keys()), probing.DETACH), 0)
+
+
+def _reasons(pods: dict[str, PodResult]) -> dict[str, Obj]:
+    return {
+        node: {"msg": f"The probe is not running: {pod.error or 'its pod has ended'}."} for node, pod in pods.items()
+    }

@@ -1,23 +1,20 @@
-"""The selected nodes that got no probe, so that the results have every one and call none ok too soon."""
+"""What a verification has left untested, so that the results have every selected node and none passes too soon."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
 from ....module_utils.common import natural_key
-from ...engine.kube.objects import Obj
-from ..model.context import Host
+from ...engine.findings import Finding, failure
+from ...engine.kube.objects import Obj, Ref
+from ..model.context import Host, node_subject
+from ..model.kinds import NETWORK
 from ..model.ledger import active_nodes
-from ..model.network_plan import NetworkPlan
+from ..model.network_plan import NetworkPlan, NetworkState
 from ..rollout.status import counted_nodes
-from .diagnosis import OK, UNTESTED
+from .diagnosis import UNTESTED
 from .link_plan import LinkSettings, is_rdma_rail
-from .status import rails_of
-
-_ONLY_PINGS = (
-    "Pings pass, and RDMA was not tested: that takes a probe, and only a real pod ran there. "
-    "Use the benchmark role's rail test, or set multinic_verify_rdma=never."
-)
+from .results import cells_of
 
 
 def add_unprobed(results: Obj, plans: Iterable[NetworkPlan], hosts: Mapping[str, Host]) -> None:
@@ -34,22 +31,40 @@ def add_unprobed(results: Obj, plans: Iterable[NetworkPlan], hosts: Mapping[str,
         for rail in rails:
             rail["nodes"] |= {node: {"state": UNTESTED} for node in sorted(unseen, key=natural_key)}
             for node, cell in rail["nodes"].items():
-                if cell["state"] == UNTESTED and node in hosts:
+                if cell["state"] == UNTESTED and "rtt_ms" not in cell and node in hosts:
                     cell["detail"] = _obstacle(hosts[node], plan) or cell.get("detail", "It is on no rail yet.")
 
 
-def mark_rdma_untested(
-    results: Obj, plans: Iterable[NetworkPlan], hosts: Mapping[str, Host], settings: LinkSettings
-) -> None:
-    """Marks the nodes of RDMA rails that have passed only with a real pod's pings."""
-    for plan in plans:
-        network = plan.network
-        due = {rail.index for rail in plan.published if network and is_rdma_rail(network, rail, hosts, settings)}
-        for rail in (rail for rail in rails_of(results, plan.name) if rail["index"] in due):
-            senders = {transfer["sender"] for transfer in rail.get("transfers", ())}
-            for node, cell in rail["nodes"].items():
-                if cell["state"] == OK and node not in senders:
-                    cell |= {"state": UNTESTED, "detail": _ONLY_PINGS}
+def untested_findings(results: Obj) -> list[Finding]:
+    """Returns a finding for each node that has passed the pings, and whose transfers were not made.
+
+    It fails, unless the node only lacked a peer.
+    """
+    return [
+        Finding(node_subject(node), cell["detail"], "is_incomplete" in cell, str(Ref(NETWORK, network)))
+        for network, node, cell in cells_of(results)
+        if cell["state"] == UNTESTED and "rtt_ms" in cell
+    ]
+
+
+def rdma_left_out(
+    skipped: Mapping[str, str], plans: Iterable[NetworkPlan], hosts: Mapping[str, Host], settings: LinkSettings
+) -> list[Finding]:
+    """Returns a failure for each network that takes no probe, and has an RDMA rail between nodes that were reached."""
+    message = (
+        "RDMA was not tested, because {}. Set multinic_verify_pods=true, which tests it in pods that hold the devices, "
+        "or multinic_verify_rdma=never."
+    )
+    return [
+        failure(str(plan.ref), message.format(skipped[plan.name]))
+        for plan in plans
+        if plan.name in skipped and plan.network and plan.state is NetworkState.ACTIVE
+        if any(
+            is_rdma_rail(plan.network, rail, hosts, settings)
+            and sum(bool(hosts[block.node].facts) for block in rail.active()) > 1
+            for rail in plan.published
+        )
+    ]
 
 
 def _selected(plan: NetworkPlan, hosts: Mapping[str, Host]) -> set[str]:

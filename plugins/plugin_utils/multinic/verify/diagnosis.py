@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from ...engine.findings import join_names
 from ...engine.kube.objects import Obj
+from ...links.comparison import suspects
+from ...links.pairs import Link
 from .probe_plan import RailProbes
 
 OK, UNTESTED, NO_NIC = "ok", "untested", "no-nic"
@@ -17,6 +19,10 @@ class Verdict(NamedTuple):
     state: str
     detail: str = ""
     rtt_ms: float | None = None
+    # Of a path fault, the other ends.
+    peers: list[str] | None = None
+    # A test that was due could not be made there, as without perftest.
+    is_incomplete: bool | None = None
 
 
 class Trip(NamedTuple):
@@ -26,7 +32,10 @@ class Trip(NamedTuple):
 
 
 def diagnose(rail: RailProbes, attached: dict[str, Obj], echoes: dict[str, list[Obj]]) -> dict[str, Verdict]:
-    """What a node knows of itself comes first. Of the rest, a node is at fault when it fails with every peer."""
+    """What a node knows of itself comes first. Of the rest, a node is at fault when it fails with every peer.
+
+    A lost pair is a path fault of the one end that also fails with a third node, or else of both.
+    """
     mtu = rail.expected_mtu(attached)
     verdicts = {
         node: fault
@@ -47,7 +56,27 @@ def diagnose(rail: RailProbes, attached: dict[str, Obj], echoes: dict[str, list[
         for node in rail.members.keys() - verdicts.keys()
         if (fault := _fails_with_all(with_sound_peers(node), mtu))
     }
-    return verdicts | {node: _remainder(with_sound_peers(node), mtu) for node in rail.members.keys() - verdicts.keys()}
+    rest = {node: with_sound_peers(node) for node in rail.members.keys() - verdicts.keys()}
+    blamed = suspects({Link(node, trip.peer) for node, own in rest.items() for trip in own if trip.full is None})
+    return verdicts | {
+        node: _remainder([trip for trip in own if blamed.get(Link(node, trip.peer)) != trip.peer], mtu)
+        for node, own in rest.items()
+    }
+
+
+def cross_checks(rail: RailProbes, attached: dict[str, Obj], echoes: dict[str, list[Obj]]) -> list[Link]:
+    """Returns the pairs that may tell the two ends of a lost pair apart: each end, with the other's neighbours."""
+    verdicts, tried = diagnose(rail, attached, echoes), set(map(frozenset, rail.pairs(attached)))
+    ring = [node for node in rail.ring(attached) if verdicts[node].state in (OK, "path")]
+    neighbours = {node: (ring[place - 1], ring[(place + 1) % len(ring)]) for place, node in enumerate(ring)}
+    return [
+        Link(node, third)
+        for node in ring
+        for peer in verdicts[node].peers or ()
+        if verdicts[node].peers == [peer] and verdicts[peer].peers == [node]
+        for third in neighbours[peer]
+        if third != node and frozenset((node, third)) not in tried
+    ]
 
 
 def _own_fault(answer: Obj, name: str, device: str, mtu: int) -> Verdict | None:
@@ -86,9 +115,9 @@ def _remainder(trips: list[Trip], mtu: int) -> Verdict:
     lost = [trip for trip in trips if trip.full is None]
     if lost:
         what = "Packets" if any(trip.small is None for trip in lost) else f"Packets of {mtu} bytes"
+        peers = sorted({trip.peer for trip in lost})
         return Verdict(
-            "path",
-            f"{what} are lost between it and {join_names({trip.peer for trip in lost})}. Check the fabric between.",
+            "path", f"{what} are lost between it and {join_names(peers)}. Check the fabric between.", peers=peers
         )
     times = [trip.small for trip in trips if trip.small is not None]
     return Verdict(OK, rtt_ms=min(times)) if times else Verdict(UNTESTED, "It has no sound peer to probe.")

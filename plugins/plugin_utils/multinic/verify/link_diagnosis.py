@@ -7,12 +7,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from ....module_utils.common import drop_empty
-from ...engine.findings import Finding, join_names, warning
-from ...engine.kube.objects import Obj, Ref
+from ...engine.findings import join_names
+from ...engine.kube.objects import Obj
 from ...links.comparison import percent_of, suspects, usual_rate
 from ...links.pairs import Link
-from ..model.context import node_subject
-from ..model.kinds import NETWORK
 from .diagnosis import OK, UNTESTED, Verdict
 from .link_plan import LinkPlan, LinkSettings, RailLinks, last_replies
 
@@ -46,17 +44,6 @@ def diagnose_links(plan: LinkPlan, phases: dict[str, dict[str, Obj]]) -> dict[st
         name: _Rail(rail, {link: outcome(name, link) for link in rail.links}, plan.settings).results()
         for name, rail in plan.rails.items()
     }
-
-
-def untested_findings(results: Obj) -> list[Finding]:
-    """Returns a warning for each node that has passed the pings, and whose transfers could not be made."""
-    return [
-        warning(node_subject(node), cell["detail"], str(Ref(NETWORK, network["name"])))
-        for network in results["networks"]
-        for rail in network["rails"]
-        for node, cell in rail["nodes"].items()
-        if cell["state"] == UNTESTED and "rtt_ms" in cell
-    ]
 
 
 def rate_text(mbps: float) -> str:
@@ -99,18 +86,20 @@ class _Rail:
         if "fault" in end:
             return Verdict("rdma", end["fault"])
         if "untested" in end:
-            return Verdict(UNTESTED, f"{untested}: {end['untested']}")
+            return Verdict(UNTESTED, f"{untested}: {end['untested']}", is_incomplete=True)
         if node in self._culprits:
             return self._own_fault(node, [link for link in self._links[node] if link in self._bad])
         # A link to a node at fault says nothing of this one.
         if bad := [link for link in self._links[node] if link in self._bad and self._culprits.isdisjoint(link)]:
-            return Verdict("path", f"{self._trouble(node, bad)} Check both ends, and the fabric between.")
+            peers = sorted({other for link in bad for other in link} - {node})
+            return Verdict("path", f"{self._trouble(node, bad)} Check both ends, and the fabric between.", peers=peers)
         passed = [link for link in self._links[node] if "mbps" in self._outcomes[link] and link not in self._bad]
         if {link.sender == node for link in passed} == {True, False}:
             return Verdict(OK)
         for link in self._links[node]:
             if reason := self._outcomes[link].get("untested"):
-                return Verdict(UNTESTED, f"{untested} from {link.sender} to {link.receiver}: {reason}.")
+                detail = f"{untested} from {link.sender} to {link.receiver}: {reason}."
+                return Verdict(UNTESTED, detail, is_incomplete=True)
         return Verdict(UNTESTED, f"{untested}: it has no sound peer that can take part.")
 
     def _own_fault(self, node: str, bad: list[Link]) -> Verdict:

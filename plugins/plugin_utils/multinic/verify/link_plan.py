@@ -9,7 +9,7 @@ from ....module_utils.common import natural_key
 from ...engine.findings import RunError
 from ...engine.kube.objects import Obj
 from ...links.comparison import SLOW_PERCENT
-from ...links.pairs import Link, both_ways
+from ...links.pairs import Link, among, both_ways
 from ..model.context import Host
 from ..model.ledger import Rail
 from ..model.neighbors import leaf_of
@@ -65,10 +65,12 @@ class LinkPlan:
         rails = {}
         for rail in (rail for rail in probes.rails if rail.name in self.rails):
             planned, verdicts = self.rails[rail.name], diagnose(rail, attached, echoes)
-            answers = {node: attached[node][rail.name] for node in planned.order if verdicts[node].state == OK}
+            passed = {node for node, verdict in verdicts.items() if verdict.state == OK}
+            answers = {node: attached[node][rail.name] for node in planned.order if node in passed}
             ends = {node: {"address": own["addresses"][0], **own.get("rdma", {})} for node, own in answers.items()}
             able = [node for node, end in ends.items() if "device" in end or not planned.is_rdma]
-            rails[rail.name] = replace(planned, ends=ends, links=both_ways(able))
+            links = both_ways(able) + [link for pair in among(rail.repeats, able) for link in both_ways(pair)]
+            rails[rail.name] = replace(planned, ends=ends, links=list(dict.fromkeys(links)))
         return replace(self, rails=rails)
 
     def jobs(self) -> dict[str, Obj]:

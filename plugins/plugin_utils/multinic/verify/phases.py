@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ...engine.kube.objects import Obj
+from .diagnosis import cross_checks
 from .link_plan import LinkPlan
 from .probe_plan import ProbePlan
 
-ATTACH, SEND = "attach", "send"
+ATTACH, SEND, CROSS_CHECK = "attach", "send", "cross-check"
 
 
 class Phase(NamedTuple):
@@ -38,9 +39,16 @@ class Probing:
         replies = self.replies.get(ATTACH, {}).items()
         return {node: reply.get("rails") or {"msg": reply.get("msg", "no reply")} for node, reply in replies}
 
+    def echoes(self, phases: tuple[str, ...] = (SEND, CROSS_CHECK)) -> dict[str, list[Obj]]:
+        """Returns the pings that each node has sent."""
+        echoes: dict[str, list[Obj]] = {}
+        for name in phases:
+            for node, reply in self.replies.get(name, {}).items():
+                echoes.setdefault(node, []).extend(reply.get("echoes", ()))
+        return echoes
+
     def paired_links(self) -> LinkPlan:
-        echoes = {node: reply.get("echoes", []) for node, reply in self.replies.get(SEND, {}).items()}
-        return self.links.paired(self.plan, self.attached(), echoes)
+        return self.links.paired(self.plan, self.attached(), self.echoes())
 
     def next_phase(self) -> Phase | None:
         return next((phase for phase in _phases(self) if phase.requests and phase.name not in self.replies), None)
@@ -50,6 +58,9 @@ def _phases(probing: Probing) -> Iterator[Phase]:
     """Yields the phases in order. Each is made only once those before it have their replies."""
     plan = probing.plan
     yield Phase(ATTACH, {node: {"phase": "attach", "rails": plan.attachments(node)} for node in probing.hosts})
-    targets = plan.targets(probing.attached())
+    attached = probing.attached()
+    targets = plan.targets(attached)
     yield Phase(SEND, {node: {"phase": "send", "targets": targets.get(node, [])} for node in probing.hosts})
+    targets = plan.targets(attached, lambda rail: cross_checks(rail, attached, probing.echoes((SEND,))))
+    yield Phase(CROSS_CHECK, {node: {"phase": "send", "targets": own} for node, own in targets.items()})
     yield from map(Phase._make, probing.paired_links().phases(probing.replies))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple
 
+from ....module_utils.common import drop_empty
 from ...engine.hosts.pod_objects import CONTAINER
 from ...engine.kube.conditions import condition_in
 from ...engine.kube.objects import Obj, annotations_of
@@ -15,7 +16,10 @@ from ..model.context import PlanContext
 from ..model.kinds import STATUS_ANNOTATIONS
 from ..model.ledger import Rail
 from ..model.usage import json_entries
+from ..plan.rdma import WHOLE_DEVICE_PLUGINS
 from .diagnosis import FAULTS, OK, UNTESTED
+from .link_diagnosis import diagnose_links
+from .link_plan import START, LinkPlan
 from .pod_plan import PodTest
 from .probe_plan import ProbePlan
 from .results import assemble
@@ -53,11 +57,14 @@ class Ring:
     # By rail, as a probe would have answered.
     attached: dict[str, Obj] = field(default_factory=dict)
     echoes: dict[str, list[Obj]] = field(default_factory=dict)
+    links: LinkPlan = field(default_factory=LinkPlan)
+    # As a probe's reply when they are collected.
+    transfers: dict[str, Obj] = field(default_factory=dict)
 
     def requests(self) -> dict[str, Obj]:
         """Returns what each pod that has started is asked to send."""
         targets = ProbePlan(self.test.ring(self.nodes)).targets(self.attached)
-        requests = {}
+        requests, rdma = {}, [name for name, rail in self.links.rails.items() if rail.is_rdma]
         for node, own in self.attached.items():
             addresses = {rail: found["addresses"] for rail, found in own.items() if "addresses" in found}
             sent = [
@@ -66,21 +73,28 @@ class Ring:
                 for source in addresses[target["rail"]]
                 if (":" in source) == (":" in target["address"])
             ]
-            requests[node] = {"addresses": addresses, "targets": sent}
+            requests[node] = {"addresses": addresses, "targets": sent, "rdma": rdma}
         return requests
 
     def take_answer(self, node: str, request: Obj, answer: Obj) -> None:
         for rail in request["addresses"]:
             found = {"mtu": answer["mtus"][rail]} if rail in answer["mtus"] else {"error": _NO_INTERFACE}
-            self.attached[node][rail] |= found
+            self.attached[node][rail] |= found | {"rdma": answer["rdma"].get(rail, {})}
         self.echoes[node] = [
             target | {"small": times[0], "full": times[1]}
             for target, times in zip(request["targets"], answer["times"], strict=True)
             if times
         ]
 
+    def paired_links(self) -> LinkPlan:
+        return self.links.paired(*self._pings())
+
     def results(self, now: int) -> Obj:
         """Returns the same document as for probes. A node whose pod proves nothing is untested."""
+        # The pods answer once, as probes that are through when they are first asked.
+        return assemble(*self._pings(), now, diagnose_links(self.paired_links(), {START: self.transfers}))
+
+    def _pings(self) -> tuple[ProbePlan, dict[str, Obj], dict[str, list[Obj]]]:
         attached = {node: own for node, own in self.attached.items() if node not in self.obstacles}
         attached |= {
             node: {"msg": found.text} for node, found in self.obstacles.items() if found.blame is Blame.NETWORK
@@ -94,12 +108,12 @@ class Ring:
                 if attached[node].get(rail.name, {"error": ""}).keys() & {"error", "mtu"}
             }
         echoes = {node: [one for one in own if one["peer"] in attached] for node, own in self.echoes.items()}
-        return assemble(ProbePlan(rails), attached, echoes, now)
+        return ProbePlan(rails), attached, echoes
 
 
-def work_state(pod: Obj) -> Obj:
+def work_state(pod: Obj, container: str = CONTAINER) -> Obj:
     statuses = pod.get("status", {}).get("initContainerStatuses") or ()
-    return next((dict(found.get("state", {})) for found in statuses if found["name"] == CONTAINER), {})
+    return next((dict(found.get("state", {})) for found in statuses if found["name"] == container), {})
 
 
 def has_started(pod: Obj) -> bool:
@@ -121,6 +135,10 @@ def obstacle_of(pod: Obj, node: str, test: PodTest, context: PlanContext, compla
         if status.get("phase") == "Failed":
             return Obstacle(blame, f"The kubelet rejected it: {status.get('message', status.get('reason', ''))}")
         return Obstacle(blame, f"It is not scheduled: {scheduled.get('message', scheduled.get('reason', ''))}")
+    # With no resource, the scheduler does not know that a NIC serves one pod.
+    takes_nic = test.network.plugin_type in WHOLE_DEVICE_PLUGINS and not test.devices
+    if complaint and takes_nic and context.usage.of(test.network.name, node):
+        return Obstacle(Blame.BUSY, "Another pod has the NIC.")
     return Obstacle(Blame.NETWORK, f"Its sandbox fails: {complaint}", is_on_node=True) if complaint else None
 
 
@@ -159,23 +177,36 @@ def merge(results: Obj, ring: Ring, now: int) -> None:
         if rail["index"] not in rails:
             blank = {"state": UNTESTED, "detail": "No pod was tried there."}
             cells = {node: _placed(cell) | blank for node, cell in rail["nodes"].items()}
-            rails[rail["index"]] = rail | {"nodes": cells}
+            rails[rail["index"]] = rail | {"nodes": cells} | ({"transfers": []} if "test" in rail else {})
             network["rails"].append(rails[rail["index"]])
+        whole = rails[rail["index"]]
+        if "test" in rail:
+            whole |= {"test": rail["test"], "transfers": whole.get("transfers", []) + rail["transfers"]}
+        if "usual_mbps" in rail:
+            whole["usual_mbps"] = max(rail["usual_mbps"], whole.get("usual_mbps", 0))
         for node in ring.nodes:
-            cell, verdict = rails[rail["index"]]["nodes"][node], rail["nodes"][node]
-            if verdict["state"] in FAULTS and cell["state"] not in FAULTS:
-                detail = verdict["detail"] if verdict["state"] == "attach" else f"With real pods: {verdict['detail']}"
-                cell |= {"state": POD_FAULT, "detail": detail}
-                if node in ring.obstacles and not ring.obstacles[node].is_on_node:
-                    cell["is_inconclusive"] = True
-                fault = {"network": name, "node": node, "rail": rail["rail"], "fault": POD_FAULT, "detail": detail}
-                results["faults"].append(fault)
-            elif verdict["state"] == OK:
-                # One whose probe has pinged is untested for something else, such as RDMA.
-                if cell["state"] == UNTESTED and "rtt_ms" not in cell:
-                    cell.pop("detail", None)
-                    cell |= verdict
-                cell["pod"] = OK
+            earlier = whole["nodes"][node]
+            cell = _joined(earlier, rail["nodes"][node], "test" in rail, ring.obstacles.get(node))
+            whole["nodes"][node] = cell
+            if cell["state"] in FAULTS and earlier["state"] not in FAULTS:
+                fault = {"fault": cell["state"], "detail": cell["detail"]}
+                results["faults"].append({"network": name, "node": node, "rail": rail["rail"]} | fault)
+
+
+def _joined(cell: Obj, verdict: Obj, has_transfers: bool, obstacle: Obstacle | None) -> Obj:
+    """Returns a probe's cell, with what the node's real pod has found."""
+    if cell["state"] in FAULTS:
+        return cell
+    if "rtt_ms" in verdict:
+        # One whose probe has pinged is untested for its transfers, which the pod's pings do not make up for.
+        is_untested = cell["state"] == UNTESTED and (has_transfers or "rtt_ms" not in cell)
+        return (verdict if is_untested or verdict["state"] in FAULTS else cell) | {"pod": OK}
+    if verdict["state"] not in FAULTS:
+        return cell
+    detail = verdict["detail"] if verdict["state"] == "attach" else f"With real pods: {verdict['detail']}"
+    is_inconclusive = True if obstacle and not obstacle.is_on_node else None
+    found = {"state": POD_FAULT, "detail": detail, "peers": verdict.get("peers"), "is_inconclusive": is_inconclusive}
+    return cell | drop_empty(found)
 
 
 def _placed(cell: Obj) -> Obj:

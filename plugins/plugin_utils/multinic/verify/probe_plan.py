@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from ...engine.kube.objects import Obj
+from ...links.pairs import Link, among
 from ..model.addresses import Range, RangeSet, network_of
 from ..model.cni_config import attachment_name, main_plugin
 from ..model.context import PlanContext
@@ -29,16 +30,34 @@ class RailProbes:
     # What the plan knows without a probe: why a node is not ready, and the selected nodes that are not on the rail.
     faults: dict[str, str] = field(default_factory=dict)
     without_nic: set[str] = field(default_factory=set)
+    # The pairs that are quarantined for a fault between them.
+    repeats: list[Link] = field(default_factory=list)
 
     @property
     def name(self) -> str:
         return attachment_name(self.network.name, self.rail)
 
-    def pairs(self, attached: dict[str, Obj]) -> Iterator[tuple[str, str]]:
+    def ring(self, attached: dict[str, Obj]) -> list[str]:
+        return [node for node in self.members if "addresses" in attached.get(node, {}).get(self.name, {})]
+
+    def pairs(self, attached: dict[str, Obj]) -> list[Link]:
         """Two neighbours tell a bad node from a bad peer, and one far away crosses the spine."""
-        ring = [node for node in self.members if "addresses" in attached.get(node, {}).get(self.name, {})]
-        for offset in sorted({1, 2, len(ring) // 2} & set(range(1, len(ring)))):
-            yield from ((node, ring[(place + offset) % len(ring)]) for place, node in enumerate(ring))
+        ring = self.ring(attached)
+        usual = [
+            Link(node, ring[(place + offset) % len(ring)])
+            for offset in sorted({1, 2, len(ring) // 2} & set(range(1, len(ring))))
+            for place, node in enumerate(ring)
+        ]
+        return list(dict.fromkeys(usual + among(self.repeats, ring)))
+
+    def targets(self, attached: dict[str, Obj], pairs: Iterable[Link]) -> dict[str, list[Obj]]:
+        """Returns what each sender of the pairs is to ping."""
+        mtu = self.expected_mtu(attached)
+        targets: dict[str, list[Obj]] = defaultdict(list)
+        for node, peer in pairs:
+            own = {"rail": self.name, "peer": peer, "interface": attached[node][self.name]["interface"], "mtu": mtu}
+            targets[node] += [own | {"address": found} for found in attached[peer][self.name]["addresses"]]
+        return targets
 
     def expected_mtu(self, attached: dict[str, Obj]) -> int:
         seen = Counter(found[self.name]["mtu"] for found in attached.values() if "mtu" in found.get(self.name, {}))
@@ -57,16 +76,14 @@ class ProbePlan:
     def attachments(self, node: str) -> list[Obj]:
         return [rail.members[node] for rail in self.rails if node in rail.members]
 
-    def targets(self, attached: dict[str, Obj]) -> dict[str, list[Obj]]:
-        """`attached` is what each node answered, by rail."""
+    def targets(
+        self, attached: dict[str, Obj], pairs_of: Callable[[RailProbes], list[Link]] | None = None
+    ) -> dict[str, list[Obj]]:
+        """`attached` is what each node answered, by rail. `pairs_of` chooses other pairs than the usual."""
         targets: dict[str, list[Obj]] = {}
         for rail in self.rails:
-            mtu = rail.expected_mtu(attached)
-            for node, peer in rail.pairs(attached):
-                own = {"rail": rail.name, "peer": peer, "interface": attached[node][rail.name]["interface"], "mtu": mtu}
-                targets.setdefault(node, []).extend(
-                    own | {"address": found} for found in attached[peer][rail.name]["addresses"]
-                )
+            for node, own in rail.targets(attached, pairs_of(rail) if pairs_of else rail.pairs(attached)).items():
+                targets.setdefault(node, []).extend(own)
         return targets
 
 

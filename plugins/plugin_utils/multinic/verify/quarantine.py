@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ...engine.kube.objects import Obj
 from ..model.network_plan import NetworkPlan
-from ..plan.quarantine import Quarantine, active_places
+from ..plan.quarantine import Peers, Quarantine, active_places
 from ..rollout.status import members
 from .diagnosis import FAULTS, OK
 
@@ -16,6 +16,7 @@ class Decision(NamedTuple):
     quarantine: Quarantine
     # Nodes at fault that are left in service, because they are most of the fleet.
     spared: set[str]
+    peers: Peers
 
 
 def decide(
@@ -25,6 +26,7 @@ def decide(
     may_add: bool,
     silent: Collection[str],
     existing: Collection[str],
+    peers: Peers,
 ) -> Decision:
     """Returns the quarantine after a verification. `rails` are the network's, from the results.
 
@@ -36,7 +38,8 @@ def decide(
     evidence = {rail["index"]: _Evidence(rail, earlier, _on(present, rail["index"])) for rail in rails}
     kept: Quarantine = {}
     for (node, index), faults in earlier.items():
-        left = {fault for fault in faults if index not in evidence or not evidence[index].clears(node, fault)}
+        others = {peer for peer in peers.get((node, index), ()) if (peer, index) in present}
+        left = {fault for fault in faults if index not in evidence or not evidence[index].clears(node, fault, others)}
         if left and (node in existing or (node, index) in present):
             kept[node, index] = left
     found = {
@@ -55,7 +58,9 @@ def decide(
     added = {place for place in new if place[1] not in widespread}
     if _is_most(_nodes(added), _nodes(tested)) or _is_most(_nodes(present & kept.keys() | added), members(plan)):
         added = set()
-    return Decision(kept | {place: found[place] for place in added}, _nodes(new - added))
+    held = kept | {place: found[place] for place in added}
+    ends = {place: cells[place].get("peers", ()) for place in found}
+    return Decision(held, _nodes(new - added), {place: {*ends.get(place, ()), *peers.get(place, ())} for place in held})
 
 
 class _Evidence:
@@ -78,12 +83,17 @@ class _Evidence:
             "mtu": present <= tested or not _is_most(held_for("mtu") & tested, tested),
             # The usual rate is the upper quartile.
             "slow": present <= rated or 4 * len(sound_links) > len(links),
-            # It lies between two nodes.
-            "path": held_for("path") <= tested,
         }
 
-    def clears(self, node: str, fault: str) -> bool:
-        """Returns whether the test that found the fault has run there again, and found none."""
+    def clears(self, node: str, fault: str, peers: set[str]) -> bool:
+        """Returns whether the test that found the fault has run again, there and on the peers, and found none.
+
+        A peer that now has the blame for the pair need not pass.
+        """
+        unblamed = (peer for peer in peers if node not in self._cells.get(peer, {}).get("peers", ()))
+        return all(self._passes(one, fault) for one in (node, *unblamed))
+
+    def _passes(self, node: str, fault: str) -> bool:
         cell = self._cells.get(node, {})
         if cell.get("state") in FAULTS or not self._is_conclusive.get(fault, True):
             return False

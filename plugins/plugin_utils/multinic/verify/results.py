@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from ....module_utils.common import drop_empty, natural_key
 from ...engine.kube.conditions import timestamp
 from ...engine.kube.objects import Obj
@@ -63,6 +65,13 @@ def assemble(
         "skipped": survey.skipped,
         "networks": list(networks.values()),
     }
+
+
+def cells_of(results: Obj) -> Iterator[tuple[str, str, Obj]]:
+    """Yields each cell of each rail, after its network's name and its node."""
+    for network in results["networks"]:
+        for rail in network["rails"]:
+            yield from ((network["name"], node, cell) for node, cell in rail["nodes"].items())
 
 
 def _place(block: Block) -> Obj:

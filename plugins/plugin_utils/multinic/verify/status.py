@@ -11,9 +11,10 @@ from ...engine.kube.conditions import condition
 from ...engine.kube.objects import Obj
 from ...engine.report.metrics import Metric, Sample
 from ..model.network_plan import NetworkPlan
-from ..plan.quarantine import STATUS_FIELD, Quarantine, active_places, as_status
+from ..plan.quarantine import STATUS_FIELD, active_places, as_status
 from ..rollout.status import VERIFIED, members
 from .diagnosis import FAULTS, NO_NIC, OK, UNTESTED
+from .quarantine import Decision
 
 MAX_FAULTS, MAX_DETAIL = 100, 600
 NODES = Metric("verify_nodes", "A rail's nodes at the last verification, by state: ok, untested, no-nic or a fault.")
@@ -24,9 +25,7 @@ def rails_of(results: Obj, network: str) -> list[Obj]:
     return [rail for found in results["networks"] if found["name"] == network for rail in found["rails"]]
 
 
-def verified_status(
-    plan: NetworkPlan, live: Obj, results: Obj, quarantine: Quarantine, with_pods: bool, now: int
-) -> Obj:
+def verified_status(plan: NetworkPlan, live: Obj, results: Obj, decision: Decision, with_pods: bool, now: int) -> Obj:
     """Returns the network's status with the results in it. Of the conditions, it has only ours."""
     faults = [fault for fault in results["faults"] if fault["network"] == plan.name]
     rails, places = rails_of(results, plan.name), active_places(plan)
@@ -48,13 +47,13 @@ def verified_status(
         "pods": results.get("pods", {}).get(plan.name),
         "faults": listed,
     }
-    held = {node for node, _rail in places & quarantine.keys()}
+    held = {node for node, _rail in places & decision.quarantine.keys()}
     obstacle = results["skipped"].get(plan.name, "no real pod has passed" if with_pods else "")
     holds, reason, message = _verdict(faults, every, untested, held, obstacle)
     if holds and live["status"].get("observedGeneration") != live["metadata"].get("generation"):
         holds, reason, message = None, "Outdated", "No fault was found, but an edit is waiting for the main playbook."
     kept = {key: value for key, value in live["status"].items() if key != STATUS_FIELD}
-    ours = {"verification": drop_empty(verification), STATUS_FIELD: as_status(quarantine)}
+    ours = {"verification": drop_empty(verification), STATUS_FIELD: as_status(decision.quarantine, decision.peers)}
     return kept | drop_empty(ours) | {"conditions": [condition(live, VERIFIED, holds, reason, message, now)]}
 
 

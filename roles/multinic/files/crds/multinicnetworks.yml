@@ -445,6 +445,10 @@ spec:
                       properties:
                         rail: {type: integer, description: Its index.}
                         fault: {type: string, description: The kind of fault that was found.}
+                        peers:
+                          description: The other ends of the paths that failed. A verification repeats the test with them.
+                          type: array
+                          items: {type: string}
                 nonPersistentNodes:
                   description: Nodes that cannot put their routes and NIC settings back by themselves, as after a reboot.
                   type: array
