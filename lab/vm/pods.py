@@ -40,6 +40,13 @@ class GuestPod:
             self.run(f"rdma link add {self.device(attachment.interface)} type rxe netdev {attachment.interface}")
         return self
 
+    def network_status(self) -> list[dict[str, object]]:
+        """Returns what Multus would write into the annotation network-status."""
+        return [
+            {"name": one.network, "interface": one.interface, "ips": [self.addresses[one.interface]]}
+            for one in self._attachments
+        ]
+
     def device(self, interface: str) -> str:
         return f"{self.name}-{interface}"
 

@@ -48,9 +48,13 @@ def manifests(servers):
 
 @pytest.fixture(scope="module")
 def fleet(servers):
+    yield from served(servers, manifests(servers))
+
+
+def served(servers, networks):
     servers.clear_switches()
     servers.switch(0)
-    servers.run(*manifests(servers))
+    servers.run(*networks)
     for route in servers.exported("shared.routes") + servers.exported("own.routes"):
         if route["rail"] == "rail1":
             servers.route(1, route["node"], f"{route['gateway']}/{route['prefix'].partition('/')[2]}")
