@@ -26,7 +26,9 @@ options:
     type: str
     default: multinic_nodes
   transport:
-    description: How nodes are reached. V(daemon) is refused, because upstream's daemon knows nothing of LLDP.
+    description:
+      - How nodes are reached.
+      - Upstream's daemon knows nothing of LLDP, so V(daemon) means pods if O(pod_image) is set, and else the inventory.
     type: str
     choices: [ansible, pod, daemon]
     default: ansible

@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -12,7 +13,10 @@ import yaml
 
 from ansible_collections.multinic.gitops.plugins.filter.multinic import switch_routes
 from ansible_collections.multinic.gitops.plugins.module_utils import lldp, pod_entry, pod_work
+from ansible_collections.multinic.gitops.plugins.module_utils.lldp_agents import from_networkd
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.findings import RunError
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.hosts.matching import Visit
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.plan.rbac import run_name
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.run.change_log import report_of
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.run.driver import Driver
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.model.kinds import ROLE
@@ -21,11 +25,19 @@ from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.steps.top
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.transport.ansible import record_visit
 from lab import lldp as lab_lldp
 from lab import sandbox
+from lab.booted import NETWORKD, BootedNode
+from lab.deploy.files import home_of
 from lab.paths import CHECKOUT, CONDA
+from tests.integration.test_pod_transport import ended
 from tests.integration.test_uninstall import uninstall
 from tests.support.builders import network
 from tests.support.cluster import Result, wait_until
+from tests.support.daemons import THROUGH_DAEMONS, config
+from tests.support.kustomize import apply_objects, build, kubectl
+from tests.support.managed import require_systemd
 from tests.support.node_pods import NAMESPACE, PODS, leftovers, pods_made, privileges
+from tests.support.permissions import HOME, await_access, granted
+from tests.support.probe_pods import in_state
 from tests.support.site import OURS, Run
 
 pytestmark = pytest.mark.slow
@@ -39,13 +51,13 @@ class Switches:
     """The lab's bridges carry the packets. Which leaf a port is on is which lldpd speaks on it."""
 
     def __init__(self, site):
-        self.site, self.agents = site, []
+        self.site, self.agents, self.nics = site, [], {}
 
     def cable(self, *leaves_of_nodes):
         self.close()
         ports, fabric = {}, self.site.fabric
         for node, leaves in zip(fabric.nodes.values(), leaves_of_nodes, strict=False):
-            for nic, leaf in zip(("eth1", "eth2"), leaves, strict=True):
+            for nic, leaf in zip(self.nics.get(node.name, ("eth1", "eth2")), leaves, strict=True):
                 ports.setdefault(leaf, []).append(fabric.port_of(node, nic))
         for leaf, own in ports.items():
             name = MARKUP if leaf == "A" else f"leaf-{leaf}"
@@ -119,6 +131,22 @@ def test_a_node_asks_its_lldpd_or_listens_and_sends_nothing(bare_site, switches,
         switches.agents.append(lab_lldp.Lldpd(node.netns, ["eth1", "eth2"]))
         monkeypatch.setenv("PATH", f"{switches.agents[-1].home}:{os.environ['PATH']}")
         wait_until(lambda: lldp.neighbors(nics, 0) == heard)
+
+
+def test_the_real_networkd_tells_what_it_has_heard(bare_site, switches):
+    require_systemd()
+    node, fabric = bare_site.add_node("node-1"), bare_site.fabric
+    machine, port = BootedNode(node, [NETWORKD]), fabric.port_of(node, "eth1")
+    machine.write("systemd/network/rail.network", "[Match]\nName=eth1\n[Network]\nLLDP=yes\nKeepConfiguration=yes\n")
+    switches.agents.append(lab_lldp.Lldpd(fabric.switches, [port], "left", "one"))
+    with node.netns.entered():
+        names = dict(socket.if_nameindex())
+    machine.boot()
+    try:
+        state = node.home / "run/systemd/netif"
+        wait_until(lambda: list(from_networkd(names, state)) == [("eth1", ("one", port, "left"))], PATIENT)
+    finally:
+        machine.power_off()
 
 
 def test_a_fleets_cabling_from_first_run_to_uninstall(bare_site, switches):
@@ -201,10 +229,9 @@ def test_a_rail_that_has_the_default_route_is_waited_for(bare_site, monkeypatch)
         assert list(lldp.neighbors(nics, PATIENT)) == ["eth1", "eth2"]
 
 
-def test_through_pods_for_which_a_stand_in_answers(bare_site, switches):
-    site, pods = bare_site, []
-    fleet(site, 3)
-    switches.cable("AB", "AB", "BA")
+def answer_pods(site):
+    """A stand-in for the kubelets. Returns the list to which it adds each pod."""
+    pods = []
 
     def kubelet(request):
         for pod in pods_made([request]) if site.api.call("GET", f"/api/v1/namespaces/{NAMESPACE}") else ():
@@ -212,13 +239,17 @@ def test_through_pods_for_which_a_stand_in_answers(bare_site, switches):
             work = getattr(pod_work, pod["spec"]["containers"][0]["command"][-1].partition(".")[2])
             with site.fabric.nodes[pod["spec"]["nodeName"]].netns.entered():
                 message = pod_entry.ANSWER + pod_entry.pack({"value": work({}, {"seconds": PATIENT})})
-            state = {"terminated": {"exitCode": 0, "message": message}}
-            status = {"name": "node", "image": "", "imageID": "", "ready": False, "restartCount": 0, "state": state}
-            site.api.call(
-                "PATCH", f"{PODS}/{pod['metadata']['name']}/status", {"status": {"containerStatuses": [status]}}
-            )
+            site.api.call("PATCH", f"{PODS}/{pod['metadata']['name']}/status", in_state(ended(message)))
 
     site.proxy.after = kubelet
+    return pods
+
+
+def test_through_pods_for_which_a_stand_in_answers(bare_site, switches):
+    site = bare_site
+    fleet(site, 3)
+    switches.cable("AB", "AB", "BA")
+    pods = answer_pods(site)
     try:
         result = topology(site, transport="pod", pod_image="python:3", limit=[])
     finally:
@@ -226,6 +257,36 @@ def test_through_pods_for_which_a_stand_in_answers(bare_site, switches):
     assert result.failures.startswith("Node node-3: MultiNicNetwork train: Swapped rails: eth1 ")
     assert (len(result.failures.splitlines()), len(set(groups(site)) - {None}), leftovers(site.api)) == (1, 1, [])
     assert list(map(privileges, pods)) == [(["NET_RAW"], [])] * 3
+
+
+def test_where_the_daemon_is_the_transport_pods_or_the_inventory_ask(site, daemons, switches):
+    daemons()
+    site.given(network(dataPlane="daemon"), config(), **THROUGH_DAEMONS)
+    switches.nics |= {"node-2": ("ens5f0", "ens5f1"), "node-3": ("enp9s0", "enp3s0")}
+    switches.cable("AB", "AB", "BA")
+    with pytest.raises(RunError, match=r"Set multinic_pod_image to an image with Python, or put the nodes in the"):
+        topology(site, **THROUGH_DAEMONS)
+
+    for name in (HOME, NAMESPACE):
+        site.add_namespace(name)
+    shipped = [obj for part in ("account", "pod") for obj in build(home_of(ROLE) / part)]
+    rules = [obj for obj in shipped if obj["kind"] not in ("Namespace", "CustomResourceDefinition")]
+    apply_objects(site.api, rules)
+    try:
+        await_access(site.api, run_name(ROLE), granted(rules))
+        pods, token = answer_pods(site), site.api.service_account_token(HOME, run_name(ROLE))
+        result = topology(site, pod_image="python:3", token=token, **THROUGH_DAEMONS)
+    finally:
+        kubectl(site.api, "delete", "--wait=false", objects=rules)
+    assert result.failures.startswith("Node node-3: MultiNicNetwork train: Swapped rails: enp9s0 ")
+    assert (len(pods), stored(site)["eth2"]["name"], groups(site).count(None) < 3) == (3, "leaf-B", True)
+
+    switches.cable("AB", "AB", "AB")
+    done = site.playbook(name="multinic.gitops.topology", multinic_transport="daemon", multinic_lldp_wait=PATIENT)
+    assert (done.returncode, stored(site, "node-3")["enp3s0"]["name"]) == (0, "leaf-B"), done.stdout
+    # The daemon's next run keeps both.
+    site.given(network(dataPlane="daemon"), config(), **THROUGH_DAEMONS)
+    assert (stored(site, "node-3")["enp3s0"]["name"], groups(site).count(None)) == ("leaf-B", 0)
 
 
 def test_the_playbooks_labels_pack_a_job_and_its_topology_is_kueues(bare_site, switches, conformance):

@@ -12,7 +12,9 @@
       multinic.gitops.multinic_discover:
         run: "{{ __multinic_begun.run }}"
         lldp_seconds: "{{ multinic_lldp_wait }}"
-      when: multinic_group in group_names and multinic_transport == 'ansible'
+      when:
+        - multinic_group in group_names
+        - multinic_transport == 'ansible' or (multinic_transport == 'daemon' and not multinic_pod_image)
       timeout: "{{ multinic_node_timeout }}"
       ignore_unreachable: true
       ignore_errors: true # noqa: ignore-errors

@@ -33,7 +33,10 @@ def learn(client: Client, workspace: Workspace, options: TopologyOptions) -> Non
     driver, outcome = Driver(ROLE, client, workspace), Outcome()
     with driver.step(last=True):
         _check(options)
-        through_pods = options["transport"] == "pod"
+        # Upstream's daemon knows nothing of LLDP, so its users' nodes are asked in a way that they have.
+        through_pods = options["transport"] == "pod" or (
+            options["transport"] == "daemon" and bool(options["pod_image"])
+        )
         answers, findings = _ask_pods(driver, options) if through_pods else ({}, [])
         hosts = [] if through_pods else options["hosts"]
         visits = AnsibleTransport(hosts, options["hosts_left_out"]).discover(driver).visits
@@ -55,10 +58,10 @@ def learn(client: Client, workspace: Workspace, options: TopologyOptions) -> Non
 
 
 def _check(options: TopologyOptions) -> None:
-    if options["transport"] == "daemon":
+    if options["transport"] == "daemon" and not (options["pod_image"] or options["hosts"]):
         raise RunError(
-            "Upstream's daemon knows nothing of LLDP. "
-            "Set multinic_transport to ansible, or to pod with multinic_pod_image."
+            "Upstream's daemon knows nothing of LLDP, so pods or Ansible have to ask the nodes. Set multinic_pod_image "
+            f"to an image with Python, or put the nodes in the inventory group {options['group']}."
         )
     if options["lldp_wait"] > lldp.MAX_SECONDS:
         raise RunError(f"multinic_lldp_wait is {options['lldp_wait']}. Give 0 to {lldp.MAX_SECONDS} seconds.")
