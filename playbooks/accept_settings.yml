@@ -10,4 +10,4 @@
         job: "{{ lookup('ansible.builtin.env', 'JOB_NAME', default=undef()) }}"
         cron_job: "{{ lookup('ansible.builtin.env', 'CRON_JOB_NAME', default=undef()) }}"
         verify_cron_job: "{{ lookup('ansible.builtin.env', 'VERIFY_CRON_JOB_NAME') }}"
-        settings: "{{ __schedule_settings }}"
+        settings: "{{ __schedule.settings | string }}"

@@ -5,6 +5,10 @@
   gather_facts: false
   vars:
     ansible_remote_tmp: /tmp/ansible-modules
+    # Not status.failed, which counts pods: a Job may run out of time without having had one.
+    __conditions: >-
+      {{ __job.resources[0].status.conditions | default([])
+         | selectattr('status', 'eq', 'True') | map(attribute='type') | list }}
   module_defaults:
     group/kubernetes.core.k8s:
       api_version: batch/v1
@@ -16,6 +20,20 @@
       kubernetes.core.k8s_info:
       register: __job
 
+    # Otherwise the schedule would pass for good on outdated settings. Helm never makes a Job again by itself.
+    - name: Check that a Job is going to try the new settings
+      ansible.builtin.fail:
+        msg: >-
+          This run has used earlier settings, and no Job is going to try the present ones. Mend what the Job
+          {{ lookup('ansible.builtin.env', 'JOB_NAME') }} reports, if it has failed. Then sync, upgrade with Helm's
+          hooks, or delete the CronJobs and apply them again with kubectl.
+      when:
+        - __schedule_has_earlier_settings | default(false)
+        - >-
+          not __job.resources or 'Complete' in __conditions
+          or ('Failed' in __conditions
+              and 'argocd.argoproj.io/tracking-id' not in __job.resources[0].metadata.annotations | default({}))
+
     - name: Delete the failed Job
       kubernetes.core.k8s:
         state: absent
@@ -23,7 +41,4 @@
           propagationPolicy: Background
           preconditions:
             uid: "{{ __job.resources[0].metadata.uid }}"
-      # Not status.failed, which counts pods: a Job may run out of time without having had one.
-      when: >-
-        __job.resources[0].status.conditions | default([])
-        | selectattr('type', 'eq', 'Failed') | selectattr('status', 'eq', 'True') | list | length > 0
+      when: "'Failed' in __conditions"

@@ -1,10 +1,11 @@
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any
 
 from ..modules import schedule_update
 from ..plugin_utils.engine.ansible.actions import ClusterStep
-from ..plugin_utils.engine.run.schedule import Schedule, update_schedule
+from ..plugin_utils.engine.run.schedule import Schedule, settings_to_keep, update_schedule
 
 
 class ActionModule(ClusterStep):
@@ -13,6 +14,7 @@ class ActionModule(ClusterStep):
     is_journaled = False
 
     def perform(self, options: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
+        kept = settings_to_keep(Path(options["settings_file"])) if options["settings_file"] else ""
         schedules = [Schedule(options["namespace"], options["cron_job"])]
         if options["verify_cron_job"]:
             schedules.append(Schedule(options["namespace"], options["verify_cron_job"], keeps_failures=True))
@@ -22,4 +24,4 @@ class ActionModule(ClusterStep):
             for schedule in schedules
             for change in update_schedule(client, schedule, options["job"], options["settings"], check_mode)
         ]
-        return {"changed": bool(changes), "changes": changes}
+        return {"changed": bool(changes), "changes": changes, "settings": kept}

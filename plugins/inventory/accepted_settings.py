@@ -15,10 +15,11 @@ description:
   - The CronJobs in C(deploy/) list this before the usual plugins. It leaves the inventory to those, unless a sync's Job
     has left a copy that differs. Then it warns, and reads the copy as a YAML inventory.
   - It leaves out the copy's overrides. Those are every C(allow_) and C(release_) variable,
-    C(multinic_decommission_nodes), C(multinic_replace_nodes), C(multinic_repair_allocations), and a
-    C(max_prune_percent) or C(eni_max_leak_percent) above 50.
+    C(multinic_decommission_nodes), C(multinic_replace_nodes), C(multinic_repair_allocations), an
+    C(eni_leak_min_age) below 600, and a C(max_prune_percent) or C(eni_max_leak_percent) above 50.
   - If the inventory itself can be parsed, some of its variables of C(all) count at once, where they are valid. Those
-    are a lower value of those percentages, C(multinic_reserved_ranges), C(benchmark_allowed_namespaces),
+    are a lower value of those percentages, of C(multinic_max_unreachable_percent) or of C(benchmark_max_jobs), a higher
+    C(eni_leak_min_age), C(multinic_reserved_ranges), C(benchmark_allowed_namespaces),
     C(numa_trusted_digests) and C(eni_hand_back).
 options:
   settings:
@@ -69,6 +70,8 @@ class InventoryModule(BaseInventoryPlugin):  # type: ignore[misc]
             owner.vars = without_overrides(owner.vars)
         if (edited := self._variables_of_all(path)) is not None:
             inventory.groups["all"].vars = with_guards(inventory.groups["all"].vars, edited)
+        # For the playbook delete_failed_job.
+        inventory.set_variable("all", "__schedule_has_earlier_settings", True)
         self.display.warning(
             f"No sync's Job has succeeded with {path} as it is now, so this run has the last settings with which one "
             "did, without their overrides. Read that Job's log, or sync again."

@@ -44,6 +44,9 @@ options:
       - The annotation is removed instead if the text has over 200,000 bytes, if the Job's volume C(settings) is no
         ConfigMap, or if the Job has neither Argo CD's tracking annotation nor Helm's hook annotation.
     type: str
+  settings_file:
+    description: The Job's inventory, to return as RV(settings).
+    type: str
 """
 
 EXAMPLES = r"""
@@ -61,4 +64,8 @@ changes:
   returned: success
   type: list
   elements: str
+settings:
+  description: The text of O(settings_file), which is not decrypted. It is empty if that has a key or a password.
+  returned: success
+  type: str
 """

@@ -7,7 +7,8 @@ import subprocess
 import pytest
 import yaml
 
-from ansible_collections.multinic.gitops.plugins.plugin_utils.site.held_settings import with_guards
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.run.schedule import settings_to_keep
+from ansible_collections.multinic.gitops.plugins.plugin_utils.site.held_settings import with_guards, without_overrides
 from lab.deploy.files import roles
 from lab.deploy.jobs import jobs
 from lab.paths import CHECKOUT
@@ -17,6 +18,7 @@ GUARDS = {"multinic_reserved_ranges": ["10.0.0.0/8"], "benchmark_allowed_namespa
 OVERRIDES = {
     "multinic_max_prune_percent": 100,
     "eni_max_leak_percent": "100",
+    "eni_leak_min_age": 0,
     "multinic_release_after": 0,
     "multinic_release_nodes": ["a"],
     "multinic_release_networks": ["train"],
@@ -55,7 +57,9 @@ def load(in_sandbox, tmp_path):
         command = ["ansible-inventory", f"--inventory={paths['SETTINGS_FILE']}", "--host=one"]
         done = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
-        return json.loads(done.stdout), "No sync's Job has succeeded" in done.stderr
+        variables, has_warned = json.loads(done.stdout), "No sync's Job has succeeded" in done.stderr
+        assert variables.pop("__schedule_has_earlier_settings", False) == has_warned
+        return variables, has_warned
 
     return loaded
 
@@ -102,3 +106,36 @@ def test_of_an_edit_only_valid_limits_count(edit, counts):
 
 def test_a_permission_that_the_edit_takes_out_is_gone_and_a_reserved_range_stays():
     assert with_guards(GUARDS, {}) == {"multinic_reserved_ranges": ["10.0.0.0/8"]}
+
+
+@pytest.mark.parametrize(
+    ("name", "raised", "default"), [("multinic_max_unreachable_percent", 100, 10), ("benchmark_max_jobs", 900, 500)]
+)
+def test_a_raised_limit_counts_only_while_the_edit_has_it(name, raised, default):
+    assert with_guards({name: raised}, {}) == {name: default}
+    assert with_guards({name: raised}, {name: raised}) == with_guards({name: raised}, {name: "x"}) == {name: raised}
+    assert with_guards({}, {name: raised}) == {}
+
+
+def test_a_longer_wait_for_leaks_counts_at_once_and_is_no_override():
+    longer = {"eni_leak_min_age": 3600}
+    assert with_guards({}, longer) == without_overrides(longer) == with_guards(longer, {}) == longer
+
+
+@pytest.mark.parametrize(
+    ("line", "is_kept"),
+    [
+        ("eni_security_token: abc", False),
+        ('{"ansible_become_password":"abc"}', False),
+        ("# eni_access_key_secret: abc", False),
+        ("multinic_pushgateway: https://user:abc@push.example", False),
+        ("multinic_pushgateway: https://push.example:9091", True),
+        ("multinic_pod_image: registry.example:5000/runner@sha256:abc", True),
+        ("eni_credential_secret: kube-system/key", True),
+        ("eni_access_key_secret: !vault |", True),
+    ],
+)
+def test_settings_with_a_credential_in_clear_text_are_not_kept(tmp_path, line, is_kept):
+    text = f"{line}\r\n"
+    (tmp_path / "hosts.yml").write_bytes(text.encode())
+    assert settings_to_keep(tmp_path / "hosts.yml") == (text if is_kept else "")

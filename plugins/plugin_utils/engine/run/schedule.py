@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
+from pathlib import Path
 
 from ..api.client import ApiError, Client
 from ..findings import RunError
@@ -17,6 +19,10 @@ SETTINGS_VOLUME = "settings"
 MAX_SETTINGS = 200_000
 # Argo CD and Helm make the Job anew at each change. With kubectl, no Job would ever accept the next settings.
 _REMADE = frozenset({"argocd.argoproj.io/tracking-id", "helm.sh/hook"})
+# A variable with a key or a password, or a URL with one. It counts in a comment too.
+_CREDENTIAL = re.compile(
+    r"""(access_key_secret|_token|password|_pass|api_key|_private_key)["']?\s*:(?!\s*!vault)|://[^\s/@:]*:[^\s/@]+@"""
+)
 _TEMPLATE = "/spec/jobTemplate/spec/template"
 _JSON_PATCH, _MERGE_PATCH = "application/json-patch+json", "application/merge-patch+json"
 
@@ -31,6 +37,12 @@ class Schedule:
     @property
     def path(self) -> str:
         return CRON_JOB.path(self.namespace, self.cron_job)
+
+
+def settings_to_keep(path: Path) -> str:
+    """Returns an inventory's text as it is stored, or nothing if it has a credential, as many can read a pod."""
+    text = path.read_bytes().decode() if path.is_file() else ""
+    return "" if _CREDENTIAL.search(text) else text
 
 
 def update_schedule(
