@@ -187,8 +187,8 @@ releases:
           multinic_verify_record=false. Read-only credentials get the result with a warning.
         - verify writes metrics with mode="verify". Add mode="apply" to queries of your own that have no mode.
         - >-
-          verify and the rollout's gate test RDMA on rails with a resourceName, and the gate does not clear a node that lacks
-          perftest. Install it, or set multinic_verify_rdma=never.
+          verify and the rollout's gate test RDMA, and fail where an RDMA rail cannot be tested. Install perftest, and for VFs
+          and whole NICs set multinic_verify_pods=true. Or set multinic_verify_rdma=never.
         - In the roles, --diff is condensed and is part of the report. Use -v --diff for each step's whole diff, or the plan's JSON.
         - A role fails in a last task on localhost. In a rescue, read <role>_result in place of ansible_failed_result.
         - The shipped Jobs print no recap. Set ANSIBLE_STDOUT_CALLBACK=default for Ansible's usual output.
