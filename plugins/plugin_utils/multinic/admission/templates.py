@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from ....module_utils.common import parse_object
 from ...engine.kube.objects import Obj, Ref, Snapshot, labels_of
 from ...engine.plan.admission import VALIDATING_KINDS
 from ...engine.role import View
+from ..model.accepted_spec import parse_accepted
 from ..model.cni_config import NETWORK_LABEL
 from ..model.kinds import LEDGER, NAD, NETWORK, WORKLOAD_KINDS
 from ..model.tenancy import Tenancy, global_namespace, named_global_namespace
@@ -75,4 +75,8 @@ def _homes(live: Snapshot) -> dict[str, set[str]]:
 
 
 def _accepted(live: Snapshot, network: str) -> Obj:
-    return parse_object(live[LEDGER].get(Ref(LEDGER, network), {}).get("spec", {}).get("acceptedSpec"))
+    try:
+        return parse_accepted(live[LEDGER].get(Ref(LEDGER, network), {}).get("spec", {}).get("acceptedSpec"))
+    except ValueError:
+        # The planner reports a damaged ledger.
+        return {}

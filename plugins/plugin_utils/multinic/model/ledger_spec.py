@@ -7,6 +7,7 @@ from ....module_utils.contract import TABLE_PREFIX
 from ...engine.findings import Refusal, join_names
 from ...engine.kube.conditions import seconds_of, timestamp
 from ...engine.kube.objects import Obj
+from .accepted_spec import parse_accepted
 from .addresses import Range, network_of
 from .data_planes import DataPlane
 from .ledger import Block, FormerBlock, Ledger, Port, Rail, Setup, pool_name
@@ -111,6 +112,7 @@ def parse_ledger(name: str, spec: Obj) -> Ledger:
             table_name=spec.get("tableName", ""),
         )
         ledger.ranges()
+        parse_accepted(ledger.accepted)
         if ledger.table_name not in ("", TABLE_PREFIX + name):
             raise ValueError("tableName is not this network's")
         list(map(network_of, ledger.config.get("excludeCIDRs") or ()))
