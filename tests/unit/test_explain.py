@@ -269,6 +269,15 @@ def test_a_full_block_counts_only_what_pods_can_get():
     assert "0 (10.0.1.0/24) 172.28.0.0/26 2 2 of 8 3 of 9 node-1: 3 of 3" in world.ask("train")
 
 
+def test_a_node_whose_run_was_killed_after_it_had_recorded_the_blocks(world):
+    world.node("node-2", {})
+    world.pod(RAILS, "node-2")
+    for subject in ("default/p", "node-2", "train"):
+        assert "Node node-2, for train-0, train-1: It has a block but no ready label" in world.ask(subject)
+    world.node("node-2", READY)
+    assert "Nothing is known against its networks" in world.ask()
+
+
 def test_a_fault_concerns_only_its_rail(world):
     world.status["nodeFaults"] = [NO_CARRIER]
     world.pod("train-1", "node-2", name="default/other-rail")

@@ -10,7 +10,7 @@ from ....module_utils.contract import DEFAULT_CONF_DIR
 from ...engine.findings import join_names
 from ...engine.kube.objects import PAUSED, is_paused, labels_of
 from ..model.addresses import address_of, is_address
-from ..model.kinds import DAEMON
+from ..model.kinds import DAEMON, READY, READY_PREFIX
 from ..model.ledger import Block, Rail
 from .annotation import Request
 from .causes import Cause, Need
@@ -131,6 +131,11 @@ def _unconfigured(cluster: Cluster, network: NetworkRecord, rail: Rail, block: B
     if network.data_plane.has_daemon and node not in cluster.daemon_nodes:
         return Cause(f"No pod of the daemon {DAEMON} runs there.", f"Look at the DaemonSet {DAEMON} and its pods.")
     is_avoided = rail.index in network.status.get("avoidedNodes", {}).get(node, ())
-    if is_avoided or (block and block.pending and network.data_plane.has_cni_files):
-        return Cause("No run has finished configuring it.", f"See that the node can be reached, and {cluster.run}.")
+    needs_files = block and network.data_plane.has_cni_files
+    fix = f"See that the node can be reached, and {cluster.run}."
+    if is_avoided or (needs_files and block and block.pending):
+        return Cause("No run has finished configuring it.", fix)
+    # A block is recorded before its node is visited. Only the label says that the node has answered.
+    if needs_files and labels_of(cluster.nodes[node]).get(READY_PREFIX + network.nad_of(rail)) != READY:
+        return Cause("It has a block but no ready label, so it may lack its CNI files.", fix)
     return None
