@@ -127,6 +127,12 @@ def test_a_playbook_without_a_report_prints_its_error_once_and_charges_no_node(s
         assert (done.returncode, done.stdout.count(error), failed_hosts(done)) == (2, 1, ["localhost"]), done.stdout
 
 
+def test_a_wrong_variable_of_the_report_itself_is_one_error_under_its_own_name(bare_site):
+    done = bare_site.playbook(hosts={}, multinic_fail_on_drift="maybe")
+    said = [line for line in done.stdout.splitlines() if "but must be" in line]
+    assert (done.returncode, said) == (2, ["FAILED: multinic_fail_on_drift is 'maybe', but must be true or false."])
+
+
 def test_a_clusters_error_is_printed_once_and_charged_to_no_node(site):
     environment = site.environment() | {"K8S_AUTH_API_KEY": "wrong"}
     done = site.playbook(environment=environment)

@@ -130,7 +130,12 @@ class Step(ActionBase):  # type: ignore[misc]
         if role:
             unset = {name: option for name, option in spec.items() if name not in given or name in _ROLES_CLUSTER}
             given |= options_from_variables(role, unset, task_vars, self._templar.template)
-        return validated(given, spec)
+        try:
+            return validated(given, spec)
+        except RunError:
+            # The user wrote a variable, not the option that it fills.
+            self.check_role_variables(task_vars)
+            raise
 
     def check_role_variables(self, task_vars: dict[str, Any], ending: tuple[str, ...] = ("",)) -> None:
         """In a task of one of our roles, raises if a variable whose name has such an ending is of the wrong type."""
