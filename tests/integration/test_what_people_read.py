@@ -86,6 +86,11 @@ def test_a_plan_that_the_prune_brake_holds_names_what_has_left_the_manifests(sit
 
 
 def test_the_ledger_takes_one_line_of_an_mtu_edits_plan(site):
+    site.given(network(**RAILS))
+    lines = plan_lines(site.run(network(**RAILS, host={"mtu": 1500}), check=True).report, True, with_diffs=True)
+    (line,) = (line for line in lines if "CIDR train" in line)
+    assert line.endswith("format from 1 to 1.1, spec.cidr[*].hosts[*].host.mtu set to 1500"), "\n".join(lines)
+
     site.given(network(**RAILS, host={"mtu": 1500}))
     lines = plan_lines(site.run(network(**RAILS, host={"mtu": 9000}), check=True).report, True, with_diffs=True)
     assert [line for line in lines if "CIDR train" in line] == [

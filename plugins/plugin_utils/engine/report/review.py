@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..findings import join_names
+from ..kube.objects import FORMAT_ANNOTATION
 from .diff import MAX_LINES
 from .edits import changes_of
 from .effects import effect_items
@@ -93,5 +94,7 @@ def _of_one_kind(entries: list[Entry], check_mode: bool, room: Room) -> Iterator
 def _repeated_change(entry: Entry) -> str:
     """Returns the change in words if whole lists change alike, as a ledger's hosts do with the MTU. Or else nothing."""
     fields = changed_fields(entry)
-    is_repeated = all(field.is_in_every_item and field.has_values for field in fields)
+    # The first use of a newer field also raises the object's format.
+    own = [field for field in fields if field.path[-1:] != (FORMAT_ANNOTATION,)]
+    is_repeated = own and all(field.is_in_every_item and field.has_values for field in own)
     return join_names(map(str, fields), MAX_NAMES) if is_repeated and len(fields) <= MAX_NAMES else ""
