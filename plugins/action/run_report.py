@@ -49,7 +49,12 @@ class ActionModule(ClusterStep):
     def options(self, task_vars: dict[str, Any]) -> dict[str, Any]:
         if not self._task.args.get("run"):
             # They may be why the run never began, and its Events must not go to another cluster.
-            self.check_role_variables(task_vars, ("_kubeconfig", "_context"))
+            try:
+                self.check_role_variables(task_vars, ("_kubeconfig", "_context"))
+            except RunError:
+                # In the words of the run's own error, which names every wrong variable, so that it is said once.
+                self.check_role_variables(task_vars)
+                raise
         return super().options(task_vars)
 
     def perform(self, options: ReportOptions, task_vars: dict[str, Any]) -> dict[str, Any]:
