@@ -98,6 +98,13 @@ def test_the_ledger_takes_one_line_of_an_mtu_edits_plan(site):
     ], "\n".join(lines)
 
 
+def test_the_nics_of_a_network_with_a_damaged_ledger_are_not_called_unselected(site):
+    site.given(network())
+    site.api.call("PATCH", f"{OURS}/cidrs/train", {"spec": {"acceptedSpec": '{"plugin": 1}'}})
+    text = site.run(network()).report.text(False)
+    assert ("CIDR train is damaged" in text, "no network selects it" in text) == (True, False), text
+
+
 def test_check_mode_says_what_would_happen_where_a_run_says_what_has(site):
     site.given(network())
     site.add_pod("user", "node-1", "train-0")

@@ -118,6 +118,8 @@ def _left_out(plans: list[NetworkPlan], context: PlanContext) -> list[str]:
     in_use = {
         (block.node, block.port.interface) for plan in plans for rail in plan.published for block in rail.active()
     }
+    # A running network that is held or paused has not been planned, and may select any NIC.
+    has_unplanned = any(plan.had_ledger and plan.state in (NetworkState.BLOCKED, NetworkState.PAUSED) for plan in plans)
     nodes: dict[tuple[str, str], set[str]] = defaultdict(set)
     for host in context.hosts.values():
         with_our_vfs = {
@@ -125,7 +127,7 @@ def _left_out(plans: list[NetworkPlan], context: PlanContext) -> list[str]:
         }
         for nic in host.nics if host.facts and not host.decommissioned else ():
             is_in_use = (host.name, nic["interfaceName"]) in in_use or nic.get("physicalFunction") in with_our_vfs
-            if not (is_in_use or nic.get("missing")):
+            if not (is_in_use or nic.get("missing") or (has_unplanned and "leftOut" not in nic)):
                 name = "pods' devices" if nic.get("transient") else nic["interfaceName"]
                 nodes[name, nic.get("leftOut", "no network selects it")].add(host.name)
     lines = [f"Left out: {name} on {join_names(names, 3)}: {reason}" for (name, reason), names in sorted(nodes.items())]
