@@ -15,6 +15,7 @@ import pytest
 import urllib3
 
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.api import credentials
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.api.client import Client
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.api.credentials import UNVERIFIED, connect
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.findings import RunError
 
@@ -153,5 +154,11 @@ def test_keys_leave_no_copy_and_a_ca_without_key_usage_is_verified_against(tmp_p
             for wrong in ((other,), (authority, "localhost")):
                 with pytest.raises(urllib3.exceptions.SSLError, match="CERTIFICATE_VERIFY_FAILED"):
                     ask(*wrong)
+            # Asking again would not help.
+            cluster = {"server": f"https://127.0.0.1:{server.server_port}", "certificate-authority-data": other}
+            waits, endpoint = [], connect({"kubeconfig": kubeconfig(tmp_path, user, **cluster)})
+            with pytest.raises(RunError, match="No usable answer"):
+                Client(endpoint, 30, sleep=waits.append).get("/version")
+            assert waits == []
         finally:
             server.shutdown()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import random
 import re
+import ssl
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
@@ -118,7 +119,8 @@ class Client:
                 if 200 <= reply.status < 300:
                     return decode(reply.data)
             except (urllib3.exceptions.HTTPError, OSError, ValueError) as error:
-                if attempt == ATTEMPTS or "CERTIFICATE_VERIFY_FAILED" in str(error):
+                is_untrusted = any(isinstance(cause, ssl.SSLCertVerificationError) for cause in (error, *error.args))
+                if attempt == ATTEMPTS or is_untrusted:
                     problem = f"No usable answer from {self._endpoint.url} to {method} {path}: {error}"
                     raise RunError(re.sub(r"//[^/\s]*@", "//", problem)) from None
             else:
