@@ -117,6 +117,11 @@ LOST_FOR_ONE_RUN = [
         manifest(BY_HAND),
     ),
     (
+        "Write it like 10.0.1.0/24",
+        manifest(unmanaged("node-1", [{"interfaceName": "eth1", "hostIP": "10.0.1.1", "netAddress": "fd00:1::/64"}])),
+        manifest(BY_HAND),
+    ),
+    (
         "must both be the Node's name",
         manifest(BY_HAND | {"spec": BY_HAND["spec"] | {"hostName": "a"}}),
         manifest(BY_HAND),
