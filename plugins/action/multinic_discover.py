@@ -10,6 +10,7 @@ from ..plugin_utils.engine.run.hardware import record_hardware
 from ..plugin_utils.engine.run.sequence import Place
 from ..plugin_utils.engine.run.workspace import Workspace
 from ..plugin_utils.multinic.steps.quick import unvisited
+from ..plugin_utils.multinic.steps.state import GATED
 from ..plugin_utils.multinic.transport.ansible import record_visit
 
 
@@ -19,6 +20,8 @@ class ActionModule(NodeStep):
 
     def perform(self, options: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
         workspace = self.workspace(options)
+        if options["verify_batches"]:
+            workspace.put(GATED, True)
         if task_vars["inventory_hostname"] in unvisited(workspace):
             return {"changed": False, "skipped": True, "msg": "It is up to date, and the run is quick."}
         shared = self.shared_workspace(options)

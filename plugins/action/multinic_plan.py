@@ -7,12 +7,15 @@ from ..plugin_utils.engine.ansible.actions import ClusterStep
 from ..plugin_utils.engine.run.sequence import Place
 from ..plugin_utils.multinic.model.option_types import PlanOptions
 from ..plugin_utils.multinic.steps import run as steps
+from ..plugin_utils.multinic.steps.state import OPTIONS
 
 
 class ActionModule(ClusterStep):
     DOCUMENTATION = multinic_plan.DOCUMENTATION
-    when_stopped: ClassVar[dict[str, Any]] = {"batches": []}
+    when_stopped: ClassVar[dict[str, Any]] = {"batches": [], "verify_batches": False}
     place = Place(("multinic",), before=("multinic_plan",))
 
     def perform(self, options: PlanOptions, task_vars: dict[str, Any]) -> dict[str, Any]:
-        return {"batches": steps.plan(self.client(options), self.workspace(options), options)}
+        workspace = self.workspace(options)
+        batches = steps.plan(self.client(options), workspace, options)
+        return {"batches": batches, "verify_batches": workspace.require(OPTIONS)["verify_batches"]}

@@ -9,7 +9,6 @@ from ..plugin_utils.engine.findings import RunError
 from ..plugin_utils.engine.run import change_log
 from ..plugin_utils.engine.run.permissions import missing_permissions, needed_permissions
 from ..plugin_utils.engine.run.sequence import Place
-from ..plugin_utils.engine.run.state import REPORT
 from ..plugin_utils.multinic.model.option_types import PlanOptions
 from ..plugin_utils.multinic.steps import preflight
 from ..plugin_utils.site.actions import MultiRoleAction
@@ -39,5 +38,5 @@ class ActionModule(MultiRoleAction):
         except ApiError as error:
             raise RunError(f"The API server refused: {error}. Check the credentials.") from None
         change_log.discard(workspace)
-        workspace.put(REPORT, report)
+        change_log.keep_check(workspace, "preflight", report)
         return {}

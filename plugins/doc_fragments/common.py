@@ -86,6 +86,14 @@ attributes:
     support: none
 """
 
+    GATE = r"""
+options:
+  verify_batches:
+    description: Probe each batch, and stop at the first fault. Nodes that failed in an earlier run come first.
+    type: bool
+    default: false
+"""
+
     NODE = r"""
 options:
   unit_dir:

@@ -21,6 +21,7 @@ extends_documentation_fragment:
   - multinic.gitops.common.plugins
   - multinic.gitops.common.host
   - multinic.gitops.common.lldp
+  - multinic.gitops.common.gate
 options: {}
 """
 

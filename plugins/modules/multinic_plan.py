@@ -18,6 +18,7 @@ description:
 extends_documentation_fragment:
   - multinic.gitops.common
   - multinic.gitops.common.step
+  - multinic.gitops.common.gate
   - multinic.gitops.cluster
   - multinic.gitops.cluster.plan
   - multinic.gitops.pods
@@ -130,10 +131,6 @@ options:
       run without it deletes that policy, so take the account's rights away only after such a run.
     type: bool
     default: false
-  verify_batches:
-    description: Probe each batch, and stop at the first fault. Nodes that failed in an earlier run come first.
-    type: bool
-    default: false
   verify_rdma:
     description:
       - The rails on which a verification tests RDMA. It fails where it cannot.
@@ -167,4 +164,8 @@ batches:
   type: list
   elements: list
   sample: [[node-1, node-2], [node-3]]
+verify_batches:
+  description: Whether each batch is to be probed, which this task or any host's discovery may have asked for.
+  returned: success
+  type: bool
 """

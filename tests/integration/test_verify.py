@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.run.change_log import read, report_of
 from tests.support import shapes
 from tests.support.builders import network, plugin
 from tests.support.site import OURS
@@ -145,3 +146,25 @@ def test_a_probe_does_not_change_the_driver_of_a_nic_that_pods_use(site):
         {cell["state"] for rail in found["rails"] for cell in rail["nodes"].values()} for found in results["networks"]
     ]
     assert (result.failures, states) == ("", [{"untested"}, {"ok"}])
+
+
+def test_a_gate_that_no_task_has_run_fails_the_run(site):
+    run = site.start(network(), verify_batches=True).plan()
+    run.options = run.options | {"verify_batches": False}
+
+    assert "multinic_verify_batches: No batch was probed" in run.configure().publish().failures
+
+
+def test_a_verification_within_a_real_run_hides_no_change_and_no_failure(site):
+    site.converge(network())
+    site.fabric.switches.ip(f"link set {switch_port(site, 'node-3', 'enp9s0')} mtu 1400")
+    shutil.rmtree(site.fabric.nodes["node-1"].conf_dir)
+    run = site.start(network(), network("wrong", subnet="172.20.0.1/16")).plan().configure()
+
+    run.probe()
+    run.publish()
+    run.probe()
+
+    report = report_of(run.workspace)
+    assert {"Node node-3", "MultiNicNetwork wrong"} <= {found.subject for found in report.findings if found.fails}
+    assert [effect.subject for effect in read(run.workspace).effects] == ["Node node-1"]

@@ -176,3 +176,14 @@ def test_a_role_gets_its_variables_when_it_is_named_by_its_path_and_when_one_is_
     copy = shutil.copytree(CHECKOUT / "roles/multinic", site.home / "vendored")
     play(site, [{"ansible.builtin.include_role": {"name": str(copy)}, "vars": variables}, noting("end", begin(True))])
     assert "by-path" in json.dumps(site.get("multinicnetworks")["metadata"])
+
+
+def test_the_gate_holds_although_the_first_host_does_not_ask_for_it(site):
+    hosts = {name: site.host_variables(node) for name, node in site.fabric.nodes.items()}
+    hosts["node-2"]["multinic_verify_batches"] = True
+    site.fabric.nodes["node-2"].netns.ip("link set ens5f1 mtu 1400")
+
+    done = site.playbook(hosts=hosts, multinic_manifests=[network()])
+
+    assert "FAILED: Node node-2: MultiNicNetwork train: Rail 10.0.2.0/24, mtu fault" in done.stdout, done.stdout
+    assert (done.returncode, site.status()["unverifiedNodes"]) == (2, ["node-2"])

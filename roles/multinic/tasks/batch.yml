@@ -12,4 +12,4 @@
   when: __multinic_probes
   run_once: "{{ not __multinic_probes }}" # noqa: run-once[task]
   vars:
-    __multinic_probes: "{{ multinic_verify_batches | bool and not ansible_check_mode }}"
+    __multinic_probes: "{{ __multinic_planned.verify_batches and not ansible_check_mode }}"

@@ -42,7 +42,17 @@ GC_THRESHOLD = 200_000
 _SPEC_KEYS = ("type", "elements", "default", "required", "choices", "aliases")
 # What it takes to start Python on a node.
 _FOR_NODES = re.compile(r"PATH|HOME|LANG|LANGUAGE|LC_\w+|TZ|TMPDIR|LD_LIBRARY_PATH|PYTHON[A-Z0-9]+")
-_PER_HOST = ("_node_name", "_node_timeout", "_conf_dir", "_data_dir", "_bin_dir", "_unit_dir", "_rt_tables", "_sysfs")
+_PER_HOST = (
+    "_node_name",
+    "_node_timeout",
+    "_conf_dir",
+    "_data_dir",
+    "_bin_dir",
+    "_unit_dir",
+    "_rt_tables",
+    "_sysfs",
+    "_verify_batches",
+)
 # A role's own cluster outranks the one in a play's module_defaults.
 _ROLES_CLUSTER = ("kubeconfig", "context")
 _STILL_HUNG = (

@@ -18,6 +18,7 @@ class ChangeLog:
 
 
 _LOG: Key[ChangeLog] = Key("changes")
+_CHECKS: Key[dict[str, Report]] = Key("checks")
 
 
 def record(workspace: Workspace, log: ChangeLog) -> None:
@@ -39,14 +40,27 @@ def read(workspace: Workspace, since: int = 0) -> ChangeLog:
 
 
 def discard(workspace: Workspace) -> None:
-    """For a playbook that plans in check mode only to look at the plan."""
-    workspace.clear(_LOG)
-    workspace.put(HELD, [])
+    """For a playbook that plans in check mode only to look at the plan. A real run's changes stay."""
+    if workspace.require(RUN).check_mode:
+        workspace.clear(_LOG)
+        workspace.put(HELD, [])
+
+
+def keep_check(workspace: Workspace, name: str, report: Report) -> None:
+    """Leaves the report of a step that examines the plan. In a real run it is added to the run's own."""
+    if workspace.require(RUN).check_mode:
+        workspace.put(REPORT, report)
+    else:
+        workspace.put(_CHECKS, (workspace.get(_CHECKS) or {}) | {name: report})
 
 
 def report_of(workspace: Workspace) -> Report:
     """Returns the role's report with the run's changes. A run that an error has ended has the changes alone."""
     report, log = workspace.get(REPORT) or Report(is_complete=False), read(workspace)
+    for check in (workspace.get(_CHECKS) or {}).values():
+        report.lines += check.lines
+        report.findings += check.findings
+        report.data = check.data | report.data
     report.count(log.changes)
     report.note(log.effects)
     report.hold(workspace.get(HELD) or ())

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ...engine.api.client import Client
-from ...engine.findings import Refusal, RunError
+from ...engine.findings import Refusal, RunError, failure
 from ...engine.kube import changes
 from ...engine.kube.objects import Obj
 from ...engine.kube.platform import detect
@@ -46,14 +46,18 @@ from .other_pools import with_other_pools
 from .quick import unvisited
 from .rdma_plugin import with_rdma_plugin
 from .resources import judge_resources
-from .state import OPTIONS, PLATFORM, ROLLOUT, Rollout
-from .verify import gate_results, node_results, passes_gate
+from .state import GATED, OPTIONS, PLATFORM, ROLLOUT, Rollout
+from .verify import gate_results, has_judged_a_batch, node_results, passes_gate
 
 
 def plan(client: Client, workspace: Workspace, options: PlanOptions) -> list[list[str]]:
     """Returns the inventory hosts that differ, in batches."""
     driver = Driver(ROLE, client, workspace)
     with driver.step():
+        # The options are those of the play's first host, which need not be among those that ask for the gate.
+        if workspace.get(GATED):
+            options = options.copy()
+            options["verify_batches"] = True
         skipped = unvisited(workspace)
         servers = control_plane.api_servers(driver)
         is_restarted = control_plane.have_all_restarted(driver, servers)
@@ -105,6 +109,10 @@ def publish(client: Client, workspace: Workspace, options: PublishOptions) -> No
         )
         results = node_results(workspace, orders)
         _add_gate_results(workspace, rollout.plan, results)
+        needs_probes = context.variables.verify_batches and any(rollout.transport.for_tasks(rollout.batches))
+        if needs_probes and not (driver.run.check_mode or has_judged_a_batch(workspace)):
+            message = "No batch was probed. After each, run the tasks of the role's probe.yml with its `batch`."
+            report.findings.append(failure("multinic_verify_batches", message))
         planned, findings = sequence.after_nodes(driver, rollout.plan, outcome, orders, results)
         expand_early_pods(driver, planned, outcome)
         planned, unexpanded = check_policy(driver, planned, outcome)

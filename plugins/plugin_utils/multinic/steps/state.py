@@ -30,6 +30,8 @@ class Rollout:
 # In quick mode: the inventory hosts that need no visit, and their Nodes.
 UNVISITED: Key[dict[str, str]] = Key("unvisited hosts")
 ROTATION: Key[Rotation] = Key("rotation")
+# Set if a host's discovery has asked for the gate.
+GATED: Key[bool] = Key("gated")
 ROLLOUT: Key[Rollout] = Key("plan")
 OPTIONS: Key[PlanOptions] = Key("options")
 PLATFORM: Key[Platform] = Key("platform")

@@ -14,7 +14,7 @@ from ...engine.report.summary import Report, table
 from ...engine.run import change_log
 from ...engine.run.driver import Driver
 from ...engine.run.html_output import write_page
-from ...engine.run.state import REPORT, RUN
+from ...engine.run.state import RUN
 from ...engine.run.workspace import Key, Workspace
 from ...topology.report import align, alignment_findings
 from ..cabling.views import stored_cabling
@@ -175,11 +175,11 @@ def judge(connect: Connect, workspace: Workspace, batch: int | None, report_dir:
         findings += _add_alignment(connect, workspace, rollout, results)
         results |= stored_cabling(planned.networks, planned.context.hosts)
         report = _report(planned, results, findings + (workspace.get(_UNRECORDED) or []), report_dir)
-        workspace.put(REPORT, report)
+        change_log.keep_check(workspace, "verification", report)
         if probed.options.get("verify_record") and workspace.require(RUN).is_exclusive:
             unheard = {node for node, answer in probed.attached().items() if "msg" in answer}
             record(connect(), rollout, results, probed.options, silent | unheard, report)
-            workspace.put(REPORT, report)
+            change_log.keep_check(workspace, "verification", report)
     else:
         _gate(workspace, batch, results, findings)
     return {"faults": results["faults"][:100], "probes": results["probes"]}
@@ -188,6 +188,10 @@ def judge(connect: Connect, workspace: Workspace, batch: int | None, report_dir:
 def gate_results(workspace: Workspace) -> Gate:
     """For each network the nodes that passed and those that failed, and the findings."""
     return workspace.get(_GATE) or ({}, {}, [])
+
+
+def has_judged_a_batch(workspace: Workspace) -> bool:
+    return workspace.get(_GATE) is not None
 
 
 def node_results(workspace: Workspace, orders: Orders) -> NodeResults:
