@@ -132,3 +132,19 @@ def test_the_policy_holds_five_thousand_long_names(site):
     site.api.call("PATCH", POLICY, {"spec": reboot_spec([*names, "b"])})
     await_policy(site, "b")
     await_policy(site, "a", acts=False)
+
+
+def test_a_visit_from_before_the_reboot_does_not_return_the_labels(site, monkeypatch):
+    """The node answers, and reboots while the run waits for the others."""
+    site.converge(network())
+    answers = {name: site.inspect(name) for name in "ab"}
+    answers["a"]["identity"]["bootID"] = "first"
+    shutil.rmtree(site.fabric.nodes["a"].conf_dir)
+    report_boot(site, "a", "second")
+    with monkeypatch.context() as patch:
+        patch.setattr(site, "inspect", answers.get)
+        site.given(network())
+    assert (ready(labels(site, "a")), site.status().get("unreadyNodes")) == ({}, ["a"])
+
+    site.given(network(), quick=True, quick_visits=0)
+    assert (ready(labels(site, "a")), len(site.files("a"))) == (READY, 2)

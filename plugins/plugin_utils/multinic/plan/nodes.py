@@ -74,7 +74,7 @@ def resolve_nodes(context: PlanContext, view: View, visits: list[Visit], ledgers
                 obstacle = obstacle or (unknown_directory(facts, spec) if name in configured else "")
             if obstacle:
                 node_plan.stopped.append(failure(host.subject, obstacle))
-            else:
+            elif not _has_rebooted_since(facts, live, node):
                 host.facts = facts
         _set_nics(host, spec, written.get(name, []), in_ledgers.get(name, set()))
         _set_installation(host, spec, name in in_ledgers)
@@ -87,6 +87,14 @@ def resolve_nodes(context: PlanContext, view: View, visits: list[Visit], ledgers
         _record(host, nodes.get(name), stored.get(name), view, context, node_plan)
     _note_the_unheard(context, visits, matched, ledgers, _outsiders(context, nodes))
     return node_plan
+
+
+def _has_rebooted_since(facts: NodeFacts, live: Obj | None, node: Obj | None) -> bool:
+    """Returns whether the visit saw the recorded boot, and the kubelet has reported another since."""
+    seen = facts["identity"].get("bootID") if "identity" in facts else ""
+    if not (seen and live and node):
+        return False
+    return seen == annotations_of(live).get(BOOT_ID) and node["bootID"] not in ("", seen)
 
 
 def with_new_nics(context: PlanContext, seen: dict[str, NodeFacts], ledgers: list[Ledger]) -> PlanContext:
