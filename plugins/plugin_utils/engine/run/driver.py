@@ -190,7 +190,7 @@ class Driver:
         self._applier.write(stages, outcome)
 
     def read(self, kind: Kind) -> dict[Ref, Obj]:
-        return read_cluster(self.client, (kind,), [])[0][kind]
+        return read_cluster(self.client, (kind,), shipped_crds(self._role.name))[0][kind]
 
     def write_statuses(self, statuses: dict[Ref, Obj], outcome: Outcome) -> None:
         """For those of the resources that exist after the run's writes."""
