@@ -88,6 +88,9 @@ releases:
         - multinic - a run takes about half the time on a large fleet, and starts fewer workers for each host.
         - A plan shows an edit that a brake holds. A failure names ten of its nodes, and -v names all.
         - The playbook accept_settings and the inventory plugin accepted_settings, which keep a schedule on the last settings that worked.
+        - >-
+          A scheduled run on earlier settings fails after its work if no Job is going to try the new ones. Settings with a
+          credential in clear text are not kept.
       breaking_changes:
         - Accounts from deploy/runners need new rights for multinic, numa and eni. Apply deploy/ again before the first run.
         - Wrong types are refused, such as false for a number, true for a list, an unquoted 4.20 or a negative number. Leave the variable unset, or quote it.
@@ -266,3 +269,8 @@ releases:
           Messages whose advice led to another refusal, or changed nothing, give every step. None advises emptying
           spec.namespaces, which admits every namespace.
         - The preflight asks for the permissions of eni_node_capacity, eni_credential_secret and numa_allow_reboot.
+        - multinic - a node that reboots after its visit in a run does not get its ready labels back without its files.
+        - multinic - a ledger whose spec.acceptedSpec was edited into the wrong shape is reported as damaged.
+        - multinic - multinic_verify_batches on any host gates every batch, and a run that asks for the gate and probes no batch fails.
+        - multinic - a verification or preflight within a real run does not hide that run's changes and failures.
+        - multinic - a hand-written NIC with an IPv4 hostIP and an IPv6 netAddress is refused by name.

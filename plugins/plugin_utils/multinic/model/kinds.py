@@ -309,8 +309,8 @@ _FEATURES = {
 # What wakes a lingering run.
 WATCHED = (NODE, NAMESPACE, NETWORK, DEVICE_CLASS, CONFIG)
 
-_BEFORE_POOLS = (
-    *(NETWORK, DEVICE_CLASS, HOST_INTERFACE, CONFIG, LEDGER, NAD, NAMESPACE, NODE, SERVICE_RANGE, API_SERVICE),
+_IN_ANY_ORDER = (
+    *(DEVICE_CLASS, HOST_INTERFACE, CONFIG, NAD, NAMESPACE, NODE, SERVICE_RANGE, API_SERVICE),
     *(*DAEMON_KINDS, OPERATOR_DEPLOYMENT, OPERATOR_LEASE, SRIOV_NETWORK, SRIOV_POLICY, SRIOV_STATE, NIC_POLICY),
     *(*POLICY_KINDS, *PLATFORM_KINDS),
 )
@@ -318,9 +318,10 @@ _BEFORE_POOLS = (
 ROLE = Role(
     name="multinic",
     intent=(NETWORK, DEVICE_CLASS, HOST_INTERFACE, CONFIG),
+    # A ledger that is older than its network's status would pass for a restored one.
     # Pods come last. The brakes see them as late as can be, and every pod that a pool names was made before.
-    reads=(*_BEFORE_POOLS, POOL, POD),
-    reads_in_any_order=_BEFORE_POOLS,
+    reads=(NETWORK, LEDGER, *_IN_ANY_ORDER, POOL, POD),
+    reads_in_any_order=_IN_ANY_ORDER,
     other_kinds=("CIDR", "IPPool"),
     normalize=_normalize,
     node_labels=(LEAF_GROUP,),
