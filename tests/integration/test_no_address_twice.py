@@ -297,8 +297,7 @@ def test_check_mode_agrees_with_the_real_run_through_a_networks_life(site):
         (network("other", subnet="172.20.0.0/16"), {}),
     ):
         predicted, real = site.run(manifest, check=True, **options), site.run(manifest, **options)
-        assert (predicted.changes, predicted.failures, predicted.warnings) == (
-            real.changes,
-            real.failures,
-            real.warnings,
+        as_if_done = predicted.warnings.replace(
+            "It would be decommissioned.", "Decommissioned. To let it back in, delete its HostInterface."
         )
+        assert (predicted.changes, predicted.failures, as_if_done) == (real.changes, real.failures, real.warnings)

@@ -68,7 +68,7 @@ def test_an_ipv6_address_that_a_stranger_has_is_not_taken(bare_site):
     site.fabric.switches.ip("address add fd00:1::5/64 dev rail0 nodad")
     node.netns.ip("address delete fd00:1::5/64 dev eth1", "address add fd00:1::5/64 dev eth1")
     site.wait_until(lambda: "dadfailed" in node.netns.ip("address show eth1"))
-    assert "has fd00:1::5/64" in site.run(network(rails=own, excludeCIDRs=["fd00:1::2/128"])).warnings
+    assert "has fd00:1::5. Add it" in site.run(network(rails=own, excludeCIDRs=["fd00:1::2/128"])).warnings
     assert site.status()["unreadyNodes"] == ["node-1"]
     site.given(network(rails=own, excludeCIDRs=["fd00:1::2/128", "fd00:1::5/128"]))
     assert links(node)["eth1"][2] == ["fd00:1::6/64"]
