@@ -159,7 +159,8 @@ def test_an_rdma_network_that_takes_no_probe_does_not_pass_beside_one_that_does(
     monkeypatch.setattr(site, "inspect", with_rdma)
     own = network("own", subnet="172.20.0.0/16", rails=RAILS[1:], plugin=plugin("host-device"))
     site.given(network(rails=RAILS[:1]), own)
-    failures = site.verify()[0].failures
+    assert site.verify()[0].failures == ""
+    failures = site.verify(verify_rdma="always")[0].failures
     assert failures.startswith("MultiNicNetwork own: RDMA was not tested, because a probe cannot attach")
     assert ("Set multinic_verify_pods=true" in failures, site.verify(verify_rdma="never")[0].failures) == (True, "")
 

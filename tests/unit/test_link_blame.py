@@ -99,6 +99,23 @@ def test_a_node_that_cannot_reach_the_other_leaf_is_blamed_alone(bad):
     assert odd(simulate(20, 1, passes)) == {bad: "path"}
 
 
+@pytest.mark.parametrize("size", [2, 4, 8, 12])
+@pytest.mark.parametrize("lost", [("small", "full"), ("full",)])
+def test_of_a_leaf_that_is_cut_off_no_node_outside_is_blamed(size, lost):
+    leaf = range(8, 8 + size)
+    results = simulate(32, 1, lambda _rail, node, peer, packet: packet not in lost or (node in leaf) == (peer in leaf))
+    assert odd(results) == dict.fromkeys(leaf, "path")
+
+
+def test_leaves_between_which_no_transfer_was_made_do_not_pass():
+    def transfer(_rail, sender, receiver):
+        return 100 if sender // 4 == receiver // 4 else {"untested": "its probe did not answer"}
+
+    results = simulate(8, 1, transfer=transfer, rdma=found_device)
+    assert odd(results) == dict.fromkeys((0, 3, 4, 7), "untested")
+    assert [one.fails for one in untested_findings(results)] == [True] * 4
+
+
 def test_where_no_third_node_can_tell_both_ends_are_at_fault():
     assert odd(simulate(20, 1, lambda _rail, *trip: {*trip[:2]} != {4, 14})) == {4: "path", 14: "path"}
 

@@ -112,6 +112,13 @@ def test_a_path_is_released_only_once_its_own_pair_has_passed():
     assert status_after(held) == {"quarantinedNodes": {}}
 
 
+def test_a_path_is_not_released_while_one_end_has_sent_nothing():
+    rails = [{"index": 0, "nodes": dict.fromkeys(fleet(6), OK)}]
+    peers = {("node-1", 0): {"node-4"}, ("node-4", 0): {"node-1"}}
+    held = {place: {"path"} for place in peers}
+    assert decide(plan_of(fleet(6)), rails, held, True, ["node-1"], (), peers).quarantine == held
+
+
 def test_the_sound_end_of_a_path_is_released_once_the_other_has_the_blame():
     after = status_after(between("path"), passes=lambda _rail, *trip: {*trip[:2]} not in ({1, 5}, {2, 5}))
     assert after == {
@@ -123,11 +130,15 @@ def test_an_rdma_path_is_released_only_by_rdma_between_its_ends():
     def without_tool(_rail, node):
         return {"untested": "No tool."} if node == 5 else None
 
+    def unanswered(_rail, *ends):
+        return {"untested": "its probe did not answer"} if {*ends} == {1, 5} else 100
+
     def broken(_rail, *ends):
         return {"error": "Retry exceeded."} if ends == (5, 1) else 100
 
     held = between("rdma")
     assert status_after(held, rdma=without_tool) == held
+    assert status_after(held, rdma=lambda *_end: None, transfer=unanswered) == held
     assert status_after(held, rdma=lambda *_end: None, transfer=broken) == between("path", "rdma", "slow")
     assert status_after(held, rdma=lambda *_end: None) == {"quarantinedNodes": {}}
 

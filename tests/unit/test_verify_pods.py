@@ -11,8 +11,15 @@ from ansible_collections.multinic.gitops.plugins.plugin_utils.links.pairs import
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.model.context import Host, PlanContext
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.model.network_plan import NetworkPlan
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.model.usage import Usage
-from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.verify.coverage import untested_findings
-from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.verify.link_plan import LinkPlan
+from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.verify.coverage import (
+    rdma_without_pods,
+    untested_findings,
+)
+from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.verify.link_plan import (
+    LinkPlan,
+    LinkSettings,
+    is_rdma_rail,
+)
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.verify.page import render_page
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.verify.pod_plan import (
     PodTest,
@@ -146,7 +153,7 @@ def test_pods_that_hold_the_devices_test_rdma_and_pings_alone_do_not_pass():
     def transfer(node, send):
         return {"error": "Retry exceeded."} if send["rail"] == "train-1" and "node-2" in (node, send["peer"]) else {}
 
-    test = pod_test(5, plugin=plugin("host-device"))
+    test = pod_test(5, plugin=plugin("sriov"))
     states, results = judged(test, transfer=transfer, ends={"node-5": {"untested": "ib_write_bw is missing."}})
     assert states == [["ok"] * 4 + ["untested"], ["ok", "rdma", "ok", "ok", "untested"]]
     assert {(one.subject, one.fails) for one in untested_findings(results)} == {("Node node-5", True)}
@@ -155,6 +162,36 @@ def test_pods_that_hold_the_devices_test_rdma_and_pings_alone_do_not_pass():
     held = decide(plan, results["networks"][0]["rails"], {}, True, (), (), {}).quarantine
     mended = judged(test, transfer=lambda *_link: {})[1]["networks"][0]["rails"]
     assert (held, decide(plan, mended, held, True, (), (), {}).quarantine) == ({("node-2", 1): {"rdma"}}, {})
+
+
+@pytest.mark.parametrize(
+    ("spec", "has_device", "setting", "expected"),
+    [
+        # Its pods get no /dev/infiniband.
+        (plugin("host-device"), True, "auto", False),
+        (plugin("host-device"), True, "always", True),
+        (plugin("sriov", isRdma=False), True, "auto", False),
+        (plugin("sriov"), True, "auto", True),
+        (plugin("sriov"), False, "auto", False),
+        # The driver is not loaded, or the facts are those of upstream's daemon.
+        (plugin("sriov", isRdma=True), False, "auto", True),
+        (plugin("sriov", isRdma=True), True, "never", False),
+    ],
+)
+def test_rdma_is_due_where_pods_are_meant_to_have_it(spec, has_device, setting, expected):
+    test, marks = pod_test(plugin=spec), {"rdmaDevice": "mlx5_0"} if has_device else {}
+    hosts = {node: Host(node, nics=[nic | marks for nic in nics]) for node, nics in fleet(4).items()}
+    assert is_rdma_rail(test.network, test.rails[0], hosts, LinkSettings(setting)) == expected
+
+
+@pytest.mark.parametrize(("busy", "failures"), [(2, 0), (3, 1), (4, 1)])
+def test_an_rdma_rail_fails_if_no_two_pods_get_its_devices(busy, failures):
+    test = pod_test(plugin=plugin("sriov", isRdma=True))
+    obstacles = dict.fromkeys(test.nodes[:busy], Obstacle(Blame.BUSY, "Insufficient VFs"))
+    results = judged(test, obstacles=obstacles, transfer=lambda *_link: {})[1]
+    plan = NetworkPlan("train", network=test.network, published=test.rails)
+    found = rdma_without_pods(results, [plan], {node: Host(node) for node in test.nodes}, LinkSettings())
+    assert [one.fails for one in found] == [True] * failures
 
 
 @pytest.mark.parametrize("by_admission", [False, True])

@@ -29,7 +29,7 @@ from ..rollout.release import NodeResults, read_results
 from ..transport import probing
 from ..transport.delivery import FAILED_BATCH, reply_of
 from ..transport.interface import Connect
-from ..verify.coverage import add_unprobed, rdma_left_out, untested_findings
+from ..verify.coverage import add_unprobed, rdma_left_out, rdma_without_pods, untested_findings
 from ..verify.diagnosis import FAULTS, NO_NIC, OK, UNTESTED
 from ..verify.link_diagnosis import diagnose_links
 from ..verify.link_plan import LinkSettings, plan_links
@@ -148,6 +148,7 @@ def judge(connect: Connect, workspace: Workspace, batch: int | None, report_dir:
     if probed.options.get("verify_pods"):
         settings, namespace = settings_of(workspace.require(OPTIONS)), probed.options["verify_namespace"]
         findings += verify_with_pods(connect(), planned, settings, namespace, probed.links, results)
+        findings += rdma_without_pods(results, planned.networks, planned.context.hosts, probed.links.settings)
     elif batch is None:
         findings += rdma_left_out(results["skipped"], planned.networks, planned.context.hosts, probed.links.settings)
     failed = {finding.subject for finding in findings if finding.fails}
@@ -229,8 +230,11 @@ def _gate(workspace: Workspace, batch: int, results: Obj, findings: list[Finding
     rollout = workspace.require(ROLLOUT)
     hosts, in_batch = rollout.plan.context.hosts, set(rollout.batches[batch])
     # Or the next run would go on to the next batch, with this one's RDMA still untested.
+    incomplete = {network for network, _node, cell in cells_of(results) if "is_incomplete" in cell}
     for network, node, cell in cells_of(results):
-        if "is_incomplete" in cell and hosts[node].inventory_name in in_batch:
+        # It may be the reference nodes that cannot take part.
+        lacks_transfers = network in incomplete and cell["state"] == UNTESTED and "rtt_ms" in cell
+        if lacks_transfers and hosts[node].inventory_name in in_batch:
             failed.setdefault(network, set()).add(node)
     workspace.put(_GATE, (passed, failed, earlier + findings))
     if any(finding.fails for finding in findings) and workspace.get(FAILED_BATCH) is None:

@@ -5,16 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 
 from ....module_utils.common import natural_key
-from ...engine.findings import Finding, failure
+from ...engine.findings import Finding, failure, join_names
 from ...engine.kube.objects import Obj, Ref
 from ..model.context import Host, node_subject
+from ..model.default_rails import default_rails
 from ..model.kinds import NETWORK
 from ..model.ledger import active_nodes
 from ..model.network_plan import NetworkPlan, NetworkState
 from ..rollout.status import counted_nodes
-from .diagnosis import UNTESTED
+from .diagnosis import FAULTS, UNTESTED
 from .link_plan import LinkSettings, is_rdma_rail
 from .results import cells_of
+from .status import rails_of
 
 
 def add_unprobed(results: Obj, plans: Iterable[NetworkPlan], hosts: Mapping[str, Host]) -> None:
@@ -65,6 +67,34 @@ def rdma_left_out(
             for rail in plan.published
         )
     ]
+
+
+def rdma_without_pods(
+    results: Obj, plans: Iterable[NetworkPlan], hosts: Mapping[str, Host], settings: LinkSettings
+) -> list[Finding]:
+    """Returns a failure for each network with an RDMA rail on which its real pods made no transfer, for no fault."""
+    message = (
+        "RDMA was not tested on {}, because fewer than two pods of the test ran there. "
+        "Verify when two nodes have free devices, or set multinic_verify_rdma=never."
+    )
+    findings = []
+    for plan in plans:
+        if not plan.network or plan.name not in results.get("pods", {}):
+            continue
+        tried = {
+            rail["index"]
+            for rail in rails_of(results, plan.name)
+            if rail.get("transfers")
+            or any(cell["state"] in FAULTS or "is_incomplete" in cell for cell in rail["nodes"].values())
+        }
+        if left := [
+            rail.key
+            for rail in default_rails(plan.network.spec, plan.published)
+            if rail.index not in tried and len(rail.active_nodes()) > 1
+            if is_rdma_rail(plan.network, rail, hosts, settings)
+        ]:
+            findings.append(failure(str(plan.ref), message.format(join_names(left))))
+    return findings
 
 
 def _selected(plan: NetworkPlan, hosts: Mapping[str, Host]) -> set[str]:

@@ -34,7 +34,8 @@ class Trip(NamedTuple):
 def diagnose(rail: RailProbes, attached: dict[str, Obj], echoes: dict[str, list[Obj]]) -> dict[str, Verdict]:
     """What a node knows of itself comes first. Of the rest, a node is at fault when it fails with every peer.
 
-    A lost pair is a path fault of the one end that also fails with a third node, or else of both.
+    A lost pair is a path fault of the one end that is cut off from most nodes or also fails with a third node, or else
+    of both.
     """
     mtu = rail.expected_mtu(attached)
     verdicts = {
@@ -57,7 +58,10 @@ def diagnose(rail: RailProbes, attached: dict[str, Obj], echoes: dict[str, list[
         if (fault := _fails_with_all(with_sound_peers(node), mtu))
     }
     rest = {node: with_sound_peers(node) for node in rail.members.keys() - verdicts.keys()}
-    blamed = suspects({Link(node, trip.peer) for node, own in rest.items() for trip in own if trip.full is None})
+    lost = {Link(node, trip.peer) for node, own in rest.items() for trip in own if trip.full is None}
+    most = _connected_majority(rest)
+    blamed = {link: end for link in lost if not most.isdisjoint(link) for end in link if end not in most}
+    blamed |= suspects(lost - blamed.keys())
     return verdicts | {
         node: _remainder([trip for trip in own if blamed.get(Link(node, trip.peer)) != trip.peer], mtu)
         for node, own in rest.items()
@@ -77,6 +81,20 @@ def cross_checks(rail: RailProbes, attached: dict[str, Obj], echoes: dict[str, l
         for third in neighbours[peer]
         if third != node and frozenset((node, third)) not in tried
     ]
+
+
+def _connected_majority(trips: dict[str, list[Trip]]) -> set[str]:
+    """Returns the nodes that full packets join, directly or through others, if they are more than half."""
+    unseen = set(trips)
+    while unseen:
+        group = [unseen.pop()]
+        for node in group:
+            reached = unseen & {trip.peer for trip in trips[node] if trip.full is not None}
+            unseen -= reached
+            group += reached
+        if 2 * len(group) > len(trips):
+            return set(group)
+    return set()
 
 
 def _own_fault(answer: Obj, name: str, device: str, mtu: int) -> Verdict | None:

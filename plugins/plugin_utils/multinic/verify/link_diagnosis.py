@@ -93,14 +93,19 @@ class _Rail:
         if bad := [link for link in self._links[node] if link in self._bad and self._culprits.isdisjoint(link)]:
             peers = sorted({other for link in bad for other in link} - {node})
             return Verdict("path", f"{self._trouble(node, bad)} Check both ends, and the fabric between.", peers=peers)
-        passed = [link for link in self._links[node] if "mbps" in self._outcomes[link] and link not in self._bad]
-        if {link.sender == node for link in passed} == {True, False}:
-            return Verdict(OK)
+        has_passed = self._has_passed(node)
         for link in self._links[node]:
-            if reason := self._outcomes[link].get("untested"):
+            # Where both ends work with others, the link may be the only one that crosses the spine.
+            is_due = not has_passed or all(map(self._has_passed, link))
+            if is_due and (reason := self._outcomes[link].get("untested")):
                 detail = f"{untested} from {link.sender} to {link.receiver}: {reason}."
                 return Verdict(UNTESTED, detail, is_incomplete=True)
-        return Verdict(UNTESTED, f"{untested}: it has no sound peer that can take part.")
+        return Verdict(OK) if has_passed else Verdict(UNTESTED, f"{untested}: it has no sound peer that can take part.")
+
+    def _has_passed(self, node: str) -> bool:
+        """Returns whether the node has both sent and received well."""
+        passed = [link for link in self._links[node] if "mbps" in self._outcomes[link] and link not in self._bad]
+        return {link.sender == node for link in passed} == {True, False}
 
     def _own_fault(self, node: str, bad: list[Link]) -> Verdict:
         if self._failed.isdisjoint(bad):

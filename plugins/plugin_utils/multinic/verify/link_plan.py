@@ -10,12 +10,13 @@ from ...engine.findings import RunError
 from ...engine.kube.objects import Obj
 from ...links.comparison import SLOW_PERCENT
 from ...links.pairs import Link, among, both_ways
+from ..model.cni_config import rail_resource
 from ..model.context import Host
 from ..model.ledger import Rail
 from ..model.neighbors import leaf_of
 from ..model.network import Network
 from ..model.option_types import PlanOptions
-from ..plan.rdma import WHOLE_DEVICE_PLUGINS, can_do_rdma
+from ..plan.rdma import WHOLE_DEVICE_PLUGINS, can_do_rdma, moves_device
 from .diagnosis import OK, diagnose
 from .probe_plan import ProbePlan, RailProbes
 
@@ -125,8 +126,12 @@ def is_rdma_rail(network: Network, rail: Rail, hosts: Mapping[str, Host], settin
     if settings.rdma == "never" or network.args.get("mode", "").startswith("l3"):
         return False
     if network.plugin_type in WHOLE_DEVICE_PLUGINS:
-        # Its resources are VFs or NICs, with RDMA or without.
-        return can_do_rdma(rail, hosts)
+        declared = network.args.get("isRdma")
+        if declared or moves_device(network):
+            return True
+        # Its resources are VFs or NICs, with RDMA or without. Only a resource gives pods /dev/infiniband.
+        gets_devices = declared is None and bool(rail_resource(network, rail))
+        return (gets_devices or settings.rdma == "always") and can_do_rdma(rail, hosts)
     return bool(network.rail(rail.key).resource_name) or (settings.rdma == "always" and can_do_rdma(rail, hosts))
 
 

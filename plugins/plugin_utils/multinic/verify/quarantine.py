@@ -39,7 +39,9 @@ def decide(
     kept: Quarantine = {}
     for (node, index), faults in earlier.items():
         others = {peer for peer in peers.get((node, index), ()) if (peer, index) in present}
-        left = {fault for fault in faults if index not in evidence or not evidence[index].clears(node, fault, others)}
+        # Only one end of a repeated pair sends, and its neighbours' pings would pass it.
+        is_unproven = index not in evidence or (bool(others) and any(end in silent for end in (node, *others)))
+        left = {fault for fault in faults if is_unproven or not evidence[index].clears(node, fault, others)}
         if left and (node in existing or (node, index) in present):
             kept[node, index] = left
     found = {
