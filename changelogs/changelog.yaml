@@ -273,4 +273,5 @@ releases:
         - multinic - a ledger whose spec.acceptedSpec was edited into the wrong shape is reported as damaged.
         - multinic - multinic_verify_batches on any host gates every batch, and a run that asks for the gate and probes no batch fails.
         - multinic - a verification or preflight within a real run does not hide that run's changes and failures.
+        - verify - a leaf that is cut off is blamed alone, and a transfer that was never made neither passes nor ends a quarantine.
         - multinic - a hand-written NIC with an IPv4 hostIP and an IPv6 netAddress is refused by name.

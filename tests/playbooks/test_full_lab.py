@@ -28,12 +28,21 @@ from tests.support.node_pods import JOBS, PODS, leftovers, main_job, pods_made, 
 
 IMAGE = "lab.invalid/python:1"
 TRAIN = network()
+BOOT_ID, EARLIER_BOOT = "/proc/sys/kernel/random/boot_id", "11111111-2222-3333-4444-555555555555"
 PLACES = {"conf_dir": CONF_DIR, "data_dir": DATA_DIR, "unit_dir": None, "rt_tables": "/etc/iproute2/rt_tables"}
 
 
 @pytest.fixture(scope="module")
 def lab(full_lab):
     full_lab.load(images.python(IMAGE))
+    # Pods always see the machine's boot ID, so for a reboot it is the earlier one that must be made up.
+    kubelet = full_lab.kubelets["node-1"]
+    kubelet.stop()
+    (kubelet.node.home / "etc/boot_id").write_text(f"{EARLIER_BOOT}\n")
+    kubelet.run("mount", "--bind", "/etc/boot_id", BOOT_ID)
+    kubelet.start()
+    full_lab.wait("its boot ID", lambda: EARLIER_BOOT in str(full_lab.api.call("GET", "/api/v1/nodes/node-1")))
+    full_lab.wait_for_node("node-1")
     return full_lab
 
 
@@ -219,8 +228,7 @@ def test_a_kubelets_report_of_a_new_boot_keeps_pods_off_a_node_whose_files_were_
     # A stand-in for a reboot: the files go, and the kubelet starts with another boot ID.
     kubelet = lab.kubelets["node-1"]
     kubelet.stop()
-    (kubelet.node.home / "etc/boot_id").write_text("11111111-2222-3333-4444-555555555555\n")
-    kubelet.run("mount", "--bind", "/etc/boot_id", "/proc/sys/kernel/random/boot_id")
+    kubelet.run("umount", BOOT_ID)
     kubelet.run("find", CONF_DIR, "-mindepth", "1", "-delete")
     kubelet.start()
     lab.wait("the labels to go", lambda: not is_labelled())
