@@ -8,6 +8,9 @@ from typing import NamedTuple
 
 from ..model.neighbors import Leaf
 
+# A node and a rail.
+Place = tuple[str, str]
+
 
 class SplitBond(NamedTuple):
     # The keys of the leaves that it may be meant for.
@@ -16,19 +19,26 @@ class SplitBond(NamedTuple):
     is_certain: bool
 
 
-def split_bonds(leaves: Mapping[tuple[str, str], Leaf]) -> dict[tuple[str, str], SplitBond]:
-    """Returns the bonds that share a switch, but not all, with more bonds. Both mappings are by node and rail."""
+def split_bonds(leaves: Mapping[Place, Leaf]) -> tuple[dict[Place, SplitBond], list[Place]]:
+    """Returns the bonds that share a switch, but not all, with more bonds, and those that do so with as many."""
+    split: dict[Place, SplitBond] = {}
+    tied: list[Place] = []
     bonds = {place: leaf for place, leaf in leaves.items() if leaf.ports[1:]}
-    counts = Counter((rail, leaf.key) for (_node, rail), leaf in bonds.items())
     chassis = {leaf.key: {port.chassis for port in leaf.ports} for leaf in bonds.values()}
-    verdicts = {}
-    for (rail, key), count in counts.items():
-        expected = sorted(
-            other
-            for (other_rail, other), other_count in counts.items()
-            if other_rail == rail and other_count > count and chassis[other] & chassis[key]
-        )
-        if expected:
-            known = {one for other, ids in chassis.items() if other != key for one in ids}
-            verdicts[rail, key] = SplitBond(expected, chassis[key] <= known)
-    return {place: verdicts[place[1], leaf.key] for place, leaf in bonds.items() if (place[1], leaf.key) in verdicts}
+    uses = Counter(one for ids in chassis.values() for one in ids)
+    widths = Counter(len(chassis[leaf.key]) for leaf in bonds.values())
+    for rail in sorted({rail for _node, rail in bonds}):
+        keys = {place: leaf.key for place, leaf in bonds.items() if place[1] == rail}
+        # Between as many bonds, those that span as many switches as the fleet's do.
+        ranks = {key: (count, widths[len(chassis[key])]) for key, count in Counter(keys.values()).items()}
+        sound: list[str] = []
+        for key in sorted(ranks, key=ranks.__getitem__, reverse=True):
+            if not any(ranks[other] > ranks[key] and chassis[other] & chassis[key] for other in sound):
+                sound.append(key)
+        for place, key in keys.items():
+            rivals = sorted(other for other in sound if other != key and chassis[other] & chassis[key])
+            if key not in sound:
+                split[place] = SplitBond(rivals, all(uses[one] > 1 for one in chassis[key]))
+            elif rivals:
+                tied.append(place)
+    return split, tied

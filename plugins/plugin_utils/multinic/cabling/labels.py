@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable
 
 from ....module_utils.contract import digest
 from ...engine.kube.objects import Obj
@@ -11,8 +12,13 @@ from ..model.kinds import LEAF_GROUP
 Leaves = frozenset[str]
 
 
-def label_values(groups: dict[str, Leaves], present: dict[str, str]) -> dict[str, str]:
-    """Returns each node's value. A group keeps the one that its nodes have, so a replaced switch changes none."""
+def label_values(
+    groups: dict[str, Leaves], present: dict[str, str], may_be_one: Callable[[Leaves, Leaves], bool] | None = None
+) -> dict[str, str]:
+    """Returns each node's value. A group keeps the one that its nodes have, so a replaced switch changes none.
+
+    Nodes that have one value go on sharing it while their leaves `may_be_one` group's, heard at different times.
+    """
     claims = Counter((leaves, present[node]) for node, leaves in groups.items() if present.get(node))
     values: dict[Leaves, str] = {}
 
@@ -22,6 +28,10 @@ def label_values(groups: dict[str, Leaves], present: dict[str, str]) -> dict[str
 
     for leaves, value in sorted(claims, key=precedence):
         if leaves not in values and value not in values.values():
+            values[leaves] = value
+    holders = {value: leaves for leaves, value in values.items()}
+    for leaves, value in sorted(claims, key=precedence):
+        if leaves not in values and may_be_one and may_be_one(leaves, holders[value]):
             values[leaves] = value
     for leaves in sorted(set(groups.values()) - values.keys(), key=sorted):
         values[leaves] = _new_value(leaves, set(values.values()))

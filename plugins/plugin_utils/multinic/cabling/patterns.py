@@ -20,6 +20,12 @@ class Verdict:
     peers: Pattern | None = None
     # As many nodes have the same leaves on other rails.
     is_disputed: bool = False
+    # Its cables to the leaves of a group that it has too little of to belong to, so that no peer tells their place.
+    strays: Pattern = frozenset()
+    # That group has one of these leaves on another rail. Otherwise the leaf may be meant to serve both.
+    is_crossed: bool = False
+    # It is alone on its leaves, and spreads its rails over them unlike the fleet.
+    is_odd: bool = False
 
 
 def leaves_of(pattern: Pattern) -> frozenset[str]:
@@ -64,6 +70,29 @@ def overlaps(patterns: Iterable[Pattern]) -> list[Pattern]:
     ]
 
 
+def crossings(patterns: Iterable[Pattern]) -> set[str]:
+    """Returns the leaves that one node has on a rail on which another of their nodes has a different leaf."""
+    fleet = _Fleet(Counter(patterns))
+    return {
+        leaf
+        for one, related in fleet.related.items()
+        for other in related
+        if fleet.ranks[one] == fleet.ranks[other]
+        for _rail, leaf in _crossed(one, other)
+    }
+
+
+def _crossed(pattern: Pattern, other: Pattern) -> Pattern:
+    """Returns the cables that go to a leaf which the other has for a different rail."""
+    rails, leaves = differing_rails(pattern, other), leaves_of(other)
+    return frozenset((rail, leaf) for rail, leaf in pattern if rail in rails and leaf in leaves)
+
+
+def _sharing(pattern: Pattern) -> list[tuple[str, str, bool]]:
+    """Returns each two rails, and whether they are on one leaf."""
+    return [(one[0], other[0], one[1] == other[1]) for one, other in combinations(sorted(pattern), 2)]
+
+
 class _Fleet:
     def __init__(self, counts: Counter[Pattern]) -> None:
         self.counts = counts
@@ -72,9 +101,22 @@ class _Fleet:
             for leaf in leaves_of(pattern):
                 self._users[leaf].add(pattern)
         self.related = {one: {other for leaf in leaves_of(one) for other in self._users[leaf]} for one in counts}
-        most = {leaf: max(counts[user] for user in users) for leaf, users in self._users.items()}
-        # Between patterns of as many nodes, the one that has fewer of larger groups' leaves.
-        self.ranks = {one: (count, -sum(most[leaf] > count for _rail, leaf in one)) for one, count in counts.items()}
+        sharing: Counter[tuple[str, str, bool]] = Counter()
+        for pattern, count in counts.items():
+            sharing.update(dict.fromkeys(_sharing(pattern), count))
+
+        self._oddities = {
+            one: sum(sharing[a, b, same] < sharing[a, b, not same] for a, b, same in _sharing(one)) for one in counts
+        }
+        # Between patterns of as many nodes, the one that has fewer of larger groups' leaves, and then the one whose
+        # rails share leaves as the fleet's do.
+        self.ranks = {one: (count, -self._borrowed(one), -self._oddities[one]) for one, count in counts.items()}
+
+    def _borrowed(self, pattern: Pattern) -> int:
+        # Nodes that differ only by silent rails are no other group.
+        larger = [one for one in self.related[pattern] if self.counts[one] > self.counts[pattern]]
+        taken = {leaf for one in larger if differing_rails(pattern, one) for leaf in leaves_of(one)}
+        return sum(leaf in taken for _rail, leaf in pattern)
 
     def verdict(self, pattern: Pattern, sound: list[Pattern]) -> Verdict:
         rivals = {other for other in self.related[pattern] if differing_rails(pattern, other)}
@@ -91,7 +133,19 @@ class _Fleet:
             for other in rivals
         )
         is_alone = self.counts[pattern] == 1 and len(nearest) == 1
-        return Verdict([pattern], peers=nearest[0] if is_alone else None, is_disputed=is_disputed)
+        verdict = Verdict([pattern], peers=nearest[0] if is_alone else None, is_disputed=is_disputed)
+        if crossed := frozenset(cable for other in above for cable in _crossed(pattern, other)):
+            verdict.strays, verdict.is_crossed = crossed, True
+        elif self.counts[pattern] == 1 and not nearest:
+            verdict.strays = frozenset(cable for one in above for cable in pattern & one if self._is_private(cable[0]))
+            verdict.is_odd = self._oddities[pattern] > 0 and len(leaves_of(pattern)) > 1
+        return verdict
+
+    def _is_private(self, rail: str) -> bool:
+        """Whether there are several groups, each with a leaf of its own on this rail."""
+        groups = [one for one, count in self.counts.items() if count > 1]
+        leaves = Counter(leaf for one in groups for own, leaf in one if own == rail)
+        return len(leaves) > 1 and max(leaves.values()) == 1
 
 
 def _likeness(one: Pattern, other: Pattern) -> tuple[int, int]:

@@ -30,7 +30,8 @@ def plan_topology(planned: MultinicPlan, answers: dict[str, Obj]) -> TopologyPla
     hosts = planned.context.hosts
     heard = {node: read_neighbors(answer) for node, answer in answers.items()}
     known = {name: host.neighbors | heard.get(name, {}) for name, host in hosts.items()}
-    cabling = survey(planned.networks, hosts, known)
+    chassis = {found.chassis for own in heard.values() for found in own.values()}
+    cabling = survey(planned.networks, hosts, known, chassis)
     if not cabling.networks:
         return TopologyPlan(
             cabling, [], [failure("Topology", "No node is on a rail yet. Run multinic.gitops.multinic first.")]
@@ -74,7 +75,7 @@ def _fault_findings(cabling: Cabling, silent: dict[str, set[str]]) -> Iterator[F
     cables = {network.name: network.cables for network in cabling.networks}
     for fault in cabling.faults:
         if not fault.node:
-            yield failure(str(Ref(NETWORK, fault.network)), fault.detail)
+            yield Finding(str(Ref(NETWORK, fault.network)), fault.detail, fault.is_certain)
             continue
         # The cable may have been moved since, to a switch that is silent.
         is_old = any(cables[fault.network][fault.node][rail].interface in silent[fault.node] for rail in fault.rails)
