@@ -109,7 +109,7 @@ def test_the_gate_stops_a_rollout_and_keeps_it_stopped(four):
 
     for _run in range(2):
         assert (
-            "Node node-3: MultiNicNetwork train: Rail 10.0.1.0/24, mtu fault" in four.run(network(), **gated).failures
+            "Node node-3: MultiNicNetwork train: Rail 10.0.1.0/24: mtu fault" in four.run(network(), **gated).failures
         )
         assert [len(four.files(name)) for name in four.fabric.nodes] == [2, 2, 2, 0]
         assert four.status()["unverifiedNodes"] == ["node-3"]

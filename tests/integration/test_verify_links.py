@@ -83,7 +83,7 @@ def test_a_throttled_link_is_slow_beside_its_rails_peers_through_pods(site, kube
     result, results = kubelets.verify(verify_bandwidth=True, verify_slow_percent=15)
 
     assert states(results, 0) == ["ok", "slow", "ok", "ok"]
-    assert "Node node-2: MultiNicNetwork train: Rail rail0, slow fault: TCP to node-1, node-3 " in result.failures
+    assert "Node node-2: MultiNicNetwork train: Rail rail0: slow fault: TCP to node-1, node-3 " in result.failures
     transfers = results["networks"][0]["rails"][0]["transfers"]
     assert [0 < one["mbps"] < (4 if one["sender"] == "node-2" else 80) for one in transfers] == [True] * 8
     wait_until(lambda: not agents(site))

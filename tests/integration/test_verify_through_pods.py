@@ -39,7 +39,7 @@ def test_the_right_node_is_blamed_with_no_inventory_and_only_the_probes_pod_is_p
     result, results = kubelets.verify()
 
     assert (faults(results), results["probes"]) == ([("node-2", "10.0.2.0/24", "mtu")], 16)
-    assert "Node node-2: MultiNicNetwork train: Rail 10.0.2.0/24, mtu fault" in result.failures
+    assert "Node node-2: MultiNicNetwork train: Rail 10.0.2.0/24: mtu fault" in result.failures
     assert [server.wait(60) for server in kubelets.servers.values()] == [0] * 4
     assert leases(site) == [{}] * 4
     assert site.api.call("GET", LEASE)["spec"]["holderIdentity"] == ""
@@ -97,7 +97,7 @@ def test_the_gate_stops_a_rollout_through_pods_and_keeps_it_stopped(site, kubele
     site.fabric.switches.ip(f"link set {port} mtu 1400")
 
     for _run in range(2):
-        assert "Node node-3: MultiNicNetwork train: Rail 10.0.1.0/24, mtu" in kubelets.run(network(), **gated).failures
+        assert "Node node-3: MultiNicNetwork train: Rail 10.0.1.0/24: mtu" in kubelets.run(network(), **gated).failures
         assert [len(site.files(name)) for name in site.fabric.nodes] == [2, 2, 2, 0]
         assert site.status()["unverifiedNodes"] == ["node-3"]
     site.fabric.switches.ip(f"link set {port} mtu 1500")

@@ -262,7 +262,7 @@ def test_verify_blames_writes_its_page_and_gates_a_rollout(site):
     assert [path.name for path in metrics.iterdir()] == ["multinic_gitops_multinic_verify.prom"]
     assert [found for found in site.proxy.writes() if b'"reason":"VerificationFailed"' in found.body]
     assert (faulty.returncode, faulty.stdout.count("FAILED: Node ")) == (2, 1)
-    assert "FAILED: Node node-2: MultiNicNetwork train: Rail 10.0.2.0/24, mtu fault" in faulty.stdout
+    assert "FAILED: Node node-2: MultiNicNetwork train: Rail 10.0.2.0/24: mtu fault" in faulty.stdout
     stopped = site.playbook(**gated | {"multinic_manifests": [network(excludeCIDRs=["192.168.9.9"])]})
     assert (stopped.returncode, "FAILED: Node node-3: Not configured: the rollout stopped" in stopped.stdout) == (
         2,

@@ -185,5 +185,5 @@ def test_the_gate_holds_although_the_first_host_does_not_ask_for_it(site):
 
     done = site.playbook(hosts=hosts, multinic_manifests=[network()])
 
-    assert "FAILED: Node node-2: MultiNicNetwork train: Rail 10.0.2.0/24, mtu fault" in done.stdout, done.stdout
+    assert "FAILED: Node node-2: MultiNicNetwork train: Rail 10.0.2.0/24: mtu fault" in done.stdout, done.stdout
     assert (done.returncode, site.status()["unverifiedNodes"]) == (2, ["node-2"])

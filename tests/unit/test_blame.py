@@ -45,3 +45,12 @@ def test_the_page_is_self_contained_and_has_a_cell_for_each_node_and_rail(count)
     assert re.findall(r'class="link" title="([^.]*)', page) == ["gpu-0002, rail 1"]
     assert "172.18.0.128/26" in page
     assert not re.search(r"<script|src=|href=|url\(", page)
+
+
+@pytest.mark.parametrize("fault", ["link", "mtu"])
+def test_a_sound_node_whose_every_peer_is_bad_is_not_blamed(fault):
+    bad = {3, 4, 6, 7, 15}
+    results = simulate(
+        20, 1, lambda _rail, node, peer, size: not {node, peer} & bad or (fault, size) == ("mtu", "small")
+    )
+    assert faults(results) == {(node, fault) for node in bad}

@@ -131,3 +131,18 @@ def test_the_page_does_not_call_a_miscabled_fleet_sound():
     assert headline(results) == "No fault found on 4 nodes"
     fault = {"node": "gpu-0001", "network": "train", "detail": "Swapped rails.", "is_certain": True}
     assert headline(results | {"cabling": {"faults": [fault], "networks": []}}).endswith("a cable is misplaced")
+
+
+@pytest.mark.parametrize("result", [BROKEN, 10])
+def test_of_a_leaf_whose_uplinks_carry_only_pings_no_node_outside_is_blamed(result):
+    leaf = range(8, 12)
+
+    def transfer(_rail, sender, receiver):
+        return 100 if (sender in leaf) == (receiver in leaf) else result
+
+    assert odd(simulate(20, 1, transfer=transfer, rdma=found_device)) == {8: "path", 11: "path"}
+
+
+def test_a_bad_node_elsewhere_does_not_decide_between_the_ends_of_a_path():
+    results = simulate(20, 1, transfer=lambda _rail, *ends: 10 if 2 in ends or {*ends} == {6, 7} else 100)
+    assert odd(results) == {2: "slow", 6: "path", 7: "path"}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from .pairs import Link
 
@@ -20,6 +20,20 @@ def percent_of(value: float, reference: float, minimize: bool = False) -> float:
 def usual_rate(rates: Collection[float]) -> float:
     """Returns the upper quartile, which neither a few faster NICs nor a bad node among three can move."""
     return sorted(rates)[math.ceil(0.75 * len(rates)) - 1]
+
+
+def connected_majority(peers: Mapping[str, Collection[str]]) -> set[str]:
+    """Returns the nodes that are joined, directly or through others, if they are more than half."""
+    unseen = set(peers)
+    while unseen:
+        group = [unseen.pop()]
+        for node in group:
+            reached = unseen.intersection(peers[node])
+            unseen -= reached
+            group += reached
+        if 2 * len(group) > len(peers):
+            return set(group)
+    return set()
 
 
 def suspects(bad: Collection[Link]) -> dict[Link, str]:

@@ -34,9 +34,9 @@ from ..verify.diagnosis import FAULTS, NO_NIC, OK, UNTESTED
 from ..verify.link_diagnosis import diagnose_links
 from ..verify.link_plan import LinkSettings, plan_links
 from ..verify.page import render_page
-from ..verify.phases import SEND, Probing
+from ..verify.phases import Probing
 from ..verify.probe_plan import plan_probes
-from ..verify.results import assemble, cells_of
+from ..verify.results import assemble, cells_of, fault_findings
 from ..verify.status import node_samples
 from .state import OPTIONS, ROLLOUT, Rollout
 from .verify_pods import settings_of, verify_with_pods
@@ -141,9 +141,9 @@ def judge(connect: Connect, workspace: Workspace, batch: int | None, report_dir:
     if workspace.require(probing.PROBING).hosts:
         rollout.transport.probe(connect, planned)
     probed = probing.collect(workspace)
-    chosen, replies = probed.plan, probed.replies.get(SEND, {})
+    silent = probed.silent()
     links = diagnose_links(probed.paired_links(), probed.replies)
-    results = assemble(chosen, probed.attached(), probed.echoes(), planned.context.now, links)
+    results = assemble(probed.plan, probed.attached(), probed.echoes(), planned.context.now, links, silent)
     findings = []
     if probed.options.get("verify_pods"):
         settings, namespace = settings_of(workspace.require(OPTIONS)), probed.options["verify_namespace"]
@@ -152,19 +152,8 @@ def judge(connect: Connect, workspace: Workspace, batch: int | None, report_dir:
     elif batch is None:
         findings += rdma_left_out(results["skipped"], planned.networks, planned.context.hosts, probed.links.settings)
     failed = {finding.subject for finding in findings if finding.fails}
-    findings += [
-        failure(
-            node_subject(fault["node"]),
-            f"Rail {fault['rail']}, {fault['fault']} fault: {fault['detail']}",
-            str(Ref(NETWORK, fault["network"])),
-        )
-        for fault in results["faults"]
-    ]
-    silent = {node for node, reply in replies.items() if "echoes" not in reply}
-    findings += [
-        failure(node_subject(node), f"Its probe sent nothing: {replies[node].get('msg', 'no reply')}")
-        for node in silent
-    ]
+    findings += fault_findings(results, planned.networks)
+    findings += [failure(node_subject(node), f"Its probe sent nothing: {reason}") for node, reason in silent.items()]
     findings += [
         warning(subject, f"Not verified: {reason}.")
         for name, reason in results["skipped"].items()
@@ -179,7 +168,7 @@ def judge(connect: Connect, workspace: Workspace, batch: int | None, report_dir:
         change_log.keep_check(workspace, "verification", report)
         if probed.options.get("verify_record") and workspace.require(RUN).is_exclusive:
             unheard = {node for node, answer in probed.attached().items() if "msg" in answer}
-            record(connect(), rollout, results, probed.options, silent | unheard, report)
+            record(connect(), rollout, results, probed.options, silent.keys() | unheard, report)
             change_log.keep_check(workspace, "verification", report)
     else:
         _gate(workspace, batch, results, findings)
@@ -213,9 +202,16 @@ def _batch_and_reference_nodes(workspace: Workspace, rollout: Rollout, batch: in
     in_batch = set(rollout.batches[batch]) if failed_batch is None or failed_batch >= batch else set()
     confirmed, eligible = node_results(workspace, rollout.orders).confirmed, {}
     for plan in planned.networks:
-        ready = sorted(node for name, node in confirmed if name == plan.name)
+        ready = {node for name, node in confirmed if name == plan.name}
         due = {node for node in ready if hosts[node].inventory_name in in_batch}
-        eligible[plan.name] = due | set([node for node in ready if node not in due][: REFERENCE_NODES if due else 0])
+        # Beside nodes that are known to be at fault, a sound batch would fail.
+        doubtful = plan.faults.keys() | {node for node, _rail in plan.quarantined}
+        others = sorted(ready - due, key=lambda node: (node in doubtful, node))
+        eligible[plan.name] = set(due)
+        # Not every node is on every rail.
+        for on_rail in (rail.active_nodes() for rail in plan.published):
+            if due & on_rail:
+                eligible[plan.name].update([node for node in others if node in on_rail][:REFERENCE_NODES])
     return eligible
 
 
@@ -229,12 +225,12 @@ def _gate(workspace: Workspace, batch: int, results: Obj, findings: list[Finding
         failed.setdefault(fault["network"], set()).add(fault["node"])
     rollout = workspace.require(ROLLOUT)
     hosts, in_batch = rollout.plan.context.hosts, set(rollout.batches[batch])
-    # Or the next run would go on to the next batch, with this one's RDMA still untested.
+    # Or the next run would go on to the next batch, with this one still untested.
     incomplete = {network for network, _node, cell in cells_of(results) if "is_incomplete" in cell}
     for network, node, cell in cells_of(results):
         # It may be the reference nodes that cannot take part.
         lacks_transfers = network in incomplete and cell["state"] == UNTESTED and "rtt_ms" in cell
-        if lacks_transfers and hosts[node].inventory_name in in_batch:
+        if (lacks_transfers or "is_incomplete" in cell) and hosts[node].inventory_name in in_batch:
             failed.setdefault(network, set()).add(node)
     workspace.put(_GATE, (passed, failed, earlier + findings))
     if any(finding.fails for finding in findings) and workspace.get(FAILED_BATCH) is None:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from itertools import cycle
 from typing import NamedTuple
 
 from ...engine.findings import join_names
 from ...engine.kube.objects import Obj
-from ...links.comparison import suspects
+from ...links.comparison import connected_majority, suspects
 from ...links.pairs import Link
 from .probe_plan import RailProbes
 
@@ -59,7 +60,9 @@ def diagnose(rail: RailProbes, attached: dict[str, Obj], echoes: dict[str, list[
     }
     rest = {node: with_sound_peers(node) for node in rail.members.keys() - verdicts.keys()}
     lost = {Link(node, trip.peer) for node, own in rest.items() for trip in own if trip.full is None}
-    most = _connected_majority(rest)
+    most = connected_majority(
+        {node: {trip.peer for trip in own if trip.full is not None} for node, own in rest.items()}
+    )
     blamed = {link: end for link in lost if not most.isdisjoint(link) for end in link if end not in most}
     blamed |= suspects(lost - blamed.keys())
     return verdicts | {
@@ -69,11 +72,17 @@ def diagnose(rail: RailProbes, attached: dict[str, Obj], echoes: dict[str, list[
 
 
 def cross_checks(rail: RailProbes, attached: dict[str, Obj], echoes: dict[str, list[Obj]]) -> list[Link]:
-    """Returns the pairs that may tell the two ends of a lost pair apart: each end, with the other's neighbours."""
+    """Returns the pairs that may tell the two ends of a lost pair apart: each end, with the other's neighbours.
+
+    A node at fault that has met only others at fault gets a sound peer too.
+    """
     verdicts, tried = diagnose(rail, attached, echoes), set(map(frozenset, rail.pairs(attached)))
     ring = [node for node in rail.ring(attached) if verdicts[node].state in (OK, "path")]
     neighbours = {node: (ring[place - 1], ring[(place + 1) % len(ring)]) for place, node in enumerate(ring)}
-    return [
+    sound, working = [node for node in ring if verdicts[node].state == OK], set(ring)
+    witnessed = {node for pair in tried if not working.isdisjoint(pair) for node in pair}
+    surrounded = [node for node in rail.ring(attached) if node not in witnessed]
+    return list(map(Link, surrounded, cycle(sound))) + [
         Link(node, third)
         for node in ring
         for peer in verdicts[node].peers or ()
@@ -83,26 +92,12 @@ def cross_checks(rail: RailProbes, attached: dict[str, Obj], echoes: dict[str, l
     ]
 
 
-def _connected_majority(trips: dict[str, list[Trip]]) -> set[str]:
-    """Returns the nodes that full packets join, directly or through others, if they are more than half."""
-    unseen = set(trips)
-    while unseen:
-        group = [unseen.pop()]
-        for node in group:
-            reached = unseen & {trip.peer for trip in trips[node] if trip.full is not None}
-            unseen -= reached
-            group += reached
-        if 2 * len(group) > len(trips):
-            return set(group)
-    return set()
-
-
 def _own_fault(answer: Obj, name: str, device: str, mtu: int) -> Verdict | None:
     own = answer.get(name) or {"error": answer.get("msg", "The node did not answer.")}
     if own.get("state", "up") not in ("up", "unknown"):
-        return Verdict("link", f"{device} is {own['state']}. Check the NIC, its cable and the switch port.")
+        return Verdict("link", f"The link of {device} is {own['state']}. Check the NIC, its cable and the switch port.")
     if own.get("device_mtu", mtu) < mtu:
-        return Verdict("mtu", f"{device} has MTU {own['device_mtu']}, and the rail needs {mtu}.")
+        return Verdict("mtu", f"The MTU of {device} is {own['device_mtu']}, and the rail needs {mtu}.")
     if "error" in own:
         return Verdict("attach", f"A pod could not attach: {own['error']}")
     if own["missing_routes"]:

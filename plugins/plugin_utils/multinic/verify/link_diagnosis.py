@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from ....module_utils.common import drop_empty
 from ...engine.findings import join_names
 from ...engine.kube.objects import Obj
-from ...links.comparison import percent_of, suspects, usual_rate
+from ...links.comparison import connected_majority, percent_of, suspects, usual_rate
 from ...links.pairs import Link
 from .diagnosis import OK, UNTESTED, Verdict
 from .link_plan import LinkPlan, LinkSettings, RailLinks, last_replies
@@ -68,6 +68,15 @@ class _Rail:
         for link in outcomes:
             for node in link:
                 self._links[node].append(link)
+        # A link to a node at fault says nothing of the other end, or of the fabric between.
+        self._paths = set(filter(self._culprits.isdisjoint, self._bad))
+        cut = set(map(frozenset, self._paths))
+        self._most = connected_majority(
+            {
+                node: {end for link in links if frozenset(link) not in cut for end in link}
+                for node, links in self._links.items()
+            }
+        )
 
     def results(self) -> LinkResults:
         verdicts = {node: self._verdict(node, end) for node, end in self._plan.ends.items()}
@@ -89,8 +98,7 @@ class _Rail:
             return Verdict(UNTESTED, f"{untested}: {end['untested']}", is_incomplete=True)
         if node in self._culprits:
             return self._own_fault(node, [link for link in self._links[node] if link in self._bad])
-        # A link to a node at fault says nothing of this one.
-        if bad := [link for link in self._links[node] if link in self._bad and self._culprits.isdisjoint(link)]:
+        if bad := [link for link in self._links[node] if link in self._paths and self._shares_blame(node, link)]:
             peers = sorted({other for link in bad for other in link} - {node})
             return Verdict("path", f"{self._trouble(node, bad)} Check both ends, and the fabric between.", peers=peers)
         has_passed = self._has_passed(node)
@@ -101,6 +109,10 @@ class _Rail:
                 detail = f"{untested} from {link.sender} to {link.receiver}: {reason}."
                 return Verdict(UNTESTED, detail, is_incomplete=True)
         return Verdict(OK) if has_passed else Verdict(UNTESTED, f"{untested}: it has no sound peer that can take part.")
+
+    def _shares_blame(self, node: str, link: Link) -> bool:
+        """As with pings, an end that is cut off from most nodes is blamed alone."""
+        return node not in self._most or self._most.issuperset(link)
 
     def _has_passed(self, node: str) -> bool:
         """Returns whether the node has both sent and received well."""

@@ -47,6 +47,11 @@ class Probing:
                 echoes.setdefault(node, []).extend(reply.get("echoes", ()))
         return echoes
 
+    def silent(self) -> dict[str, str]:
+        """Returns the nodes whose probes have sent no pings, with the reasons."""
+        replies = self.replies.get(SEND, {}).items()
+        return {node: reply.get("msg", "no reply") for node, reply in replies if "echoes" not in reply}
+
     def paired_links(self) -> LinkPlan:
         return self.links.paired(self.plan, self.attached(), self.echoes())
 

@@ -32,6 +32,8 @@ class RailProbes:
     without_nic: set[str] = field(default_factory=set)
     # The pairs that are quarantined for a fault between them.
     repeats: list[Link] = field(default_factory=list)
+    # How many of the rail's nodes without a probe have a NIC of each MTU.
+    other_mtus: Counter[int] = field(default_factory=Counter)
 
     @property
     def name(self) -> str:
@@ -60,8 +62,10 @@ class RailProbes:
         return targets
 
     def expected_mtu(self, attached: dict[str, Obj]) -> int:
+        """Where the probes differ, the whole rail decides. Or a batch with one fault would outvote its sound peers."""
         seen = Counter(found[self.name]["mtu"] for found in attached.values() if "mtu" in found.get(self.name, {}))
-        return int(self.network.args.get("mtu") or max(seen, key=lambda mtu: (seen[mtu], mtu), default=0))
+        usual = max(seen, key=lambda mtu: (seen[mtu] + self.other_mtus[mtu], mtu), default=0)
+        return int(self.network.args.get("mtu") or usual)
 
 
 @dataclass
@@ -119,7 +123,17 @@ def plan_probes(plans: list[NetworkPlan], context: PlanContext, eligible: dict[s
                     if attachment and "order" in attachment and plan.ledger:
                         attachment["table_name"] = plan.ledger.table_name or plan.name
                     survey.rails[-1].members |= {block.node: attachment} if attachment else {}
+            others = (block for block in rail.active() if block.node not in survey.rails[-1].members)
+            survey.rails[-1].other_mtus.update(_nic_mtu(block, context) for block in others)
     return survey
+
+
+def _nic_mtu(block: Block, context: PlanContext) -> int:
+    """Returns 0 if it is not known."""
+    if block.port.setup and block.port.setup.mtu:
+        return block.port.setup.mtu
+    known = {nic["interfaceName"]: nic.get("mtu", 0) for nic in context.hosts[block.node].nics}
+    return known.get(block.port.master) or known.get(block.port.interface, 0)
 
 
 def _known_of(plan: NetworkPlan, rail: Rail) -> tuple[dict[str, str], set[str]]:
