@@ -37,8 +37,7 @@ _OPENSHIFT_USERS = "openshift.io/sa.scc.uid-range"
 class PodRail(RailProbes):
     def expected_mtu(self, attached: dict[str, Obj]) -> int:
         """That of most pods, whatever the spec says: a chained plugin may have set another."""
-        seen = Counter(found[self.name]["mtu"] for found in attached.values() if "mtu" in found.get(self.name, {}))
-        return max(seen, key=lambda mtu: (seen[mtu], mtu), default=0)
+        return self.usual_mtu(attached)
 
 
 @dataclass

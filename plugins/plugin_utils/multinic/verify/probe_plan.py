@@ -62,10 +62,12 @@ class RailProbes:
         return targets
 
     def expected_mtu(self, attached: dict[str, Obj]) -> int:
+        return int(self.network.args.get("mtu") or self.usual_mtu(attached))
+
+    def usual_mtu(self, attached: dict[str, Obj]) -> int:
         """Where the probes differ, the whole rail decides. Or a batch with one fault would outvote its sound peers."""
         seen = Counter(found[self.name]["mtu"] for found in attached.values() if "mtu" in found.get(self.name, {}))
-        usual = max(seen, key=lambda mtu: (seen[mtu] + self.other_mtus[mtu], mtu), default=0)
-        return int(self.network.args.get("mtu") or usual)
+        return max(seen, key=lambda mtu: (seen[mtu] + self.other_mtus[mtu], mtu), default=0)
 
 
 @dataclass
