@@ -275,6 +275,7 @@ releases:
         - multinic - a verification or preflight within a real run does not hide that run's changes and failures.
         - verify - a leaf that is cut off is blamed alone, and a transfer that was never made neither passes nor ends a quarantine.
         - verify - one fault on several rails is one message, and a sound node is not blamed for its peers' MTU, links or uplinks.
+        - verify - under --limit, nodes whose real pods have the same wrong MTU do not end each other's quarantine.
         - multinic - the gate takes sound reference nodes on each rail, and holds a node whose probe sent nothing.
         - topology - labels stay when only some nodes have heard a replaced switch. Miscabling is named in small groups and among bonds that tie.
         - multinic - a hand-written NIC with an IPv4 hostIP and an IPv6 netAddress is refused by name.

@@ -101,6 +101,15 @@ def test_the_mtu_of_most_pods_counts_whatever_the_spec_says():
     assert judged(test, mtus={"node-2": 1300})[0] == [["ok", "pod", "ok", "ok"]] * 2
 
 
+@pytest.mark.parametrize(("mtu", "peers", "is_held"), [(1300, [], True), (1400, ["node-1", "node-2"], False)])
+def test_under_a_limit_pods_with_one_wrong_mtu_do_not_release_each_other(mtu, peers, is_held):
+    test, held = pod_test(6), {(node, rail): {"pod"} for node in ("node-3", "node-4") for rail in (0, 1)}
+    test.nodes = [*peers, "node-3", "node-4"]
+    rails = judged(test, mtus={"node-3": mtu, "node-4": mtu})[1]["networks"][0]["rails"]
+    plan = NetworkPlan("train", network=test.network, published=test.rails)
+    assert decide(plan, rails, held, True, (), (), {}).quarantine == (held if is_held else {})
+
+
 def test_only_the_networks_own_obstacles_are_faults():
     obstacles = {"node-1": Obstacle(Blame.NETWORK, "refused"), "node-2": Obstacle(Blame.OURS, "no image")}
     assert judged(pod_test(), obstacles=obstacles)[0] == [["pod", "untested", "ok", "ok"]] * 2

@@ -82,7 +82,8 @@ class _Evidence:
         links = [{one["sender"], one["receiver"]} for one in rail.get("transfers", ()) if "mbps" in one]
         sound_links = list(filter(held_for("slow").isdisjoint, links))
         self._is_conclusive = {
-            "mtu": present <= tested or not _is_most(held_for("mtu") & tested, tested),
+            # A real pod's wrong MTU is a pod fault.
+            **{one: present <= tested or not _is_most(held_for(one) & tested, tested) for one in ("mtu", "pod")},
             # The usual rate is the upper quartile.
             "slow": present <= rated or 4 * len(sound_links) > len(links),
         }
