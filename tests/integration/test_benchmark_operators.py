@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import subprocess
 import threading
 from contextlib import closing
@@ -12,6 +13,7 @@ import pytest
 import yaml
 
 from tests.support.benchmarks import Bench, open_crd, operator, rate
+from tests.support.cluster import run_playbook
 
 pytestmark = pytest.mark.slow
 RBAC = "rbac.authorization.k8s.io"
@@ -225,3 +227,73 @@ def test_helm_installs_upgrades_and_removes_and_jinja_leaves_templates_alone(ben
     assert run(**upgrade) == ({"greeting": "hello", "version": "2.0.0"}, True)
     assert run(**upgrade)[1] is False
     assert run() == (None, True)
+
+
+def is_installed(bench, result):
+    return (result.failures, result.warnings, bench.state("mpi", "benchmarkoperators")) == ("", "", "Installed")
+
+
+def test_a_kind_that_is_not_served_needs_newer_files_or_its_crd(bench, host, tmp_path):
+    def run(api_version, kind):
+        return bench.run(by_yaml(bench, host, tmp_path, core(kind, "a", spec={}) | {"apiVersion": api_version}))
+
+    assert "use newer files" in run("policy/v1beta1", "PodDisruptionBudget").failures
+    assert is_installed(bench, run("policy/v1", "PodDisruptionBudget"))
+    assert "Install that kind's CRD" in run("monitoring.coreos.com/v1", "ServiceMonitor").failures
+    bench.install_crd("monitoring.coreos.com", "v1", "ServiceMonitor", "servicemonitors")
+    assert is_installed(bench, run("monitoring.coreos.com/v1", "ServiceMonitor"))
+
+
+def test_the_raw_file_replaces_a_page_about_it(bench, host, tmp_path):
+    installer = by_yaml(bench, host, tmp_path, core("ConfigMap", "a"))
+    (tmp_path / "page").write_text("\n<!DOCTYPE html>\n<style>\n  :root { tab-size: 4; }\n</style>\n")
+    source = installer["spec"]["deploySpec"]["yaml"]
+    source["paths"] = ["/page"]
+    assert "Name the raw file" in bench.run(installer).failures
+    source["paths"] = ["/all.yml"]
+    assert is_installed(bench, bench.run(installer))
+
+
+@pytest.mark.parametrize("field", ["apiVersion", "kind", "crd"])
+def test_a_kind_of_job_is_found_once_the_operator_is_corrected(bench, host, tmp_path, field):
+    group = f"{field.lower()}.example.com"
+    (tmp_path / "crd.yml").write_text(yaml.safe_dump(open_crd(group, "v1", "Trial", "trials")))
+    right = operator("it", f"{group}/v1", "Trial", bench.namespace, crd={"host": host, "paths": ["/crd.yml"]})
+    spec = right["spec"] | {field: {"apiVersion": f"{group}/v2", "kind": "Trail"}.get(field)}
+    wrong = right | {"spec": {key: value for key, value in spec.items() if value is not None}}
+    assert "Check the BenchmarkOperator's apiVersion, kind and crd" in bench.run(wrong, using(bench, "it")).failures
+    result = bench.run(right, using(bench, "it"))
+    assert (result.failures, result.changes["Trial created"], bench.state()) == ("", 1, "Running")
+
+
+def test_helm_runs_once_its_task_is_on_the_controller(bench, host, tmp_path):
+    (tmp_path / "tool/templates").mkdir(parents=True)
+    (tmp_path / "tool/templates/map.yaml").write_text(json.dumps(core("ConfigMap", "from-chart")))
+    (tmp_path / "tool/Chart.yaml").write_text("{apiVersion: v2, name: tool, version: 1.0.0}")
+    subprocess.run("helm package tool && helm repo index .", shell=True, cwd=tmp_path, check=True, capture_output=True)
+    deploy = {"namespace": bench.namespace, "helm": {"entity": "tool", "repoName": "ours", "url": host}}
+    intent = [operator("tool", "batch/v1", "Job", bench.namespace, deploySpec=deploy)]
+
+    def attempt(**keywords):
+        begin = {"role": "benchmark", "manifests": intent, "source": bench.namespace}
+        return [
+            {"multinic.gitops.run_begin": begin, "register": "begun"},
+            {"multinic.gitops.benchmark_converge": {"run": "{{ begun.run }}", "linger": 0}, **keywords},
+            {"multinic.gitops.run_report": {"run": "{{ begun.run }}"}, "ignore_errors": True},
+            {"ansible.builtin.debug": {"msg": "end of attempt"}},
+        ]
+
+    local = {"ansible.builtin.add_host": {"name": "localhost", "ansible_connection": "local"}}
+    tasks = [*attempt(), *attempt(delegate_to="localhost"), local, *attempt(delegate_to="localhost")]
+    # Both are listed, and so would be reached by ssh. Nothing may be.
+    play = {"hosts": "node", "gather_facts": False, "tasks": tasks}
+    (tmp_path / "own.yml").write_text(json.dumps([play]))
+    environment = os.environ | {"KUBECONFIG": str(bench.api.kubeconfig), "ANSIBLE_SSH_EXECUTABLE": "false"}
+    environment["ANSIBLE_LOCAL_TEMP"] = str(tmp_path / "local")
+    done = run_playbook(["ansible-playbook", "-i", "node,localhost", "own.yml"], environment, tmp_path)
+    told = ["Give the task `delegate_to: localhost`" in part for part in done.stdout.split("end of attempt")[:-1]]
+    assert (done.returncode, told) == (0, [True, True, False]), done.stdout
+    assert bench.state("tool", "benchmarkoperators") == "Installed"
+    assert bench.api.call("GET", f"/api/v1/namespaces/{bench.namespace}/configmaps/from-chart")
+    # Only a playbook could remove the release.
+    bench.api.call("DELETE", "/api/v1/namespaces/kube-system/configmaps?labelSelector=multinic.fms.io/role")

@@ -6,7 +6,10 @@ from contextlib import closing
 
 import pytest
 
+from ansible_collections.multinic.gitops.plugins.plugin_utils.benchmark import tuning
+from ansible_collections.multinic.gitops.plugins.plugin_utils.benchmark.kinds import RERUN
 from tests.support.benchmarks import Bench, rate
+from tests.support.kustomize import kubectl
 
 TUNED = "/apis/tuned.openshift.io/v1/namespaces/openshift-cluster-node-tuning-operator"
 NODES = {"a": {"pool": "fast", "profile": "mine"}, "b": {"pool": "fast"}, "c": {"pool": "other"}}
@@ -140,6 +143,29 @@ def test_a_profile_that_is_degraded_or_that_nothing_recommends_fails_its_job_alo
     apply_profiles(bench.api)
     bench.run(sweep)
     assert [job["metadata"]["labels"]["profile"] for job in bench.jobs()] == ["latency"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("value", ["spare", "default"])
+def test_a_profile_that_was_not_applied_gets_its_job_as_the_report_says(bench, monkeypatch, value):
+    sweep, ours = manifest(bench, value), f"{TUNED}/tuneds/ours"
+    bench.api.call("PATCH", f"{TUNED}/profiles/b", {"status": {"conditions": []}})
+    with monkeypatch.context() as patch:
+        patch.setattr(tuning, "APPLY_TIMEOUT", -1)
+        result = bench.run(sweep)
+    assert "each node's Profile is Applied and not Degraded" in result.failures
+    assert re.findall(r"the label profile=(\w*)", result.failures) == ([] if value == "default" else [value])
+    # oc has this command from kubectl.
+    command = re.search("`oc (.*?)`", result.failures)[1].split()
+    assert len(kubectl(bench.api, *command, "--output=name").stdout.split()) == len(NODES)
+    assert RERUN in result.warnings
+
+    rules = bench.api.call("GET", ours)["spec"]["recommend"]
+    added = {"match": [{"label": "profile", "value": "spare"}], "profile": "spare-1"}
+    bench.api.call("PATCH", ours, {"spec": {"recommend": [*rules, added]}})
+    sweep["metadata"]["annotations"] = {RERUN: "1"}
+    last = bench.play(sweep, lambda job: rate(1), lambda: apply_profiles(bench.api))[-1]
+    assert (bench.state(), last.failures, last.warnings) == ("Completed", "", "")
 
 
 def test_auto_tuning_of_a_single_job_resumes_from_its_stored_trials(bench, tmp_path):

@@ -3,11 +3,13 @@
 import pytest
 
 from ansible_collections.multinic.gitops.plugins.filter import multinic as filters
+from ansible_collections.multinic.gitops.plugins.plugin_utils.benchmark import kinds as benchmark_kinds
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.findings import Refusal, RunError
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.offline.saved_state import as_snapshot
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.plan import shards
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.model import ledger_shards
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.model.kinds import LEDGER, ROLE
+from tests.support.benchmarks import TEMPLATE, admitted, benchmark
 from tests.support.builders import blocks, fleet, network, unmanaged
 from tests.support.proxy import Fault
 from tests.support.site import OURS
@@ -85,6 +87,30 @@ def test_a_missing_or_edited_shard_never_passes_for_free_blocks(bare_site, edit)
     result = bare_site.run(*manifests(10))
     assert f"CIDR train is damaged: its shard {name} is missing or was edited" in result.failures
     assert ledger_writes(result) == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("way", ["Undo the edit", "delete it"])
+def test_a_benchmark_has_every_link_once_the_multinic_roles_advice_is_followed(site, monkeypatch, way):
+    def sweep():
+        nodes = map(benchmark_kinds.NODE.new, site.fabric.nodes)
+        found = {benchmark_kinds.LEDGER: stored(site).values(), benchmark_kinds.NODE: nodes}
+        live = {kind: {kind.ref(obj): obj for obj in objects} for kind, objects in found.items()}
+        template = TEMPLATE + "to: {{ .attachment }}\nfrom: {{ .client }}"
+        return admitted(benchmark(sizes="1", sweep={"links": {"network": "train"}}, benchmarkSpec=template), live=live)
+
+    monkeypatch.setattr(ledger_shards, "MAX_BYTES", 1000)
+    site.given(network())
+    path = f"{OURS}/cidrs/{shard_names(site)[0]}"
+    before = site.api.call("GET", path)["spec"]
+    site.api.call("PATCH", path, {"spec": {"cidr": []}})
+    assert "Run the multinic role, which says how to mend it" in sweep().findings[0].message
+    assert way in site.run(network()).failures
+    undo, delete = ("PATCH", path, {"spec": before}), ("DELETE", f"{OURS}/cidrs/train")
+    site.api.call(*(undo if way == "Undo the edit" else delete))
+    assert site.run(network()).failures == ""
+    plan = sweep()
+    assert (plan.findings, [len(one.cases) for one in plan.benchmarks.values()]) == ([], [6])
 
 
 def test_the_shards_go_with_their_network(bare_site):

@@ -94,7 +94,8 @@ def _helm(spec: Obj) -> Obj:
     helm = spec | {"release": spec.get("release") or f"{spec['entity']}-release"}
     # kubernetes.core joins these into one command line.
     for name in ("entity", "release", "repoName", *(["version"] if helm.get("version") else [])):
-        _require(f"spec.deploySpec.helm.{name}", helm[name], _WORD, "with letters, digits and -_.+ only")
+        advice = "with letters, digits and -_.+ only, and a letter or digit first"
+        _require(f"spec.deploySpec.helm.{name}", helm[name], _WORD, advice)
     _require("spec.deploySpec.helm.url", helm["url"], r"(https?|oci)://[^\s'\"@]+", "as a URL without a password")
     try:
         values = resolve_scalars(

@@ -21,10 +21,9 @@ from .tuning import Tuner
 NO_FIGURE, REJECTED = "NoFigure", "Rejected"
 # Seconds for which an unreadable log is waited for, however short the timeout.
 MIN_LOG_PATIENCE = 600
-_TO_REPEAT = (
-    "A failed job runs again only if its template or the parser changes. After any other fix, repeat the sweep: "
-    f"give the annotation {RERUN} a new value in the Benchmark's manifest."
-)
+_REPEAT = f"repeat the sweep: give the annotation {RERUN} a new value in the Benchmark's manifest."
+_TO_REPEAT = f"A failed job runs again only if its template or the parser changes. After any other fix, {_REPEAT}"
+_TO_MEASURE_AGAIN = f"Links are not measured again by themselves. After a repair, {_REPEAT}"
 
 
 class Round:
@@ -177,10 +176,8 @@ class Round:
             jobs = join_names(entry["job"] for entry in failures)
             reason, message = "JobsFailed", f"These have no result: {jobs}. {_TO_REPEAT}"
         elif "slowLinks" in status:
-            reason, message = (
-                "SlowLinks",
-                plural(len(status["slowLinks"]), "link is", "links are") + " slow. See status.slowLinks.",
-            )
+            links = plural(len(status["slowLinks"]), "link is", "links are")
+            reason, message = "SlowLinks", f"{links} slow. See status.slowLinks. {_TO_MEASURE_AGAIN}"
         return status | conditions(self._live, reason, message, self._now)
 
     def findings(self) -> list[Finding]:
@@ -199,13 +196,16 @@ class Round:
             for task, verdict in progress.news
             if task.trial is not None and verdict.outcome != SUCCEEDED
         ]
-        for link in progress.as_status().get("slowLinks", ()) if self.is_done else ():
+        slow = progress.as_status().get("slowLinks", ()) if self.is_done else ()
+        for link in slow:
             message = (
                 f"Slow link on rail {link['rail']} from {link['client']} to {link['server']}: "
                 f"{float(link['performanceValue']):g}, {link['percentOfBest']}% of the best."
             )
             suspect = f" Check {link['suspect']} first." if "suspect" in link else ""
             found.append(Finding(self._subject, message + suspect, fails=bool(new)))
+        if slow:
+            found.append(warning(self._subject, _TO_MEASURE_AGAIN))
         if progress.outdated:
             message = (
                 "The template has changed, "

@@ -60,9 +60,12 @@ class Tuner:
         tuned = _auto_tuned(profile_text(task.sample)) if task.sample else None
         waiting = [name for name in names if not self._is_applied(name, holder, value, tuned)]
         if waiting and now - since > min(APPLY_TIMEOUT, benchmark.timeout):
+            # The default needs no label, and the Tuned of auto-tuning is our own.
+            is_theirs = value and not tuned
+            check = f"a Tuned recommends a profile for the label profile={value}, and that " if is_theirs else ""
             raise Refusal(
                 f"Profile {value or 'default'} was not applied on {join_names(waiting, 3)}. See `oc get profile -n "
-                f"{TUNED_NAMESPACE}`, and check that a Tuned recommends a profile for the label profile={value}."
+                f"{TUNED_NAMESPACE}`, and check that {check}each node's Profile is Applied and not Degraded."
             )
         self._holder, self._tuned = holder, tuned
         self._wanted = {

@@ -108,6 +108,8 @@ def using(reference, used=MPI):
         *(run(benchmark(), max_jobs=1), run(benchmark(sizes="1"), max_jobs=1)),
         *(run(benchmark("a", "1"), benchmark("b", "2"), max_jobs=1), run(benchmark(), max_jobs=2)),
     ),
+    # The first two have the same FNV-1a hash.
+    ("Change one of the values", *(job(sizes=["57e249d780", other]) for other in ("b3344fcd3a", "b3344fcd3b"))),
     ("which starts with a letter and does not end in _", variable("_n"), variable("n_1")),
     ("is taken. Choose another", variable("build"), variable("my_build")),
     ("Give each once, and repeat with spec.repetition", job(sizes="11"), job(sizes="1", repetition=2)),
@@ -179,6 +181,7 @@ def test_advice_on_a_template(row):
     ),
     ("as an http or https URL", installing(crd=FILES | {"host": "files.invalid"}), installing(crd=FILES)),
     ("with letters, digits and -_.+ only", helm(version="^1.2"), helm(version="1.2")),
+    ("and a letter or digit first", helm(entity="-tool"), helm(entity="tool")),
     (
         "as a URL without a password",
         helm(url="https://me:secret@charts.invalid"),

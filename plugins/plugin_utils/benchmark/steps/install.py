@@ -126,7 +126,10 @@ class Installer:
             # Its CRD may be one that this run would have installed.
             kind = Kind(api_version, name, f"{name.lower()}s", namespaced=True, exact_spec=False)
         if kind is None:
-            raise Refusal(f"It names a {name} in {api_version}, which this cluster does not serve. Use newer files.")
+            raise Refusal(
+                f"It names a {name} in {api_version}, which this cluster does not serve. Install that kind's CRD "
+                "first, or if Kubernetes has dropped it, use newer files."
+            )
         namespace = metadata.pop("namespace", None) or operator.namespace
         metadata = {key: value for key, value in metadata.items() if value is not None}
         obj = {key: value for key, value in document.items() if key != "status"}
@@ -178,7 +181,10 @@ def _identity(entry: list[str]) -> tuple[str, ...]:
 def _fetch(url: str) -> list[Obj]:
     try:
         with open_url(url, timeout=FETCH_TIMEOUT, use_netrc=False) as reply:
-            documents = [resolve_scalars(document) for document in flatten(parse(reply.read(MAX_BYTES + 1), url))]
+            data = reply.read(MAX_BYTES + 1)
+        # A web page about the file would be taken for YAML with a mistake in it.
+        is_page = data.lstrip().startswith(b"<")
+        documents = [] if is_page else [resolve_scalars(document) for document in flatten(parse(data, url))]
     except (OSError, HTTPException, ValueError) as error:
         raise Refusal(f"{url} cannot be fetched: {error}. Nothing of it was changed.") from None
     except RunError as error:

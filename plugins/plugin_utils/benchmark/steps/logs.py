@@ -31,7 +31,10 @@ class LogKeeper:
         self._driver = driver
         self._directory, self._s3, self._cluster = options["log_dir"], options["log_s3"], options["cluster_id"]
         if not re.fullmatch(r"\w[-\w.]*", self._cluster):
-            raise RunError("benchmark_cluster_id becomes a directory's name. Use letters, digits and -_. only.")
+            raise RunError(
+                "benchmark_cluster_id becomes a directory's name. Use letters, digits and -_. only, "
+                "with a letter or digit first."
+            )
         try:
             self._s3 = self._s3 and validate(self._s3, _S3_SCHEMA, "benchmark_log_s3")
         except Refusal as refusal:
