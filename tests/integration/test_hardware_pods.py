@@ -1,6 +1,7 @@
 """What the pods of device_plugins and numa may do, and runs whose pods fail. A stand-in answers for the kubelets."""
 
 import json
+import re
 from contextlib import closing, suppress
 
 import pytest
@@ -8,14 +9,18 @@ import pytest
 from ansible_collections.multinic.gitops.plugins.module_utils import pod_entry
 from ansible_collections.multinic.gitops.plugins.plugin_utils.device_plugins.steps import run as device_plugins
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.findings import RunError
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.hosts.matching import Visit
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.report.summary import Report
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.run.permissions import needed_permissions
 from ansible_collections.multinic.gitops.plugins.plugin_utils.numa.steps import run as numa
 from ansible_collections.multinic.gitops.plugins.plugin_utils.site.registry import role_named
 from ansible_collections.multinic.gitops.plugins.plugin_utils.site.uninstall import sweep
+from lab.paths import CHECKOUT
 from tests.support.cluster import Cluster, defaults_of
-from tests.support.devices import FEATURE
+from tests.support.devices import FEATURE, with_hardware
 from tests.support.gpu_servers import ALIGNED, gpu_server
+from tests.support.kustomize import apply, apply_objects, build
+from tests.support.permissions import HOME, await_access, granted
 from tests.support.proxy import Fault
 
 pytestmark = pytest.mark.slow
@@ -124,6 +129,76 @@ def test_preflight_asks_for_the_pods_grants_in_their_namespace(role):
     assert (asked(), asked(transport="pod", pod_namespace="mine")) == (set(), {"mine"})
 
 
+def test_a_corrected_selector_finds_its_node(cluster, kubelets):
+    cluster.api.call("PATCH", "/api/v1/nodes/node-1", {"metadata": {"labels": {"gpu": "true"}}})
+    with pytest.raises(RunError, match=r"no Node has such labels\. Correct it"):
+        kubelets.run("device_plugins", pod_node_selector="gpu=ture")
+    result = kubelets.run("device_plugins", pod_node_selector="gpu=true")
+    assert (result.failures, result.warnings, len(kubelets.pods)) == ("", "", 1)
+
+
+@pytest.mark.parametrize(
+    ("wrong", "right"),
+    [
+        ({"resources": {"limits": {"cpu": "lots"}}}, {"resources": {"limits": {"cpu": "1"}}}),
+        ({"priorityClassName": "critical"}, {"priorityClassName": "system-node-critical"}),
+        ({"runtimeClassName": "absent"}, {}),
+        ({"securityContext": {"runAsUser": 0}}, {"securityContext": {"runAsUser": 1000}}),
+    ],
+    ids=lambda spec: "".join(spec),
+)
+def test_a_pod_that_is_refused_for_its_spec_names_the_variable(cluster, kubelets, wrong, right):
+    # In a new namespace, a refusal is tried again for a while.
+    kubelets.run("device_plugins")
+    # The stand-in has no pod to answer for.
+    serve, cluster.proxy.after = cluster.proxy.after, lambda request: None
+    with pytest.raises(RunError, match=r"[Cc]heck device_plugins_pod_spec\."):
+        kubelets.run("device_plugins", pod_spec=wrong)
+    cluster.proxy.after = serve
+    result = kubelets.run("device_plugins", pod_spec=right)
+    assert (result.failures, result.warnings, len(kubelets.pods)) == ("", "", 1)
+
+
+@pytest.fixture
+def apart(kubelets):
+    """The same on a server of its own, for a test that applies deploy/."""
+    with closing(Cluster()) as own:
+        own.api.register_node("node-1", "10.99.0.1")
+        made = Kubelets(own, kubelets.facts)
+        made.answers = kubelets.answers
+        yield made
+
+
+def test_the_directories_that_are_named_let_an_account_label_nodes_through_pods(apart):
+    kubelets, cluster = apart, apart.cluster
+
+    def apply_what_is_named(message):
+        for directory in re.findall(r"deploy/runners/[-\w/]+", message):
+            objects = build(CHECKOUT / directory)
+            apply_objects(cluster.api, objects)
+            await_access(cluster.api, name, granted(objects))
+
+    name, node = "multinic-gitops-device-plugins", "/api/v1/nodes/node-1"
+    apply(cluster.api, CHECKOUT / "deploy/namespace")
+    options = {"token": cluster.api.service_account_token(HOME, name), "label_nodes": True}
+    with pytest.raises(RunError, match="If a permission is missing") as refused:
+        kubelets.run("device_plugins", transport="ansible", **options)
+    apply_what_is_named(str(refused.value))
+
+    result = kubelets.run("device_plugins", transport="ansible", **options)
+    assert (result.failures, "or set device_plugins_transport=pod" in result.warnings) == ("", True)
+    apply_what_is_named(result.warnings)
+    result = kubelets.run("device_plugins", **options)
+    assert (result.failures, result.warnings) == ("", "")
+    assert cluster.api.call("GET", node)["metadata"]["labels"][f"{FEATURE}sgx"] == "true"
+
+    # The other way: a host in the inventory.
+    visited = with_hardware(Visit("node-1", facts=kubelets.facts))
+    result = cluster.run("device_plugins", visited, **options)
+    assert (result.failures, result.warnings) == ("", "")
+
+
+# Last, because nothing here finishes the deletion of a namespace.
 @pytest.mark.parametrize("role", STEPS)
 def test_an_uninstall_removes_the_namespace_with_what_a_killed_run_left(cluster, kubelets, role):
     name = f"left-by-{role.replace('_', '-')}"

@@ -22,7 +22,7 @@ READY = Metric("device_plugin_ready_pods", "Nodes that have a ready pod of a dev
 _NO_HOSTS = (
     "No node was visited, so device_plugins_label_nodes labels none. Check the inventory and device_plugins_group, "
     "or set device_plugins_transport=pod and device_plugins_pod_image. For that, the account from deploy/ needs "
-    "deploy/runners/device-plugins/pod."
+    "deploy/runners/device-plugins/pod, and either way deploy/runners/device-plugins/label-nodes."
 )
 
 

@@ -28,6 +28,12 @@ POLL_SECONDS = 0.25
 # What a round may take beyond its pods' deadlines, before Kubernetes clears it away.
 KEEPER_MARGIN, MARGIN_PER_POD = 120, 0.2
 _ACCOUNT_ATTEMPTS = 40
+# How admission's refusal speaks of the object that a field of the pod names.
+_NAMED = {
+    "priorityClassName": "PriorityClass",
+    "runtimeClassName": "RuntimeClass",
+    "serviceAccountName": "looking up service account",
+}
 
 
 class NodePods:
@@ -213,10 +219,14 @@ class NodePods:
     def _refused(self, kind: Kind, error: ApiError) -> RunError:
         settings = self._settings
         fix = f"It must exist, with the label pod-security.kubernetes.io/enforce={settings.namespace.level}."
-        if kind != NAMESPACE and error.status in (400, 422):
+        names_nothing = any(field in settings.spec and words in str(error) for field, words in _NAMED.items())
+        if kind != NAMESPACE and (error.status in (400, 422) or names_nothing):
             fix = f"Check {settings.variable('spec')}."
         elif kind != NAMESPACE:
             fix += " The run needs to create, list and delete Pods, ConfigMaps and Jobs there, and to read pods' logs."
+            # Pod Security and quotas refuse with the same status as RBAC.
+            if kind == POD and settings.spec.keys() & {"securityContext", "resources"}:
+                fix += f" If all that holds, check {settings.variable('spec')}."
         return RunError(
             f"The nodes' pods cannot run in {settings.variable('namespace')} {self._namespace}: {error}. {fix}"
         )
