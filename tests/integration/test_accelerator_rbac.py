@@ -134,6 +134,12 @@ def test_numas_report_does_without_the_lists_of_networks(numa, tmp_path, request
     text = alignment_of(numa, tmp_path)
     assert ("Cannot list cidrs" in text, "The link of ib0" in text, "not checked" in text) == (True, False, True)
 
+    assert "Let the account list them" in text
+    apply_objects(numa.api, numa.own)
+    await_access(numa.api, numa.name, [one for one in granted(numa.own) if one.resource == "cidrs"])
+    text = alignment_of(numa, tmp_path / "allowed")
+    assert "Cannot list" not in text
+
 
 def test_numas_manifests(numa):
     objects = numa.add("manifests")

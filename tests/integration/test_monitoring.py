@@ -10,6 +10,7 @@ import pytest
 
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.api.lease import lease_of
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.report.plan_files import Heading
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.report.summary import Report
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.run.journal import StepRecord
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.run.outputs import deliver, whole_run
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.model.kinds import ROLE
@@ -134,3 +135,5 @@ def test_an_output_that_fails_is_named_and_does_not_stop_the_others(bare_site, g
     refused = conclude(bare_site, None, events=False, pushgateway=f"{url.replace('//', '//me:hunter2@')}/wrong")
     assert refused.warnings == "multinic_pushgateway: The metrics were not pushed: HTTP Error 404: Not Found."
     assert "It is not a URL" in conclude(bare_site, None, events=False, pushgateway=url[7:]).failures
+    pushed = conclude(bare_site, Report(), events=False, pushgateway=url)
+    assert (pushed.report.findings, values(scrape(), "last_run_success", job="multinic-gitops")) == ([], [1])

@@ -83,6 +83,10 @@ def test_a_pod_from_outside_is_denied_however_it_names_the_network(site, plane):
     assert [text for text in SPELLINGS if is_denied(site.api, text, "team-a")] == []
     assert isinstance(admit(site.api, pod("team-a/train-0", "team-z", hostNetwork=True)), dict)
 
+    assert isinstance(admit(site.api, pod(None, "team-z")), dict)
+    site.given(network(namespaces=["team-a", "team-z"], **(inline if plane == "inline" else {})))
+    wait_until(lambda: isinstance(admit(site.api, pod("train-1", "team-z")), dict))
+
 
 def test_a_pod_cannot_get_the_annotation_later_and_one_that_has_it_can_still_be_changed(site):
     site.add_pod("early", "node-1", "team-a/train-0", "team-z")

@@ -106,15 +106,24 @@ def test_there_and_back(own, tmp_path):
         own.run(WEB, **options)
 
 
-def test_what_terway_could_not_take_fails_the_hand_back(eni):
+@pytest.mark.parametrize(
+    "kept", [{}, pytest.param({"allocationType": HOUR}, marks=pytest.mark.slow)], ids=["elastic", "fixed"]
+)
+def test_what_terway_could_not_take_fails_the_hand_back_until_it_is_mended(eni, kept):
     eni.add_pod("paused")
-    eni.add_pod("half", network(securityGroupIDs=["sg-unknown"]))
+    eni.add_pod("half", network(**kept), network("eth1", securityGroupIDs=["sg-unknown"], **kept))
     eni.run()
     eni.api.call("PATCH", eni.path("paused"), {"metadata": {"annotations": {"multinic.fms.io/paused": "true"}}})
     result = eni.run(hand_back=True)
     assert "PodENI default/paused: It is paused" in result.failures
     assert "PodENI default/half: It lacks an interface" in result.failures
     assert result.writes == []
+    assert "would not be handed back. Unpause it" in eni.run(hand_back=True, check=True).failures
+
+    eni.api.call("PATCH", eni.path("paused"), {"metadata": {"annotations": {"multinic.fms.io/paused": None}}})
+    eni.remove_pod("half")
+    assert [eni.run(hand_back=True, check=check).failures for check in (True, False)] == ["", ""]
+    assert (eni.record("half"), list(eni.interfaces())) == (None, [eni.served("paused")[0]["eni"]["id"]])
 
 
 def test_the_role_can_carry_on_after_a_hand_back(eni):

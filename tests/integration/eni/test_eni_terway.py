@@ -198,6 +198,10 @@ def test_terways_finalizer_is_lifted_from_node_records_that_are_being_deleted(en
     new = eni.api.call("GET", returned)
     assert (new and new["spec"]["nodeMetadata"]["instanceID"]) == ("i-a" if capacity else None)
 
+    eni.api.call("PATCH", shared, {"metadata": {"finalizers": None}})
+    result = eni.run(node_capacity=capacity)
+    assert (result.failures, result.warnings, bool(eni.api.call("GET", shared))) == ("", "", capacity)
+
 
 def test_the_record_of_a_node_that_leaves_goes_in_one_run(eni):
     record = eni.add_held("Node", "b", NODE_FINALIZER, deleted=False)

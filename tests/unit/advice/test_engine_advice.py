@@ -21,11 +21,13 @@ from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.intent.over
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.kube.objects import (
     ARGO_TRACKING,
     CRD,
+    FORMAT_ANNOTATION,
     SOURCE,
     with_metadata,
 )
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.offline.saved_state import as_snapshot
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.overrides import Override, unneeded_overrides
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.plan import brakes
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.plan.batches import batch_limit
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.plan.crds import plan_crds
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.run import file_tree, sequence
@@ -325,3 +327,37 @@ def test_advice_on_the_order_of_steps(tmp_path, advice, mistake, way):
                 sequence.record_place(workspace, step)
 
     follow(advice, play(**mistake), play(**way))
+
+
+def test_the_first_steps_run_is_the_one_to_pass(tmp_path):
+    begun = Workspace.create(tmp_path).run
+    for other in ("", "run-0123", str({"run": begun})):
+        follow("Pass the `run` that the first step", *(attempt(Workspace)(tmp_path, run) for run in (other, begun)))
+
+
+def test_a_later_release_takes_its_field():
+    """The stand-in for that release is this one, and the one before it has a schema without the field."""
+
+    @attempt
+    def release(*unknown):
+        kind, live = ROLE.intent[0], defaultdict(dict)
+        live[kind][kind.ref(plugin("gpu"))] = plugin("gpu", logLevel=1)
+        schemas = json.loads(json.dumps(schemas_of(shipped_crds(ROLE.name))))
+        for name in unknown:
+            del schemas[kind.name]["properties"]["spec"]["properties"][name]
+        found = overlay(ROLE, schemas, Manifests(), live, "default", False)
+        for reason in found.invalid.values():
+            raise documents.RunError(reason)
+        assert [obj["spec"]["logLevel"] for obj in found.intent.values()] == [1]
+
+    follow("If a newer collection has that field, upgrade this one", release("logLevel"), release())
+
+
+def test_a_later_release_takes_its_format(monkeypatch):
+    @attempt
+    def release(knows):
+        monkeypatch.setattr(brakes, "FORMAT", knows)
+        stored = with_metadata(CRD.new("a"), None, {FORMAT_ANNOTATION: "2"})
+        brakes.refuse_newer_state({CRD: {CRD.ref(stored): stored}})
+
+    follow("has format 2, and this collection knows 1. Upgrade the collection", release(1), release(2))

@@ -142,6 +142,7 @@ def scheduling(tag=":v0.34.7", options=None, **spec):
     (
         "or add its digest there",
         *(scheduling(f"@{SHA}", {"trusted_digests": [digest]}) for digest in (SHA[:-1] + "b", SHA)),
+        scheduling(f"@{SHA[:-1]}b", {"trusted_digests": [SHA[:-1] + "b"]}),
     ),
     (
         "or to a digest that you add there",
