@@ -14,6 +14,7 @@ from lab.fabric import two_rails
 from tests.support.admission import MUTATING, NETWORKS, admit, annotation, pod
 from tests.support.builders import fleet, network
 from tests.support.cluster import wait_until
+from tests.support.explaining import ask
 from tests.support.kyverno import KEPT, install_kyverno_crd, mutate
 from tests.support.site import OURS, Site
 
@@ -250,14 +251,21 @@ def test_a_pod_that_leaves_its_namespace_to_the_request_is_expanded(site):
 def test_the_report_gives_the_bare_name(site):
     assert f"Put on a pod:  {NETWORKS}: train  (it becomes {TRAIN})" in site.first_run.report.lines
     assert "MutatingAdmissionPolicy, so" not in "".join(site.first_run.report.lines)
+    assert annotation(site.api, "train") == TRAIN
 
 
 def test_a_pod_is_changed_only_when_it_is_created(site):
     path = "/api/v1/namespaces/default/pods"
-    site.api.call("POST", path, pod(None))
+    site.add_pod("worker", "node-1", "")
     edited = site.api.call("PATCH", f"{path}/worker", {"metadata": {"annotations": {NETWORKS: "train"}}})
+    said = ask(site, "default/worker")
     site.delete_pod("worker")
-    assert essence(edited) == gets("train")
+    assert (essence(edited), "Fix: Recreate the pod" in said) == (gets("train"), True)
+
+    site.add_pod("worker", "node-1", "train")
+    said = ask(site, "default/worker")
+    site.delete_pod("worker")
+    assert "Nothing is known against its networks" in said
 
 
 def test_the_filter_finds_templates_in_any_kind_and_leaves_the_rest(site, ledgers):

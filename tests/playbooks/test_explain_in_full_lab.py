@@ -8,12 +8,14 @@ from contextlib import closing
 
 import pytest
 
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.findings import RunError
 from tests.support.admission import NETWORKS, admit, annotation
 from tests.support.admission import pod as draft
 from tests.support.builders import network
 from tests.support.cluster import run_playbook
 from tests.support.explaining import ask
 from tests.support.site import Site
+from tests.support.tenants import add_workload
 
 # Two pods a node.
 TINY = network("tiny", subnet="172.28.0.0/27", interfaceBlock=1, hostBlock=2)
@@ -79,6 +81,15 @@ def test_each_cause_is_named_and_its_fix_starts_the_pod(full_lab, site):
     lab.create_pod("pinned", networks="train", nodeName="node-2")
     start("default/one", "default/two")
     lab.create_pod("three", "node-1", "tiny")
+
+    # Of a pod that admission denies, only its controller knows.
+    site.workloads = []
+    add_workload(site, "Deployment", "team", "denied", "train-0", replicas=1)
+    with pytest.raises(RunError, match="its controller's Events say why"):
+        ask(site, "team/denied")
+    refusals = "/api/v1/namespaces/team/events?fieldSelector=reason=FailedCreate"
+    lab.wait("the denial's Event", lambda: "team is outside spec.namespaces" in str(lab.api.call("GET", refusals)))
+    lab.kubectl("delete", "--namespace=team", "deployment", "denied")
 
     # The run has written its rails into it.
     start("default/early")

@@ -37,9 +37,8 @@ def explain_node(cluster: Cluster, name: str) -> list[str]:
             problems += _on_nodes(cluster, network, [name])
     if node is None:
         head = f"Node {name} is not in the cluster."
-        problems += [f"Its blocks stay reserved. If it will not return, set multinic_release_nodes={name}."] * bool(
-            rows
-        )
+        release = f"If it will not return, {cluster.run} with multinic_release_nodes={name}."
+        problems += [f"Its blocks stay reserved. {release}"] if rows else []
     else:
         head = f"Node {name} is on {join_names({row[0] for row in rows}) or 'no network'}."
         problems += ["Its kubelet is NotReady."] if node["isDown"] else []

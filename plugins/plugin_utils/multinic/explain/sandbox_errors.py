@@ -43,7 +43,7 @@ _KNOWN = (
     (
         "Could not allocate IP in range",
         "whereabouts has no free address in the rail's range.",
-        "Stop a pod of the network, or widen the range in spec.ipam.",
+        "Stop a pod of the network, or widen the range in spec.ipam and {run}.",
     ),
     (
         "Link not found",

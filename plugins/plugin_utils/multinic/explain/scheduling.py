@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from ...engine.findings import join_names
 from ...engine.kube.objects import Obj, labels_of
 from ...engine.kube.selectors import selects
 from ..admission.avoidance import RECOVERED
@@ -23,14 +24,26 @@ class Placement(NamedTuple):
 def placement(cluster: Cluster, pod: Obj, needs: list[Need]) -> Placement:
     closed, open_nodes = [], 0
     names = " and ".join(sorted({need.network.name for need in needs}))
+    required = _required_rails(cluster, pod)
     for name, node in cluster.nodes.items():
         if not _suits(pod, node):
             continue
         if barrier := _barrier(pod, node, needs, cluster.run):
-            closed += on_node(cluster, name, needs) or [(name, names, barrier)]
+            closed += on_node(cluster, name, needs) or on_node(cluster, name, required) or [(name, names, barrier)]
         else:
             open_nodes += 1
     return Placement(described(closed), open_nodes)
+
+
+def _required_rails(cluster: Cluster, pod: Obj) -> list[Need]:
+    """Returns the rails whose ready labels the pod requires. Its nodeSelector outlasts a change to its annotation."""
+    return [
+        Need(network, rail)
+        for network in cluster.networks.values()
+        if network.data_plane.has_cni_files
+        for rail in network.served
+        if READY_PREFIX + network.nad_of(rail) in pod["nodeSelector"]
+    ]
 
 
 def _suits(pod: Obj, node: Obj) -> bool:
@@ -52,8 +65,10 @@ def _suits(pod: Obj, node: Obj) -> bool:
 
 def _barrier(pod: Obj, node: Obj, needs: list[Need], run: str) -> Cause | None:
     """Returns what of ours keeps the pod off a node that suits it."""
-    if not pod["nodeSelector"].items() <= labels_of(node).items():
-        return Cause("It lacks the ready label that the pod requires.", f"To label it, {run} with it in the inventory.")
+    if lacking := pod["nodeSelector"].items() - labels_of(node).items():
+        # For a served rail's label, the node has a cause of its own, which outranks this.
+        labels = join_names(f"{key}={value}" for key, value in lacking)
+        return Cause(f"The pod requires {labels}, which no run gives.", "Make a new pod without that nodeSelector.")
     if not all(_tolerates(pod, taint) for taint in node["taints"]):
         return Cause("It still has its start-up taint.", f"To remove that, {run} with it in the inventory.")
     if not _matches(pod["terms"], node):
