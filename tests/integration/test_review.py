@@ -181,6 +181,9 @@ def test_a_sharded_ledger_is_saved_whole_and_restored_in_shards(bare_site, monke
 
     site.api.call("DELETE", f"{OURS}/cidrs")
     assert operate(site, backup.restore).failures == ""
+    # What is advised for going back to the copy leaves the shards there.
+    site.api.call("DELETE", f"{OURS}/cidrs/train")
+    assert operate(site, backup.restore).changes["CIDR created"]
     assert (len(site.get("cidrs")["spec"]["shards"]) > 1, operate(site, backup.save).changes) == (True, {})
     assert site.run().failures == ""
 

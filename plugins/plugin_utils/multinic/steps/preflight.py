@@ -16,6 +16,7 @@ from ...engine.plan.rbac import Permission
 from ...engine.report.summary import Report
 from ...engine.role import Grant
 from ...engine.run.permissions import missing_permissions, needed_permissions
+from ...engine.run.sources import shipped_crds
 from ...engine.run.workspace import Workspace
 from ..model.kinds import NAMESPACE, ROLE
 from ..model.option_types import PlanOptions
@@ -34,6 +35,10 @@ def check(
     rollout, platform = workspace.get(ROLLOUT), workspace.get(PLATFORM)
     planned, changes = (rollout.plan, rollout.outcome.done) if rollout else (None, [])
     denied = missing_permissions(client, ROLE.name, needed(options, planned, changes, platform))
+    if planned is None and not denied:
+        # The shipped account cannot even plan without the CRDs.
+        absent = [ref.name for ref in map(CRD.ref, shipped_crds(ROLE.name)) if not client.get(ref.path)]
+        denied = missing_permissions(client, ROLE.name, _for_crds(dict.fromkeys(absent, False)))
     if planned is None or platform is None:
         message = "The run's error kept a plan from being made, so only the permissions are checked."
         return Report(findings=[*denied, failure("Cluster", message)])
@@ -63,13 +68,7 @@ def needed(
     role = replace(ROLE, grants=tuple(_as_configured(grant, options) for grant in ROLE.grants))
     # Which namespace a verification's pods go to is known only then.
     by_fix = needed_permissions(role, {**options, "verify_pods": False}, preflight.features(planned) if planned else ())
-    crds = "the collection's deploy/runners/multinic/account/crds.yml"
-    by_fix[f"The run must install or upgrade them. Allow that, or apply {crds} yourself."] = {
-        Permission("", CRD.group, CRD.plural, change.ref.name, verb)
-        for change in planned_changes
-        if change.ref.kind == CRD
-        for verb in ("patch", *([] if change.live else ["create"]))
-    }
+    by_fix |= _for_crds({change.ref.name: bool(change.live) for change in planned_changes if change.ref.kind == CRD})
     # OpenShift admits a pod by the rights of whoever creates it, or of its account.
     if platform and options["transport"] == "pod" and "serviceAccountName" not in options["pod_spec"]:
         by_fix["The nodes' pods need that. The collection's deploy/openshift has the rule."] = {
@@ -78,6 +77,18 @@ def needed(
             for name in rule["resourceNames"]
         }
     return by_fix
+
+
+def _for_crds(is_installed: dict[str, bool]) -> dict[str, set[Permission]]:
+    """The permissions to write these CRDs. A run confirms by a list that one is absent."""
+    crds = "the collection's deploy/runners/multinic/account/crds.yml"
+    return {
+        f"The run must install or upgrade them. Allow that, or apply {crds} yourself.": {
+            Permission("", CRD.group, CRD.plural, name, verb)
+            for name, is_there in is_installed.items()
+            for verb in (("patch",) if is_there else ("create", "list", "patch"))
+        }
+    }
 
 
 def _as_configured(grant: Grant, options: PlanOptions) -> Grant:

@@ -158,7 +158,7 @@ def _subject(ref: Ref) -> str:
 
 
 def _kept(ref: Ref) -> Finding:
-    return warning(str(ref), "It differs from the copy, and is kept. To go back to the copy, delete it first.")
+    return warning(str(ref), f"It differs from the copy, and is kept. To go back to the copy, first delete {ref}.")
 
 
 def _excerpt(ref: Ref, obj: Obj, paths: tuple[str, ...]) -> Obj:
