@@ -113,7 +113,9 @@ def test_a_network_is_not_ready_until_kyverno_has_its_policy_in_force(site, monk
     monkeypatch.setattr(kyverno_policy, "STATUS_WITHIN", -1)
     assert "Kyverno has never given it a status" in site.run(network(), kyverno=True).failures
     assert readiness(site) == ("False", "Failed")
+    assert (site.given(network(), kyverno=False).warnings, readiness(site)) == ("", ("True", "ReadyUntilReboot"))
 
+    assert "admission controller, or set multinic_kyverno=false" in site.run(network(), kyverno=True).failures
     put_in_webhook(site)
     assert (site.given(network(), kyverno=True).warnings, readiness(site)) == ("", ("True", "ReadyUntilReboot"))
 
@@ -134,7 +136,7 @@ def test_kyverno_keeps_pods_off_a_rebooted_node_once_its_settings_let_it(site, r
     assert ("set config.excludeGroups to []" in caveat(network()), site.api.call("GET", path)) == (True, None)
 
     configure_kyverno(site.api, **SEES_KUBELETS)
-    assert caveat(network()).endswith("put multinic_cni_conf_dir on a disk.")
+    assert caveat(network()).endswith("multinic_cni_conf_dir to a disk.")
     put_in_webhook(site, path)
     assert caveat(network()) == ""
 

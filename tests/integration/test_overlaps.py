@@ -125,7 +125,11 @@ def test_a_new_network_keeps_clear_of_pool_objects(site, tmp_path, project, kind
     pooled = network(ipam={"type": ipam, **names})
     assert "takes the pod's IPv4 default route away" in site.given(pooled).warnings
     site.fabric.nodes["node-1"].netns.ip("address add 192.168.7.7/32 dev mgmt0")
-    assert "which has a node's address (192.168.7.7)" in site.run(pooled).failures
+    exclusion = {"startIP": "192.168.7.7", "endIP": "192.168.7.7"}
+    field, entry = ("exclusions", exclusion) if ipam == "nv-ipam" else ("excludeIPs", "192.168.7.7")
+    assert f"has a node's address (192.168.7.7). Add 192.168.7.7 to its spec.{field}" in site.run(pooled).failures
+    site.api.call("PATCH", path, {"spec": {field: [entry]}})
+    site.given(pooled)
 
 
 ONE_RANGE = network(

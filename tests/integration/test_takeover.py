@@ -14,6 +14,7 @@ from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.steps.dae
 from lab.apiserver import CRDS
 from tests.support.admission import annotation
 from tests.support.builders import blocks, network
+from tests.support.kustomize import kubectl
 from tests.support.proxy import Fault
 from tests.support.site import DAEMON_HOME, DAEMON_SET, NADS, OURS, PLURALS, POLICIES, Run
 
@@ -188,6 +189,9 @@ def test_a_run_refuses_while_the_operator_is_alive(site, sign_of_life):
     with pytest.raises(RunError, match="end the process laptop" if sign_of_life is hold_operator_lease else scale):
         site.run()
     assert ("A real run would stop" in site.run(check=True).warnings, site.proxy.writes()) == (True, [])
+    if sign_of_life is deploy_operator:
+        kubectl(site.api, *scale.split()[1:])
+        site.given()
 
 
 def test_an_operator_in_an_unusual_namespace_is_known_by_its_finalizer(site):
@@ -234,6 +238,10 @@ def test_an_account_that_is_gone_is_made_anew_without_a_restart(left):
     before = essentials(left)
     assert "was gone and is made anew" in left.converge().warnings
     assert (essentials(left), bool(left.api.call("GET", f"{ACCOUNTS}/{OPERATOR}"))) == (before, True)
+
+    kubectl(left.api, "-n", DAEMON_HOME, "rollout", "restart", "daemonset", "multi-nicd")
+    restarted = essentials(left)
+    assert ("Restart its pods" in left.given().warnings, essentials(left)) == (False, restarted)
 
 
 def test_what_we_leave_is_valid_under_upstreams_crds(left, conformance):

@@ -66,8 +66,9 @@ def test_a_storage_subnet_on_which_nodes_cannot_ask_gives_no_address_until_it_is
     for nic in (nic for nics in fleet.values() for nic in nics if nic["interfaceName"] == "store"):
         nic["linkType"] = "infiniband"
 
-    storage = propose("train", fleet, facts).manifests[1]
+    (_compute, storage), notes = propose("train", fleet, facts)
 
+    assert any("no pod gets one. Narrow spec.ipam.excludeCIDRs" in note for note in notes)
     assert "excludeCIDRs" in str(cidr_plan(storage, fleet)["errors"])
     storage["spec"]["ipam"] = storage["spec"]["ipam"].replace("10.7.0.0/24", "10.7.0.192/26")
     assert cidr_plan(storage, fleet)["errors"] == []

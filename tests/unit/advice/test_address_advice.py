@@ -135,7 +135,7 @@ SPREAD = [nic("eth1", "node-2", addresses=["10.0.1.20/24"]), nic("eth1", "node-3
         delete(kinds.NAD, "theirs", "team"),
     ),
     (
-        "Exclude 10.0.1.1/32, 10.0.1.20/32, 10.0.1.30/32 there",
+        "Add 10.0.1.1, 10.0.1.20, 10.0.1.30 to its spec.exclusions, with startIP and endIP",
         [
             SPREAD,
             create(NV_POOL, "pool", "nv", spec={"subnet": NETS[0]}),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...engine.findings import Refusal
+from ...engine.findings import Refusal, join_names
 from ...engine.kube.conditions import condition_in, seconds_of
 from ...engine.kube.objects import Obj
 from ..model.kinds import KYVERNO_POLICY, KYVERNO_POLICY_NAME
@@ -32,10 +32,13 @@ def policy(spec: Obj, name: str = KYVERNO_POLICY_NAME) -> Obj:
 def standalone_policy(expansions: list[Expansion]) -> Obj:
     """Returns the policy that users apply themselves. Its name is not that of the one which runs keep."""
     if not expansions:
-        raise Refusal("None of the networks has a NAD for each rail, so there is nothing to expand. Leave it out.")
+        raise Refusal("None of the networks has a NAD for each rail, so their pods need no policy. Make none.")
     fitted = within_limits(expansions)
-    if len(fitted) < len(expansions):
-        raise Refusal(f"One policy has room for the rails of {len(fitted)} of these networks. Give it fewer.")
+    if left_out := {one.name for one in expansions} - {one.name for one in fitted}:
+        raise Refusal(
+            f"The policy has no room for the rails of {join_names(left_out, len(left_out))}. "
+            "Leave those networks out, and pass their workloads through expand_networks."
+        )
     return policy(mutating_spec(fitted), NAME)
 
 

@@ -25,6 +25,8 @@ from .kyverno_config import HOW_TO_LET_IT, sees_kubelets
 
 # An expression has at most 100,000 characters.
 _PIECE = 90_000
+# A run refuses another directory under running pods, and Multus reads only one.
+HOW_TO_KEEP_FILES = "To keep the files, drain it, and move both Multus's confDir and multinic_cni_conf_dir to a disk."
 
 
 class Cover(NamedTuple):
@@ -83,7 +85,7 @@ def unseen_reboots(plan: NetworkPlan, context: PlanContext, cover: Cover) -> str
     if not exposed:
         return ""
     has_files = plan.data_plane.has_cni_files and any(context.hosts[node].is_volatile for node in exposed)
-    remedy = f" To keep the files, put multinic_cni_conf_dir on a disk. {cover.advice}" if has_files else ""
+    remedy = f" {HOW_TO_KEEP_FILES} {cover.advice}" if has_files else ""
     return (
         f"As of the last run. A reboot of {join_names(exposed)} loses its CNI files or routes, and until the next run "
         f"nothing shows that or keeps pods off it. Cordon it for a reboot.{remedy}"

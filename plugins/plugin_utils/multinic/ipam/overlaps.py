@@ -77,9 +77,12 @@ class Holders:
         for ref, spec in self._named_by(network):
             issued = (found for pool in pools_of_object(OTHER_POOLS[ref.kind], spec) for found in pool.ranges)
             if held := [part for found in issued for part in self.on_nodes.inside(found)]:
+                # Neither field takes a prefix.
+                is_spiderpool = OTHER_POOLS[ref.kind] == "spiderpool"
+                place = "spec.excludeIPs" if is_spiderpool else "spec.exclusions, with startIP and endIP"
                 raise Refusal(
                     f"spec.ipam names {ref}, which has a node's address ({_shown(held[0])}). "
-                    f"Exclude {', '.join(prefix.cidr for prefix in exclusions_for(held))} there."
+                    f"Add {', '.join(map(_shown, exclusions_for(held)))} to its {place}."
                 )
         had = usable(before) if before and before.removed_at is None else RangeSet()
         allocated = RangeSet(prefix for rail in ledger.rails for block in rail.active() for prefix in block.prefixes)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ....module_utils.contract import MULTUS
 from ...engine.findings import Finding, failure, warning
 from ...engine.kube.platform import Platform
+from ..admission.reboots import HOW_TO_KEEP_FILES
 from ..model.context import Host
 from ..model.network_plan import NetworkPlan
 from ..plan.cni_plugins import needed_programs
@@ -63,7 +64,7 @@ def _about_files(host: Host, planned: MultinicPlan) -> Iterator[Finding]:
     if host.is_volatile and not cover.is_possible:
         message = (
             "A reboot empties its confDir, and without MutatingAdmissionPolicy nothing keeps pods off it until the "
-            "next run. Move both Multus's confDir and multinic_cni_conf_dir to a disk, or cordon it for a reboot."
+            f"next run. Cordon it for a reboot. {HOW_TO_KEEP_FILES}"
         )
         yield warning(host.subject, f"{message} {cover.advice}".rstrip())
 
@@ -80,7 +81,8 @@ def _about_programs(
     elsewhere = "If they are elsewhere, set multinic_cni_bin_dir."
     if found.names.isdisjoint(MULTUS):
         fix = (
-            "Turn off disableMultiNetwork in network.operator.openshift.io/cluster."
+            "See that a pod of the DaemonSet openshift-multus/multus runs on this node. A cluster that was installed "
+            "with disableMultiNetwork has none, and its network operator refuses a change of that."
             if platform.is_openshift
             else "Apply its DaemonSet, and see that a pod of it runs on this node."
         )

@@ -182,7 +182,8 @@ class _Proposer:
             self.odd_hosts.append(f"These hosts do not have the usual {usual} {prefix} NICs: {join_names(odd)}.")
         if any(isinstance(selector.get("interfaceName"), list) for selector, _nics in grouped):
             are_known = all(leaf_on(nic) for _selector, nics in grouped for nic in nics)
-            how = "by switch, and then in PCI order." if are_known else "in PCI order. Check that against the cables."
+            check = "Check that against the cables, and swap the names in spec.rails where it is wrong."
+            how = "by switch, and then in PCI order." if are_known else f"in PCI order. {check}"
             self.notes.append(f"The servers differ, and their NICs are paired {how}")
         rails = [
             _Rail({"name": f"{prefix}{index}", **selector}, nics) for index, (selector, nics) in enumerate(grouped)
