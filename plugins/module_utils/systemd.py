@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import socket
 import struct
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -45,10 +46,13 @@ class Systemd:
         self._results: dict[int | str, int | str] = {}
 
     def connect(self) -> None:
-        self._socket.connect(str(SOCKET))
-        self._socket.sendall(b"\0AUTH EXTERNAL " + str(os.geteuid()).encode().hex().encode() + b"\r\nBEGIN\r\n")
-        if not self._stream.readline().startswith(b"OK "):
-            raise NodeError(f"systemd refuses the connection to {SOCKET}. Run as root.")
+        # Other users are kept out by the socket's mode, or else cut off without an answer.
+        with suppress(PermissionError, BrokenPipeError, ConnectionResetError):
+            self._socket.connect(str(SOCKET))
+            self._socket.sendall(b"\0AUTH EXTERNAL " + str(os.geteuid()).encode().hex().encode() + b"\r\nBEGIN\r\n")
+            if self._stream.readline().startswith(b"OK "):
+                return
+        raise NodeError(f"systemd refuses the connection to {SOCKET}. Run as root.")
 
     def close(self) -> None:
         self._stream.close()
@@ -76,7 +80,9 @@ class Systemd:
     def _call(self, method: str, *arguments: str) -> list[int | str]:
         """Returns the reply's values, which are none for a unit that is not loaded."""
         self._serial += 1
-        self._socket.sendall(_request(self._serial, method, arguments))
+        # Reading the reply tells that the connection is closed.
+        with suppress(ConnectionError):
+            self._socket.sendall(_request(self._serial, method, arguments))
         message = self._receive()
         while message.fields.get(_REPLY_TO) != self._serial:
             message = self._receive()
@@ -99,10 +105,10 @@ class Systemd:
         return message
 
     def _take(self, size: int) -> bytes:
-        data = self._stream.read(size)
-        if len(data) < size:
-            raise NodeError("systemd has closed the connection. Run again.")
-        return data
+        with suppress(ConnectionError):
+            if len(data := self._stream.read(size)) == size:
+                return data
+        raise NodeError("systemd has closed the connection. Run again.")
 
 
 def _request(serial: int, method: str, arguments: tuple[str, ...]) -> bytes:
