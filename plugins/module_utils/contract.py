@@ -23,6 +23,8 @@ DEFAULT_CONF_DIR = "/etc/cni/multus/net.d"
 # Where Kubernetes and OpenShift keep the CNI plugins, and Multus's names there.
 BIN_DIRS = ("/opt/cni/bin", "/var/lib/cni/bin")
 MULTUS = ("multus", "multus-shim")
+# A probe attaches only with these, which leave the NIC where it is.
+PROBED_PLUGINS = ("macvlan", "ipvlan")
 # Where a pod has those of the node's files that it only inspects.
 NODE_ROOT = "/host"
 # Where a verification's real pod finds its two requests, each an annotation, and where it may write.

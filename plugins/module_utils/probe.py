@@ -13,7 +13,7 @@ from typing import Any
 
 from . import cni_files, routing, validation
 from .common import parse_object
-from .contract import DNS_LABEL, Order
+from .contract import DNS_LABEL, PROBED_PLUGINS, Order
 from .echo import Echo, round_trips
 from .link_tests import LinkTests, rdma_end
 from .namespaces import CLONE_NEWNET, inside
@@ -25,8 +25,6 @@ from .table_names import TableNames
 LIFETIME = 1800
 SMALL_PACKET = 64
 _HOLDER = f"import ctypes, time; print(ctypes.CDLL(None).unshare({CLONE_NEWNET}), flush=True); time.sleep({LIFETIME})"
-# Only these leave the NIC where it is.
-PROBED_PLUGINS = ("macvlan", "ipvlan")
 
 
 class Probe:
@@ -160,8 +158,10 @@ class Probe:
                 timeout=60,
                 check=False,
             )
-        except (OSError, subprocess.TimeoutExpired) as error:
-            raise NodeError(f"Cannot run {program}: {error}. Check multinic_cni_bin_dir.") from error
+        except subprocess.TimeoutExpired as error:
+            raise NodeError(f"{program} did not finish within {error.timeout:.0f} s.") from error
+        except OSError as error:
+            raise NodeError(f"Cannot run {program}: {error.strerror}. Check multinic_cni_bin_dir.") from error
         if done.returncode:
             raise NodeError(f"{config['type']}: {parse_object(done.stdout).get('msg') or done.stderr.strip()}")
         return parse_object(done.stdout)

@@ -5,7 +5,10 @@ from __future__ import annotations
 from ....module_utils.common import drop_empty
 from ...engine.kube.objects import Obj
 from ...links.pairs import Link
+from ..model.cni_config import rail_resource
+from ..model.ledger import Rail
 from ..model.network_plan import NetworkPlan, fault_finding
+from ..model.probes import probe_obstacle
 
 STATUS_FIELD = "quarantinedNodes"
 # (node, rail index) -> the kinds of fault that were found there. Each has to pass its own test.
@@ -58,10 +61,24 @@ def add_quarantine(plan: NetworkPlan, quarantine: Quarantine) -> None:
             continue
         if index not in plan.faults.get(node, ()):
             fault = " and ".join(sorted(faults))
-            cause = f"It is quarantined for a verification's {fault} fault. Mend that, and run multinic.gitops.verify."
+            needed = " and ".join(_settings_to_repeat(faults, plan, rails[index]))
+            fix = f"Mend that, and run multinic.gitops.verify{f' with {needed}' if needed else ''}."
+            cause = f"It is quarantined for a verification's {fault} fault. {fix}"
             plan.add_fault(node, rails[index], cause)
             plan.quarantined.add((node, index))
         plan.passing_faults.discard((node, index))
+
+
+def _settings_to_repeat(faults: set[str], plan: NetworkPlan, rail: Rail) -> list[str]:
+    """Returns those without which a verification would leave the failed test out, and release nothing."""
+    if plan.network is None:
+        return []
+    needs = {
+        "multinic_verify_pods=true": "pod" in faults or bool(probe_obstacle(plan.network)),
+        "multinic_verify_bandwidth=true": "slow" in faults,
+        "multinic_verify_rdma=always": "rdma" in faults and not rail_resource(plan.network, rail),
+    }
+    return [setting for setting, is_needed in needs.items() if is_needed]
 
 
 def without_quarantine(plan: NetworkPlan) -> NetworkPlan:

@@ -8,7 +8,8 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from ....module_utils import probe_server
-from ....module_utils.probe import LIFETIME, PROBED_PLUGINS
+from ....module_utils.contract import PROBED_PLUGINS
+from ....module_utils.probe import LIFETIME
 from ...engine.hosts.pod_objects import PodResult, PodTask, Settings
 from ...engine.kube.objects import Obj
 from ...engine.run.driver import Driver

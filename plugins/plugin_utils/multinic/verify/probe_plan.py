@@ -15,6 +15,7 @@ from ..model.default_rails import default_rails
 from ..model.ledger import Block, Rail
 from ..model.network import Network
 from ..model.network_plan import NetworkPlan
+from ..model.probes import probe_obstacle
 from ..rollout.orders import peer_table, routing_of
 
 # Set aside for tests of network equipment. Probes use it where the addresses are another IPAM's to give.
@@ -106,7 +107,7 @@ def plan_probes(plans: list[NetworkPlan], context: PlanContext, eligible: dict[s
     }
     for plan in plans:
         network = plan.network
-        obstacle = _obstacle(network) if network else f"it is {plan.state.value}"
+        obstacle = probe_obstacle(network) if network else f"it is {plan.state.value}"
         if obstacle or not network:
             survey.skipped[plan.name] = obstacle
             continue
@@ -149,14 +150,6 @@ def _known_of(plan: NetworkPlan, rail: Rail) -> tuple[dict[str, str], set[str]]:
 def _driver(network: Network) -> tuple[str, str]:
     is_ipvlan = network.plugin_type.endswith("ipvlan")
     return ("ipvlan", network.args.get("mode") or "l2") if is_ipvlan else (network.plugin_type, "")
-
-
-def _obstacle(network: Network) -> str:
-    if network.plugin_type not in ("macvlan", "ipvlan"):
-        return f"a probe cannot attach with {network.plugin_type}"
-    if not network.has_blocks and network.args.get("mode", "").startswith("l3"):
-        return "nothing routes to a probe on ipvlan l3 with another IPAM"
-    return ""
 
 
 def _attachment(
