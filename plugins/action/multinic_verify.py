@@ -27,7 +27,7 @@ class ActionModule(ClusterStep):
         if self._task.check_mode:
             raise RunError(
                 "A verification attaches probes, which check mode does not allow. Run it without --check. "
-                "With multinic_verify_record=false it writes nothing to the cluster."
+                "With multinic_verify_record=false it writes nothing to the cluster, unless it starts pods."
             )
         if options["phase"] == "begin":
             verify.begin(self.client(options), workspace, options)

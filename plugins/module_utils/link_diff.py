@@ -150,7 +150,7 @@ class LinkDiff:
             except OSError as error:
                 fix = "Correct spec.host or spec.vlan, or the NIC's driver and firmware."
                 if step.setting == "vfs" and error.errno in (errno.EROFS, errno.EACCES):
-                    fix = "The node allows no write below /sys/devices. Reach it as root, over SSH."
+                    fix = "It allows no write below /sys/devices. Reach it as root, with multinic_transport=ansible."
                 raise NodeError(f"Cannot {step}: {error.strerror or error}. The NICs are as they were. {fix}") from None
 
     def _await_carrier(self) -> None:

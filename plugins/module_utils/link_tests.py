@@ -59,8 +59,9 @@ def rdma_end(address: str, interface: str) -> dict[str, Any]:
             return end
     except (transfers.TransferError, OSError) as error:
         fix = (
-            "Install ibverbs-providers. A pod also needs /dev/infiniband, from the device plugin of the rail's "
-            "resourceName. If pods are not meant to have RDMA, set multinic_verify_rdma=never."
+            "Install ibverbs-providers (on RHEL, libibverbs) beside perftest. A pod also needs /dev/infiniband, from "
+            "the device plugin of the rail's resourceName. If pods are not meant to have RDMA, set "
+            "multinic_verify_rdma=never."
         )
         return {"untested": f"{end['device']} cannot be used ({error}). {fix}"}
 

@@ -64,7 +64,7 @@ def _listen(names: set[str], awaited: set[str], heard: _Heard, deadline: float) 
     with ExitStack() as stack:
         selector = stack.enter_context(selectors.DefaultSelector())
         for name in names:
-            channel = stack.enter_context(_packet_socket())
+            channel = stack.enter_context(_packet_socket(names))
             # A pod may have taken the NIC meanwhile.
             with suppress(OSError):
                 channel.bind((name, ETHERTYPE))
@@ -87,11 +87,11 @@ def _listen(names: set[str], awaited: set[str], heard: _Heard, deadline: float) 
                     frames[name] += neighbor in heard.by_nic.get(name, ())
 
 
-def _packet_socket() -> socket.socket:
+def _packet_socket(unheard: set[str]) -> socket.socket:
     try:
         return socket.socket(socket.AF_PACKET, socket.SOCK_RAW | socket.SOCK_NONBLOCK)
     except PermissionError:
         raise NodeError(
-            "Listening for LLDP needs root. Use `become`. "
-            "Or set multinic_lldp_wait=0, if lldpd or systemd-networkd on the node hears the switches."
+            f"Neither lldpd nor systemd-networkd tells this user the switch of {', '.join(sorted(unheard))}, and "
+            "listening for LLDP needs root. Use `become`. Or set multinic_lldp_wait=0, if no rail is among those NICs."
         ) from None

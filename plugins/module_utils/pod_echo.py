@@ -73,5 +73,6 @@ def answer(request: dict[str, Any]) -> dict[str, Any]:
 def _rdma_end(address: str, interface: str) -> dict[str, Any]:
     limit = resource.getrlimit(resource.RLIMIT_MEMLOCK)[0]
     if limit != resource.RLIM_INFINITY and limit < _LOCKED_BYTES:
-        return {"untested": f"a pod may lock only {limit} bytes. Raise LimitMEMLOCK in the container runtime's unit."}
+        fix = "Raise LimitMEMLOCK to infinity in the container runtime's unit, and restart that unit."
+        return {"untested": f"a pod may lock only {limit} bytes. {fix}"}
     return rdma_end(address, interface)

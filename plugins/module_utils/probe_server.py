@@ -65,7 +65,7 @@ def _connect(path: Path, patience: int) -> Connection:
         with suppress(FileNotFoundError, ConnectionRefusedError):
             return Client(str(path), "AF_UNIX")
         if time.monotonic() > deadline:
-            raise NodeError("The probe's pod is not running. See the Events in the namespace of the nodes' pods.")
+            raise NodeError("The probe's pod is not running. See the Events in multinic_pod_namespace.")
         time.sleep(POLL_SECONDS)
 
 

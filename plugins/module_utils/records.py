@@ -104,7 +104,7 @@ class Records:
                 if time.monotonic() >= deadline:
                     raise NodeError(
                         f"Another process has held the lock on {self.directory} for {LOCK_SECONDS} s. "
-                        "Find it with lslocks, end it, and run again."
+                        "Making VFs can take minutes. If it is stuck, find it with lslocks and end it. Then run again."
                     ) from None
             time.sleep(0.05)
 

@@ -148,6 +148,13 @@ def test_a_fault_of_most_nodes_is_reported_and_not_acted_on(four):
     assert "are not acted on, because that would quarantine most of the fleet" in result.failures
     assert (four.status()["readyNodes"], "quarantinedNodes" in four.status()) == ("4/4", False)
     assert conditions(four)[1] == ("False", "Failed")
+    assert condition_in(four.status(), "Verified")["message"].endswith("See status.verification.")
+    assert {"node-1", "node-2", "node-3"} <= {fault["node"] for fault in four.status()["verification"]["faults"]}
+
+    # The common cause is the switch.
+    for node in ("node-1", "node-2", "node-3"):
+        four.fabric.switches.ip(f"link set {switch_port(four, node, NICS[node])} master rail1")
+    assert (four.verify(**QUARANTINE)[0].failures, conditions(four)[1]) == ("", ("True", "Passed"))
 
 
 def test_an_edit_that_waits_for_the_main_job_is_not_applied_by_a_verification(four):
@@ -172,6 +179,8 @@ def test_credentials_that_may_only_read_still_get_the_result(four):
     result, results = four.verify()
     assert (result.failures, results["probes"], "verification" in four.status()) == ("", 16, False)
     assert "multinic_verify_record: The result is not in the networks' status" in result.warnings
+    result, _results = four.verify(verify_record=False)
+    assert (result.failures, "multinic_verify_record" in result.warnings) == ("", False)
     with pytest.raises(RunError, match="With multinic_verify_quarantine, a verification writes to the cluster"):
         four.verify(**QUARANTINE)
 

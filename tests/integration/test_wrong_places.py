@@ -85,10 +85,13 @@ def test_another_machine_cannot_confirm_a_deleted_nodes_clean_up(site):
 
 
 def test_an_order_that_arrives_at_another_machine_is_refused(site):
-    run = site.start(TRAIN).plan()
+    run, machines = site.start(TRAIN).plan(), dict(site.fabric.nodes)
     lead(site, node_2="node-1")
-    assert "another machine than the one that was discovered" in run.configure().publish().failures
+    assert "was discovered. Give the host one fixed address" in run.configure().publish().failures
     assert site.files("node-1")["train-0.conflist"]["plugins"][0]["master"] == "eth1"
+    site.fabric.nodes |= machines
+    site.given(TRAIN)
+    assert site.status()["readyNodes"] == "3/3"
 
 
 def test_a_cloned_disk_is_given_its_own_blocks(site):

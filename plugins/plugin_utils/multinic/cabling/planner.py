@@ -17,6 +17,8 @@ from ..model.neighbors import NEIGHBORS, Neighbors, as_annotation, read_neighbor
 from ..plan.planner import MultinicPlan
 from .survey import Cabling, survey
 
+_FIX = "Turn LLDP on at the switches, and off in the NICs' firmware, or raise multinic_lldp_wait."
+
 
 @dataclass
 class TopologyPlan:
@@ -54,12 +56,11 @@ def plan_topology(planned: MultinicPlan, answers: dict[str, Obj]) -> TopologyPla
                 due += changes.set_mark(NODE, live, "labels", LEAF_GROUP, cabling.groups.get(name))
     findings = list(_fault_findings(cabling, silent))
     if heard and not any(known[name].keys() & ports for name, ports in on_rails.items()):
-        fix = "Turn LLDP on at the switches, and off in the NICs' firmware, or raise multinic_lldp_wait."
-        findings.append(failure("Topology", f"No rail's switch is known, so nothing was checked or labelled. {fix}"))
+        findings.append(failure("Topology", f"No rail's switch is known, so nothing was checked or labelled. {_FIX}"))
     for name in heard.keys() & silent.keys():
         if silent[name]:
-            message = "No single switch was heard on {}. What was known stays. Check that the switch sends LLDP."
-            findings.append(warning(node_subject(name), message.format(", ".join(sorted(silent[name])))))
+            message = f"No single switch was heard on {', '.join(sorted(silent[name]))}. What was known stays. {_FIX}"
+            findings.append(warning(node_subject(name), message))
     unasked = "It was not asked. What was known of its switches stays."
     findings += [warning(node_subject(name), unasked) for name in on_rails.keys() - heard.keys()]
     return TopologyPlan(cabling, due, findings)

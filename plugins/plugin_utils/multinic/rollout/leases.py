@@ -78,7 +78,9 @@ def audit(plan: NetworkPlan, context: PlanContext, latest: dict[str, Obj]) -> li
         suspects = unaccounted(plan, host, context) & set(leases)
         taken = [] if network.subnets else [one for one in leases if context.fabric_addresses.inside(address_of(one))]
         if taken:
-            message = f"A pod has {join_names(taken, 5)}, which a node or a router has too. Restart that pod."
+            # A container's restart keeps the sandbox, and the address with it.
+            fix = "Delete that pod. A new one gets another address."
+            message = f"A pod has {join_names(taken, 5)}, which a node or a router has too. {fix}"
             plan.findings.append(failure(host.subject, message, network.subject))
         for rail in plan.published:
             block = rail.blocks.get(host.name)
@@ -125,7 +127,10 @@ def _complaint(leaked: set[str], context: PlanContext) -> str:
     )
     if not context.variables.repair_allocations:
         return f"{found} multinic_repair_allocations=true frees those that nothing on the node holds."
-    return f"{found} They are not freed while a sandbox on the node may hold them. Look for one with `crictl pods`."
+    return (
+        f"{found} They are not freed while a sandbox on the node may hold them. "
+        "Look with `crictl pods` for one whose pod has gone, and remove it with `crictl rmp --force`."
+    )
 
 
 def _is_full(network: Network, rail: Rail, prefix: Range, leases: set[str], withheld: RangeSet) -> bool:

@@ -155,7 +155,8 @@ class _OrderBuilder:
                 self._orders.needed_overrides.add(Override("allow_route_flush", plan.name))
             complaint = (
                 "It has a route that stands in the way of a new one, and the daemon can only flush them all, which "
-                f"interrupts traffic. Reach it through Ansible, or set multinic_allow_route_flush={plan.name}."
+                "interrupts traffic. Run once with multinic_transport=ansible and the nodes in the inventory, "
+                f"or set multinic_allow_route_flush={plan.name}."
             )
             order: Order = {
                 "state": "present",

@@ -49,6 +49,7 @@ def learn(client: Client, workspace: Workspace, options: TopologyOptions) -> Non
         topology = plan_topology(planned, answers)
         if not answers and not (through_pods and driver.run.check_mode):
             fix = "Put the nodes in the inventory and reach them, or set multinic_transport=pod and multinic_pod_image."
+            fix = "Mend what is said of each." if through_pods else fix
             findings.append(failure("Topology", f"No node has answered. {fix}"))
         driver.write([topology.changes], outcome)
         if options["kueue_file"]:

@@ -48,7 +48,7 @@ def record(
     for plan in (plan for plan in served if plan.ref in after):
         old, new = before[plan.ref], after[plan.ref]
         if plan.ref in refusals or "verification" not in new["status"]:
-            reason = refusals.get(plan.ref, "its CRD is an earlier release's. Run the main playbook")
+            reason = refusals.get(plan.ref, "its CRD is an earlier release's. Run the main playbook, and verify again")
             message = f"The result is not in its status: {reason}."
             report.findings.append(Finding(str(plan.ref), message, fails=options["verify_quarantine"]))
             continue

@@ -55,7 +55,7 @@ def rdma_left_out(
     """Returns a failure for each network that takes no probe, and has an RDMA rail between nodes that were reached."""
     message = (
         "RDMA was not tested, because {}. Set multinic_verify_pods=true, which tests it in pods that hold the devices, "
-        "or multinic_verify_rdma=never."
+        "and multinic_pod_image to an image with Python and perftest. Or set multinic_verify_rdma=never."
     )
     return [
         failure(str(plan.ref), message.format(skipped[plan.name]))

@@ -117,7 +117,8 @@ def _fails_with_all(trips: list[Trip], mtu: int) -> Verdict | None:
         return None
     if all(trip.small is None for trip in trips):
         return Verdict(
-            "link", "It reaches no peer. Check its cable, its switch port, and the switch's route to its block."
+            "link",
+            "It reaches no peer. Check its cable, its switch port, and the switch's route or gateway for its block.",
         )
     if all(trip.small is not None for trip in trips):
         return Verdict("mtu", f"Small packets pass, and those of {mtu} bytes do not. Check the MTU of its switch port.")

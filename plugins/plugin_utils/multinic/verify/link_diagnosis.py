@@ -124,9 +124,9 @@ class _Rail:
             fix = "Check its cable, its port's speed and errors, and its PCIe link."
             return Verdict("slow", f"{self._trouble(node, bad)} {fix}")
         if self._plan.is_rdma:
-            fix = "Check RoCE on its NIC, and that its switch port passes UDP port 4791."
+            fix = "Check RDMA on its NIC, and with RoCE that its switch port passes UDP port 4791."
             return Verdict("rdma", f"{self._trouble(node, bad)} {fix}")
-        return Verdict("link", f"{self._trouble(node, bad)} Check its cable and its switch port.")
+        return Verdict("link", f"{self._trouble(node, bad)} Check its cable, and that its switch port passes TCP.")
 
     def _trouble(self, node: str, bad: list[Link]) -> str:
         failed = [link for link in bad if link in self._failed]
