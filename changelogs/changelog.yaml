@@ -128,6 +128,7 @@ releases:
         - >-
           multinic - host-device with a resourceName is refused. Remove it, or use mellanox. mellanox, sriov and chained rdma
           need a resource that is not the shared RDMA plugin's.
+        - multinic - a NIC whose /31, /30 or /127 has no other node is not ready unless its rail has a gateway. Set peer for ipvlan l3, or else block.
         - multinic - a resourceName on ipvlan l3 or l3s is refused. Remove it, or use macvlan or ipvlan l2.
         - multinic - new ranges that overlap another IPAM's or a node's addresses are refused. Exclude them.
         - multinic - a routed daemon network called main, local, default, unspec, all, cache or a number is refused. Rename it, or move it to dataPlane node.

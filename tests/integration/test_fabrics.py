@@ -80,6 +80,18 @@ def test_two_routed_leaves_with_a_gateway_in_each_block(bare_site):
     assert [probe.reached for probe in probe_all(pods)] == [True] * 12
 
 
+def test_links_that_end_at_a_router_are_ready_only_with_a_gateway(bare_site):
+    site = bare_site.build(shapes.point_to_point)
+    assert "Give the rail `gateway: block`" in site.run(network(rails=named("eth_rail0"))).warnings
+    assert site.status()["readyNodes"] == "0/3"
+
+    site.given(network(rails=named("eth_rail0", gateway="block")), export_dir=str(site.home / "export"))
+    for route in json.loads((site.home / "export/train.routes.json").read_text()):
+        site.fabric.route(f"link0-{route['node'][-1]}", f"{route['gateway']}/{route['prefix'].partition('/')[2]}")
+
+    assert [probe.reached for probe in probe_all(site.attach())] == [True] * 6
+
+
 @pytest.mark.parametrize("source_routing", [False, True])
 def test_source_routing_sends_a_packet_out_of_the_rail_that_has_its_address(site, source_routing):
     site.converge(network(routes=[{"dst": "10.50.0.0/16"}], sourceRouting=source_routing))

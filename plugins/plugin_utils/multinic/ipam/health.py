@@ -18,6 +18,7 @@ from ..model.nic_settings import is_restored
 from .fabrics import twins
 from .links import LENDING_PLUGINS, awaits_setup, lacks_carrier, link_fault, port_fault
 from .nic_selection import Selection, Selector
+from .routed_links import RoutedLinks
 
 _WRITE_RAILS = (
     "Write spec.rails, with a selector for each rail that fits every node: multinic.gitops.propose prints one."
@@ -51,6 +52,7 @@ class HealthCheck:
         self._network, self._rails, self._context = network, rails, context
         self._selector, self._selections = selector, selections
         self._health = Health()
+        self._routed_links = RoutedLinks(network, context.hosts)
         self._usual_names = {
             rail.index: name
             for rail in rails
@@ -121,7 +123,7 @@ class HealthCheck:
         ):
             return cause
         if selection and rail.key in selection.ports:
-            return ""
+            return self._routed_links.fault(rail, block.port, nic)
         settings, setup = network.settings_of(rail.key), block.port.setup
         if selection and block.port.vlan != (settings.vlan if settings else 0):
             return f"{name} does not match the rail for now, so it has not moved to its VLAN. Make it match again."
