@@ -283,6 +283,6 @@ def test_a_wider_range_reaches_whereabouts_under_running_pods():
         "message": "Could not allocate IP in range: ip: 10.8.0.9 / - 10.8.0.10",
         "lastTimestamp": "2026-01-02T00:00:00Z",
     }
-    assert f"widen the range in spec.ipam and {RUN}" in ask(site, events=[event])
+    assert f"widen the range in spec.ipam and {RUN}, and then recreate the earlier pods" in ask(site, events=[event])
     take(site, [{"ipam": {"type": "whereabouts", "range": "10.8.0.0/24"}}, succeed])
     assert ("10.8.0.0/24" in str(site.machines["node-1"].records["train"]["files"]), site.unready()) == (True, {})

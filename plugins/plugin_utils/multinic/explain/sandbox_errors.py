@@ -43,7 +43,8 @@ _KNOWN = (
     (
         "Could not allocate IP in range",
         "whereabouts has no free address in the rail's range.",
-        "Stop a pod of the network, or widen the range in spec.ipam and {run}.",
+        "Delete a pod of the network. Or widen the range in spec.ipam and {run}, and then recreate the earlier pods, "
+        "which have no route beyond the old range.",
     ),
     (
         "Link not found",
