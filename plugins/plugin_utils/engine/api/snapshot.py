@@ -6,7 +6,7 @@ from collections.abc import Collection
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from ..findings import StoppedBeforeWrite
-from ..kube.objects import CRD, Kind, Obj, Snapshot
+from ..kube.objects import CRD, Kind, Obj, Ref, Snapshot
 from ..plan.shards import join_all
 from .client import ApiError, Client
 
@@ -30,6 +30,13 @@ def read_cluster(
         return live, _read_kinds(client, kinds, shipped_crds, begun, live)
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def read_kind(client: Client, kind: Kind, shipped_crds: list[Obj]) -> dict[Ref, Obj]:
+    """Returns the objects of one kind, with no look at the CRDs unless it is not served."""
+    live: Snapshot = {}
+    _read_kinds(client, (kind,), shipped_crds, {}, live)
+    return live[kind]
 
 
 def _read_kinds(

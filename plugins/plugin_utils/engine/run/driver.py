@@ -13,7 +13,7 @@ from typing import TypeVar
 from ..api.apply import Applier
 from ..api.client import ApiError, Client
 from ..api.lease import VERIFYING, Claim, Lease, check_parent, lease_of
-from ..api.snapshot import read_cluster
+from ..api.snapshot import read_cluster, read_kind
 from ..findings import Finding, RunError, StoppedBeforeWrite, failure, warning
 from ..intent.manifests import schemas_of
 from ..intent.overlay import Overlay, empty_manifests, overlay, without_intent
@@ -190,7 +190,7 @@ class Driver:
         self._applier.write(stages, outcome)
 
     def read(self, kind: Kind) -> dict[Ref, Obj]:
-        return read_cluster(self.client, (kind,), shipped_crds(self._role.name))[0][kind]
+        return read_kind(self.client, kind, shipped_crds(self._role.name))
 
     def write_statuses(self, statuses: dict[Ref, Obj], outcome: Outcome) -> None:
         """For those of the resources that exist after the run's writes."""
