@@ -12,6 +12,7 @@ from pathlib import Path
 from lab.paths import LabError
 
 CLONE_NEWNET = 0x40000000
+_LIBC = ctypes.CDLL(None, use_errno=True)
 
 
 class Netns:
@@ -26,8 +27,11 @@ class Netns:
 
     def ip(self, *commands: str) -> str:
         """Run `ip` commands here, and return what they print."""
-        batch = ["ip", "-netns", self.name, "-batch", "-"]
-        done = subprocess.run(batch, input="\n".join(commands), capture_output=True, text=True, check=False)
+        # ip's own -netns would copy the mount table and mount sysfs, which costs more than the commands.
+        with self.entered():
+            done = subprocess.run(
+                ["ip", "-batch", "-"], input="\n".join(commands), capture_output=True, text=True, check=False
+            )
         if done.returncode:
             raise LabError(f"ip failed in {self.name}: {done.stderr.strip()} (of {commands})")
         return done.stdout
@@ -47,5 +51,5 @@ class Netns:
 
 
 def setns(descriptor: int, kind: int = CLONE_NEWNET) -> None:
-    if ctypes.CDLL(None, use_errno=True).setns(descriptor, kind):
+    if _LIBC.setns(descriptor, kind):
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))

@@ -12,7 +12,6 @@ from pathlib import Path
 import yaml
 
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.api.client import Client
-from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.api.credentials import connect
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.report.summary import grouped
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.run.change_log import report_of
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.run.driver import Driver
@@ -90,7 +89,7 @@ class Cluster:
     def begin(self, role, manifests=(), check=False, token=None, **options):
         """What `run_begin` does. Returns the client, the workspace and the options, for the role's own steps."""
         options = options_of(role, manifests, options)
-        client = Client(connect({"host": self.proxy.url, "api_key": token or self.api.token}), 30, hurried)
+        client = Client(self.proxy.endpoint(token or self.api.token), 30, hurried)
         workspace = Workspace.create(self.home)
         Driver.begin(role_named(role), client, workspace, options, check, parent=None)
         return client, workspace, options

@@ -7,7 +7,6 @@ from functools import partial
 from ansible_collections.multinic.gitops.plugins.module_utils.probe import Probe
 from ansible_collections.multinic.gitops.plugins.module_utils.records import NodeError
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.api.client import Client
-from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.api.credentials import connect
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.hosts.matching import Visit
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.run.change_log import report_of
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.run.driver import Driver
@@ -33,8 +32,7 @@ class Run:
         self.options["hosts_left_out"] = sum(
             site.api.call("GET", f"/api/v1/nodes/{name}") is not None for name in site.fabric.nodes.keys() - set(hosts)
         )
-        endpoint = connect({"host": site.proxy.url, "api_key": token or site.api.token})
-        self.client = Client(endpoint, timeout=30, sleep=hurried)
+        self.client = Client(site.proxy.endpoint(token or site.api.token), timeout=30, sleep=hurried)
         self.workspace = Workspace.create(site.home)
         self._first_request = len(site.proxy.requests)
 

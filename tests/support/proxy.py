@@ -11,12 +11,15 @@ import struct
 import threading
 from collections import deque
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from socketserver import BaseRequestHandler, ThreadingTCPServer
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 from weakref import WeakKeyDictionary
 
 import httptools
+
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.api.credentials import connect
 
 LONGEST_SILENCE = 90
 
@@ -51,12 +54,15 @@ class Fault:
         return f"HTTP/1.1 {self.status} Injected\r\n{headers}Content-Length: {len(body)}\r\n\r\n".encode() + body
 
 
+def _nothing(_request):
+    return None
+
+
 class Proxy:
     def __init__(self, api):
         self.requests = []
         # Each takes a Request. The first may return a Fault.
-        self.before = lambda request: None
-        self.after = lambda request: None
+        self.before = self.after = _nothing
         self._upstream = _Upstream.of(api)
         self._servers = []
         self.url = self.listen()
@@ -69,6 +75,11 @@ class Proxy:
         self._servers.append(server)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         return f"http://127.0.0.1:{server.server_address[1]}"
+
+    def endpoint(self, token):
+        """For a Client in this process."""
+        endpoint = connect({"host": self.url, "api_key": token})
+        return replace(endpoint, pool=_Shortcut(self, self._upstream, endpoint.pool))
 
     def writes(self):
         return [request for request in self.requests if request.is_write and not request.is_lease]
@@ -98,11 +109,33 @@ class Proxy:
             server.server_close()
 
 
+class _Shortcut:
+    """A connection pool that skips urllib3 and the proxy's socket, a tenth of a test's cost, while no hook is set."""
+
+    def __init__(self, proxy, upstream, pool):
+        self._proxy, self._upstream, self._pool, self.clear = proxy, upstream, pool, pool.clear
+
+    def request(self, method, url, headers, body=None, **options):
+        if (self._proxy.before, self._proxy.after) != (_nothing, _nothing) or "watch=true" in url:
+            return self._pool.request(method, url, headers=headers, body=body, **options)
+        request = Request(method, url.removeprefix(self._proxy.url), body or b"")
+        self._proxy.requests.append(request)
+        fields = {"Host": "localhost", "Content-Length": len(request.body)}
+        lines = "".join(f"{name}: {value}\r\n" for name, value in (*headers.items(), *fields.items()))
+        answer = _Message(httptools.HttpResponseParser)
+        for _part in self._upstream.exchange(
+            f"{method} {request.path} HTTP/1.1\r\n{lines}\r\n".encode() + request.body, answer
+        ):
+            pass
+        return SimpleNamespace(status=answer.parser.get_status_code(), headers=answer.headers, data=answer.body)
+
+
 class _Message:
     """One request or response. Its parser calls the `on_` methods."""
 
     def __init__(self, parser):
         self.parser, self.url, self.body, self.is_complete = parser(self), b"", b"", False
+        self.headers = {}
 
     def read(self, connection):
         while not self.is_complete:
@@ -114,6 +147,9 @@ class _Message:
 
     def on_url(self, part):
         self.url += part
+
+    def on_header(self, name, value):
+        self.headers[name.decode()] = value.decode()
 
     def on_body(self, part):
         self.body += part
@@ -138,12 +174,12 @@ class _Upstream:
             cls._known[api] = cls(api)
         return cls._known[api]
 
-    def exchange(self, request):
+    def exchange(self, request, answer=None):
         """The answer, part by part."""
         connection = self._connection()
         try:
             connection.sendall(request)
-            yield from _Message(httptools.HttpResponseParser).read(connection)
+            yield from (answer or _Message(httptools.HttpResponseParser)).read(connection)
         except BaseException:
             connection.close()
             raise
