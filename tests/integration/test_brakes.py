@@ -1,4 +1,7 @@
-"""Refusals before any write, brakes, and ledgers that are lost."""
+"""Refusals before any write, brakes, and ledgers that are lost.
+
+Rows that differ only in what the planner decides are in tests/unit/test_keeping_blocks.py.
+"""
 
 import pytest
 
@@ -6,17 +9,9 @@ from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.findings im
 from lab.traffic import probe_all
 from tests.support.builders import L3, network
 from tests.support.growth import assert_no_lease_can_go_out_again
-from tests.support.site import NADS, OURS
+from tests.support.site import OURS
 
 OTHER = network("other", subnet="172.20.0.0/16")
-
-
-def foreign_nad(site):
-    site.api.call(
-        "POST",
-        NADS.format("default"),
-        {"apiVersion": "k8s.cni.cncf.io/v1", "kind": "NetworkAttachmentDefinition", "metadata": {"name": "train-0"}},
-    )
 
 
 def foreign_file(site):
@@ -24,29 +19,9 @@ def foreign_file(site):
     (site.fabric.nodes["node-2"].conf_dir / "10-theirs.conf").write_text('{"name": "train-1"}')
 
 
-def pod_range(site):
-    site.api.call(
-        "PATCH", "/api/v1/nodes/node-1", {"spec": {"podCIDR": "192.168.9.0/24", "podCIDRs": ["192.168.9.0/24"]}}
-    )
-
-
-def running_pod(site):
-    site.add_pod("web", "node-1", "")
-    site.api.call(
-        "PATCH", "/api/v1/namespaces/default/pods/web/status", {"status": {"podIPs": [{"ip": "192.168.7.7"}]}}
-    )
-
-
 REFUSALS = {
     "spec.subnet 10.0.0.0/16 overlaps eth1 of Node node-1 (10.0.1.1)": ({"subnet": "10.0.0.0/16"}, None),
-    "overlaps an address of Node node-1": ({"subnet": "10.99.0.0/16"}, None),
     "overlaps the service range (10.96.0.0/16)": ({"subnet": "10.96.128.0/17"}, None),
-    "overlaps the pod range of Node node-1": ({}, pod_range),
-    "overlaps the pod range, in which Pod default/web runs": ({}, running_pod),
-    "overlaps multinic_reserved_ranges": ({"subnet": "172.31.0.0/16"}, None),
-    "192.168.0.0/24 has room for 6": ({"subnet": "192.168.0.0/24"}, None),
-    "There are 2 rails, and spec.ipam.interfaceBlock 0 has room for 1": ({"interfaceBlock": 0}, None),
-    "collides with NADs that are not ours: default/train-0": ({}, foreign_nad),
     "collides with 10-theirs.conf on Node node-2": ({}, foreign_file),
     "In multinic_manifests[0]: spec.subnett is not a known field": ({"subnett": "x"}, None),
 }
@@ -57,7 +32,7 @@ def test_refused_before_any_write(site, complaint, case):
     fields, prepare = case
     if prepare:
         prepare(site)
-    result = site.run(network(**fields), reserved_ranges=["172.31.5.0/24"])
+    result = site.run(network(**fields))
     assert result.failures.startswith("MultiNicNetwork train: ")
     assert complaint in result.failures
     assert (result.writes, result.batches) == ([], [])
@@ -68,17 +43,10 @@ def test_an_excluded_overlap_is_allowed(site):
     assert site.blocks()[0, "node-1"] == "10.0.4.0/24"
 
 
-@pytest.mark.parametrize(
-    ("newcomer", "complaint"),
-    [
-        (network("a", subnet="192.168.128.0/17"), "spec.subnet overlaps network train"),
-        (network("train-1", subnet="172.20.0.0/16"), "train-1 also names a rail of train"),
-    ],
-)
-def test_a_newcomer_yields_to_a_running_network(site, newcomer, complaint):
+def test_a_newcomer_yields_to_a_running_network(site):
     site.given(network())
-    result = site.run(network(), newcomer)
-    assert complaint in result.failures
+    result = site.run(network(), network("a", subnet="192.168.128.0/17"))
+    assert "spec.subnet overlaps network train" in result.failures
     assert result.writes == []
 
 
@@ -177,14 +145,13 @@ def test_a_split_gives_nobody_the_addresses_of_a_silent_node_or_a_running_pod(si
 
 
 @pytest.mark.parametrize(
-    "annotation", ["train", "other-0, default/train-1@net1", '[{"name": "train-0", "namespace": "default"}]']
+    ("how", "annotation"), [("from the manifests", "train"), ("with its ledger", "other-0, default/train-1@net1")]
 )
-@pytest.mark.parametrize("how", ["from the manifests", "with kubectl", "with its ledger"])
 def test_a_network_that_pods_use_is_not_removed(site, how, annotation):
     site.given(network(), OTHER)
     before = site.blocks(), site.nads(), site.files("node-1")
     site.add_pod("job", "node-1", annotation)
-    for plural in {"with kubectl": ["multinicnetworks"], "with its ledger": ["multinicnetworks", "cidrs"]}.get(how, []):
+    for plural in ["multinicnetworks", "cidrs"] if how == "with its ledger" else []:
         site.api.call("DELETE", f"{OURS}/{plural}/train")
 
     assert "1 pod (default/job) uses it" in site.run(OTHER).failures
@@ -195,7 +162,7 @@ def test_a_network_that_pods_use_is_not_removed(site, how, annotation):
 
 
 def test_a_finished_pod_holds_nothing(site):
-    site.converge(network(), OTHER)
+    site.given(network(), OTHER)
     site.add_pod("job", "node-1", "train-0")
     site.api.call("PATCH", "/api/v1/namespaces/default/pods/job/status", {"status": {"phase": "Succeeded"}})
     site.converge(OTHER)
@@ -262,9 +229,8 @@ def test_a_misspelt_manifest_is_not_taken_for_a_removed_one(site):
 
 
 def in_unusual_order(site):
-    for name in ("node-3", "node-1", "node-2"):
-        site.run(network(**L3), limit=[name])
-    site.converge(network(**L3))
+    site.run(network(**L3), limit=["node-3"])
+    site.given(network(**L3))
     assert site.blocks()[0, "node-3"] == "192.168.0.0/24"
     return site.blocks()
 
@@ -278,13 +244,12 @@ def test_a_deleted_ledger_is_rebuilt_from_the_nodes(site):
     site.assert_no_address_is_out_twice()
 
 
-@pytest.mark.parametrize("reached", [["node-1", "node-4"], ["node-4"]])
-def test_a_rebuild_deals_nothing_until_every_node_has_been_heard(site, reached):
+def test_a_rebuild_deals_nothing_until_every_node_has_been_heard(site):
     before, routes = in_unusual_order(site), site.routes("node-1")
     site.api.call("DELETE", f"{OURS}/cidrs/train")
     site.add_node("node-4")
 
-    assert "not said what" in site.run(network(**L3), limit=reached).failures
+    assert "not said what" in site.run(network(**L3), limit=["node-1", "node-4"]).failures
 
     assert (site.files("node-4"), site.routes("node-1"), len(site.nads())) == ({}, routes, 2)
     site.converge(network(**L3))
@@ -308,10 +273,10 @@ def test_a_rebuilt_ledger_still_brakes_a_renumbering(site):
 
 
 def test_a_ledger_restored_from_an_old_backup_catches_up_with_the_nodes(site):
-    site.converge(network(), limit=["node-2"])
+    site.given(network(), limit=["node-2"])
     backup = site.get("cidrs")["spec"]
     for name in ("node-3", "node-1"):
-        site.converge(network(), limit=[name])
+        site.given(network(), limit=[name])
     before = site.blocks()
     site.api.call("PATCH", f"{OURS}/cidrs/train", {"spec": backup})
     site.converge(network())

@@ -63,7 +63,7 @@ def test_a_ledger_that_fits_again_is_one_object_again(bare_site, monkeypatch):
 
 @pytest.mark.parametrize("method", ["POST", "PUT", "DELETE"])
 def test_a_run_that_dies_at_any_write_leaves_a_whole_ledger_and_is_swept_up_after(bare_site, method, monkeypatch):
-    bare_site.converge(*manifests(9))
+    bare_site.given(*manifests(9))
     before = all_blocks(bare_site)
     bare_site.proxy.before = lambda request: Fault() if request.method == method and "/cidrs" in request.path else None
     with pytest.raises(RunError):
@@ -81,7 +81,7 @@ def test_a_run_that_dies_at_any_write_leaves_a_whole_ledger_and_is_swept_up_afte
 
 @pytest.mark.parametrize("edit", [None, {"spec": {"cidr": []}}])
 def test_a_missing_or_edited_shard_never_passes_for_free_blocks(bare_site, edit):
-    bare_site.converge(*manifests(9))
+    bare_site.given(*manifests(9))
     name = shard_names(bare_site)[0]
     bare_site.api.call("PATCH" if edit else "DELETE", f"{OURS}/cidrs/{name}", edit)
     result = bare_site.run(*manifests(10))
@@ -114,7 +114,7 @@ def test_a_benchmark_has_every_link_once_the_multinic_roles_advice_is_followed(s
 
 
 def test_the_shards_go_with_their_network(bare_site):
-    bare_site.converge(*manifests(9))
+    bare_site.given(*manifests(9))
     bare_site.converge(*manifests(9)[1:], release_networks=["train"])
     assert stored(bare_site) == {}
 

@@ -1,8 +1,9 @@
-"""Rarer ways in which an address could go out twice, or a block move. Pods here come from the real CNI plugins."""
+"""Rarer ways in which an address could go out twice, or a block move. Pods here come from the real CNI plugins.
+
+Rows that differ only in what the planner decides are in tests/unit/test_keeping_blocks.py.
+"""
 
 import json
-
-import pytest
 
 from lab.fabric import Node
 from tests.support.builders import API, L3, network, plugin
@@ -34,7 +35,7 @@ def running(site, node):
 
 
 def test_a_pod_that_starts_during_the_run_keeps_its_block_reserved(site):
-    site.converge(TRAIN)
+    site.given(TRAIN)
     run = site.start(TRAIN, decommission_nodes=["node-3"]).plan()
     old = running(site, "node-3")
     run.configure().publish()
@@ -43,20 +44,18 @@ def test_a_pod_that_starts_during_the_run_keeps_its_block_reserved(site):
     assert not addresses(old) & addresses(site.attach(nodes=["node-4"]))
 
 
-@pytest.mark.parametrize("holder", ["a pod", "a silent node"])
-def test_a_new_exclusion_frees_nothing_that_is_still_held(site, holder):
+def test_a_new_exclusion_frees_nothing_that_is_still_held(site):
     site.given(TRAIN)
     edits = (
         network(excludeCIDRs=["192.168.2.0/25"]),
         network("other", subnet="192.168.2.0/25", interfaceBlock=1, hostBlock=2),
     )
     lease = site.fabric.nodes["node-3"].data_dir / "train-0/192.168.2.1"
-    if holder == "a pod":
-        site.attach(nodes=["node-3"])
+    site.attach(nodes=["node-3"])
     for _run in range(2):
-        result = site.run(*edits, unreachable=[] if holder == "a pod" else ["node-3"], **TOLERANT)
+        result = site.run(*edits)
         assert "overlaps network train in 192.168.2.0/25" in result.failures
-    lease.unlink(missing_ok=True)
+    lease.unlink()
     site.run(*edits)
     site.converge(*edits)
 
@@ -106,16 +105,10 @@ def test_a_ledger_that_fails_to_be_recorded_lets_no_other_network_in(site):
     assert site.get("cidrs", "other") is None
 
 
-@pytest.mark.parametrize("mishap", ["damaged", "lost while paused"])
-def test_an_unreadable_ledger_still_protects_its_subnet(site, mishap):
+def test_an_unreadable_ledger_still_protects_its_subnet(site):
     site.given(TRAIN)
-    if mishap == "damaged":
-        damaged = site.get("cidrs")
-        damaged["spec"]["cidr"][0]["hosts"][1]["hostIndex"] = 0
-        restore(site, damaged)
-    else:
-        site.annotate(f"{OURS}/multinicnetworks/train", "multinic.fms.io/paused", "true")
-        site.api.call("DELETE", f"{OURS}/cidrs/train")
+    site.annotate(f"{OURS}/multinicnetworks/train", "multinic.fms.io/paused", "true")
+    site.api.call("DELETE", f"{OURS}/cidrs/train")
     assert "overlaps network train" in site.run(TRAIN, network("other"), limit=[]).failures
 
 
@@ -158,7 +151,7 @@ def test_a_rebuild_finds_the_leases_from_before_a_renumbering(site):
 def test_a_backup_from_before_a_renumbering_moves_nobody_back(site):
     site.given(TRAIN)
     backup, moved = site.get("cidrs"), network(subnet="172.20.0.0/16")
-    site.converge(moved, allow_renumber=["train"])
+    site.given(moved, allow_renumber=["train"])
     before = site.blocks()
     restore(site, backup)
     site.converge(moved)
@@ -170,7 +163,7 @@ def test_a_node_that_is_heard_late_wins_over_the_backup(site):
     backup = site.get("cidrs")
     site.converge(TRAIN, decommission_nodes=["node-3"])
     site.add_node("node-4")
-    site.converge(TRAIN)
+    site.given(TRAIN)
     before = site.blocks()
     restore(site, backup)
     site.run(TRAIN, unreachable=["node-4"])
@@ -182,7 +175,7 @@ def test_a_backup_restored_as_a_new_object_is_not_trusted(site):
     site.given(TRAIN)
     backup = site.get("cidrs")
     site.add_node("node-4")
-    site.converge(TRAIN)
+    site.given(TRAIN)
     for plural in ("cidrs", "multinicnetworks"):
         site.api.call("DELETE", f"{OURS}/{plural}/train")
     site.api.call("POST", f"{OURS}/cidrs", backup | {"metadata": {"name": "train"}})
@@ -219,22 +212,19 @@ def test_a_nic_that_has_only_a_virtual_address_left_stays_on_its_rail(site):
     assert site.run(listed).batches == []
 
 
-@pytest.mark.parametrize("known_before", [False, True])
-def test_a_lapsed_default_route_makes_no_rail(site, known_before):
-    if known_before:
-        site.converge(TRAIN)
-    for name in site.fabric.nodes if known_before else ["node-2"]:
+def test_a_lapsed_default_route_makes_no_rail(site):
+    site.given(TRAIN)
+    for name in site.fabric.nodes:
         site.fabric.nodes[name].netns.ip("route delete default")
     site.converge(TRAIN)
     assert site.status()["rails"] == 2
 
 
-@pytest.mark.parametrize("address", ["172.30.0.{}/30", "10.0.9.{}/16"])
-def test_without_a_subnet_one_odd_nic_stops_nobody(site, address):
+def test_without_a_subnet_one_odd_nic_stops_nobody(site):
     bare = network(subnet=None, hostBlock=3)
     site.converge(bare)
     for number in (1, 2):
-        site.fabric.plug(site.fabric.nodes[f"node-{number}"], "usb0", "bmc", address.format(number))
+        site.fabric.plug(site.fabric.nodes[f"node-{number}"], "usb0", "bmc", f"10.0.9.{number}/16")
     site.add_node("node-4")
     assert "Node node-2: MultiNicNetwork train: Its network" in site.converge(bare).warnings
     assert len(site.files("node-4")) == 2

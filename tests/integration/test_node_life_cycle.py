@@ -1,4 +1,7 @@
-"""Unknown is not gone, and gone is not clean."""
+"""Unknown is not gone, and gone is not clean.
+
+Rows that differ only in what the planner decides are in tests/unit/test_keeping_blocks.py.
+"""
 
 import shutil
 
@@ -19,15 +22,10 @@ def lend(site, *nics):
 
 UNKNOWN = {
     "unreachable": lambda site: {"unreachable": ["node-2"], "max_unreachable_percent": 34},
-    "left out by --limit": lambda site: {"limit": ["node-1", "node-3"]},
-    "no node visited": lambda site: {"limit": []},
     "reports no NICs": lambda site: lend(site, "mgmt0", "ens5f0", "ens5f1"),
     "NIC lent to a pod": lambda site: lend(site, "ens5f0"),
     "NIC down": lambda site: site.fabric.nodes["node-2"].netns.ip("link set ens5f0 down") and None,
     "NIC without its address": lambda site: site.fabric.nodes["node-2"].netns.ip("address flush dev ens5f0") and None,
-    "HostInterface deleted": lambda site: (
-        site.api.call("DELETE", f"{OURS}/hostinterfaces/node-2") and {"limit": ["node-1"]}
-    ),
 }
 
 
@@ -44,7 +42,7 @@ def test_an_unknown_node_keeps_its_blocks_and_its_peers_routes(site, mishap):
 
 
 def test_a_node_that_missed_a_change_is_unready_until_it_is_visited(site):
-    site.converge(TRAIN)
+    site.given(TRAIN)
     site.add_node("node-4")
     site.converge(TRAIN, limit=["node-4"])
     assert (site.status()["unreadyNodes"], site.status()["routeStatus"]) == (
@@ -91,24 +89,15 @@ def test_a_deleted_nodes_blocks_are_reserved_and_it_gets_them_again(site):
     assert before.items() <= site.blocks().items()
 
 
-@pytest.mark.parametrize(
-    ("options", "is_freed"),
-    [
-        ({}, False),
-        ({"release_after": 3600}, False),
-        ({"release_after": 0}, True),
-        ({"release_nodes": ["node-3"]}, True),
-    ],
-)
-def test_what_frees_a_deleted_nodes_blocks(site, options, is_freed):
+def test_what_frees_a_deleted_nodes_blocks(site):
     site.given(SMALL)
     site.delete_node("node-3")
-    site.converge(SMALL, limit=["node-1"], **options)
-    assert (site.blocks(retired=True) == {}, site.get("hostinterfaces", "node-3") is None) == (is_freed, is_freed)
+    site.converge(SMALL, limit=["node-1"], release_after=0)
+    assert (site.blocks(retired=True), site.get("hostinterfaces", "node-3")) == ({}, None)
 
 
 def test_release_after_counts_from_the_first_run_that_saw_the_node_gone(site):
-    site.converge(SMALL)
+    site.given(SMALL)
     site.delete_node("node-3")
     site.converge(SMALL, limit=[], release_after=3600)
     spec = site.get("cidrs")["spec"]
@@ -200,10 +189,9 @@ def test_a_removed_networks_subnet_stays_reserved_until_its_nodes_are_clean(site
     site.assert_no_address_is_out_twice()
 
 
-@pytest.mark.parametrize("release", [{"release_networks": ["train"]}, {"release_after": 0}])
-def test_a_released_networks_leftovers_are_cleaned_when_the_machine_returns(site, release):
+def test_a_released_networks_leftovers_are_cleaned_when_the_machine_returns(site):
     site.given(TRAIN)
-    site.converge(network("heir"), limit=["node-1"], **release)
+    site.converge(network("heir"), limit=["node-1"], release_networks=["train"])
     assert site.get("cidrs") is None
 
     result = site.converge(network("heir"))

@@ -34,7 +34,7 @@ def test_the_first_run_visits_all_and_the_next_none(site):
 def test_a_new_node_is_ready_after_one_run_and_so_are_its_peers(site, fields, due):
     """On one layer 2, only the three nodes that keep the list of nodes are visited with it."""
     site.add_node("node-4")
-    site.converge(network(**fields))
+    site.given(network(**fields))
     site.add_node("node-5")
     assert quick(site, network(**fields))[0] == due
     assert site.status()["readyNodes"] == "5/5"
@@ -43,7 +43,7 @@ def test_a_new_node_is_ready_after_one_run_and_so_are_its_peers(site, fields, du
 
 def test_a_rebooted_node_gets_its_routes_back(site):
     boot(site, "node-2", "first")
-    site.converge(network(**L3))
+    site.given(network(**L3))
     routes = site.routes("node-2")
     site.fabric.nodes["node-2"].netns.ip("route flush table all proto 177")
     boot(site, "node-2", "second")
@@ -57,7 +57,7 @@ def test_a_rebooted_node_gets_its_routes_back(site):
 
 def test_an_edit_reaches_every_node_and_one_that_missed_it_is_visited_until_it_has_it(site):
     edited = network(plugin={"cniVersion": "0.3.1", "type": "macvlan", "args": {"mtu": "1400"}})
-    site.converge(network())
+    site.given(network())
     assert quick(site, edited, unreachable=["node-3"], max_unreachable_percent=50)[0] == EVERYONE
     visited, result = quick(site, edited, unreachable=["node-3"], max_unreachable_percent=50)
     assert (visited, result.failures) == (["node-3"], "")
@@ -67,7 +67,7 @@ def test_an_edit_reaches_every_node_and_one_that_missed_it_is_visited_until_it_h
 
 def test_a_run_killed_before_the_nodes_leaves_them_due(site):
     edited = network(plugin={"cniVersion": "0.3.1", "type": "macvlan", "args": {"mtu": "1400"}})
-    site.converge(network())
+    site.given(network())
     site.start(edited).plan()
     site.expire_lease()
     assert quick(site, edited)[0] == EVERYONE
@@ -75,7 +75,7 @@ def test_a_run_killed_before_the_nodes_leaves_them_due(site):
 
 def test_a_node_that_has_lost_its_ready_label_gets_it_back(site):
     label = "ready.multinic.fms.io/train-0"
-    site.converge(network())
+    site.given(network())
     site.api.call("PATCH", "/api/v1/nodes/node-2", {"metadata": {"labels": {label: None}}})
     assert quick(site, network())[0] == ["node-2"]
     assert label in site.api.call("GET", "/api/v1/nodes/node-2")["metadata"]["labels"]
@@ -94,7 +94,7 @@ def test_a_node_that_gets_no_pod_is_no_newcomer(site):
 
 def test_a_removed_network_is_cleaned_off_its_nodes(site):
     other = network("other", subnet="172.20.0.0/16")
-    site.converge(network(), other)
+    site.given(network(), other)
     assert quick(site, other)[0] == EVERYONE
     assert (site.get("cidrs"), sorted(site.files("node-1"))) == (None, ["other-0.conflist", "other-1.conflist"])
 

@@ -1,6 +1,7 @@
-"""node-1 is replaced by node-3, to which the schedule has given blocks of its own."""
+"""node-1 is replaced by node-3, to which the schedule has given blocks of its own.
 
-import pytest
+Rows that differ only in what the planner decides are in tests/unit/test_keeping_blocks.py.
+"""
 
 from lab.traffic import probe_all
 from tests.support.builders import network
@@ -83,9 +84,8 @@ def test_upstreams_daemon_needs_the_successor_drained(site):
     assert site.get("ippools", "train-192.168.0.0-24")["spec"]["hostName"] == "node-3"
 
 
-@pytest.mark.parametrize("pairs", [{"node-1": "node-1"}, {"node-1": "node-3", "node-2": "node-3"}], ids=str)
-def test_a_successor_that_cannot_have_the_blocks_replaces_nobody(site, pairs):
+def test_a_successor_that_cannot_have_the_blocks_replaces_nobody(site):
     site.given(network())
     before = site.blocks()
-    assert "It was not replaced" in site.run(network(), replace_nodes=pairs).failures
+    assert "It was not replaced" in site.run(network(), replace_nodes={"node-1": "node-3", "node-2": "node-3"}).failures
     assert site.blocks() == before

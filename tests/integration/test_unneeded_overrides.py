@@ -9,10 +9,12 @@ import pytest
 
 from ansible_collections.multinic.gitops.plugins.plugin_utils.device_plugins.steps import run as device_plugins
 from ansible_collections.multinic.gitops.plugins.plugin_utils.numa.steps import run as numa
+from lab.fabric import two_rails
 from tests.support.benchmarks import Bench
 from tests.support.builders import L3, network, plugin
 from tests.support.cluster import defaults_of
 from tests.support.eni_site import EniSite
+from tests.support.site import Site
 
 OTHER = network("other", subnet="172.20.0.0/16")
 
@@ -48,13 +50,26 @@ IN_USE = {
 }
 
 
-@pytest.mark.parametrize(("manifest", "options", "name"), IN_USE.values(), ids=IN_USE)
-def test_a_removal_needs_its_override_only_under_pods(site, manifest, options, name):
-    site.given(network(**L3))
-    options = options | {"allow_removal_in_use": [name, "idle"], "max_prune_percent": 100, "check": True}
-    assert reported(site.run(manifest, **options)) == {"multinic_allow_removal_in_use": f"it for idle, {name}"}
-    site.add_pod("job", "node-1", "train-0")
-    assert reported(site.run(manifest, **options)) == {"multinic_allow_removal_in_use": "it for idle"}
+@pytest.fixture(scope="class")
+def routed_site(api):
+    with closing(Site(api)) as site:
+        site.build(two_rails).given(network(**L3))
+        yield site
+
+
+class TestInCheckMode:
+    @pytest.fixture
+    def site(self, routed_site):
+        """Check mode writes nothing, so a row leaves only its pod behind."""
+        yield routed_site
+        routed_site.delete_pod("job")
+
+    @pytest.mark.parametrize(("manifest", "options", "name"), IN_USE.values(), ids=IN_USE)
+    def test_a_removal_needs_its_override_only_under_pods(self, site, manifest, options, name):
+        options = options | {"allow_removal_in_use": [name, "idle"], "max_prune_percent": 100, "check": True}
+        assert reported(site.run(manifest, **options)) == {"multinic_allow_removal_in_use": f"it for idle, {name}"}
+        site.add_pod("job", "node-1", "train-0")
+        assert reported(site.run(manifest, **options)) == {"multinic_allow_removal_in_use": "it for idle"}
 
 
 def test_a_renumbering_needs_its_override_once(site):

@@ -1,4 +1,7 @@
-"""A run that reaches the wrong machine, looks in the wrong directory, or finds a ledger from the past."""
+"""A run that reaches the wrong machine, looks in the wrong directory, or finds a ledger from the past.
+
+Rows that differ only in what the planner decides are in tests/unit/test_keeping_blocks.py.
+"""
 
 import json
 import shutil
@@ -172,8 +175,15 @@ def backup_of(site):
     return site.get("cidrs")["spec"], site.status()
 
 
-@pytest.mark.parametrize("quick", [False, True], ids=["full", "quick"])
-@pytest.mark.parametrize("late_node", ["answers", "is unreachable", "is not in the inventory"])
+@pytest.mark.parametrize(
+    ("late_node", "quick"),
+    [
+        ("answers", True),
+        ("is unreachable", True),
+        ("is not in the inventory", True),
+        ("is not in the inventory", False),
+    ],
+)
 def test_a_restored_ledger_gives_out_no_block_that_went_out_since(site, late_node, quick):
     site.given(TRAIN)
     backup = backup_of(site)
@@ -296,26 +306,16 @@ def test_a_restart_alone_holds_nothing_up(site):
     site.given(TRAIN, limit=["last"])
 
 
-STATUS = "k8s.v1.cni.cncf.io/network-status"
-PRIMARY = json.dumps([{"name": "kube-system/train-0", "ips": ["192.168.0.1"], "default": True}])
-WAYS = {
-    "as its default network": {"v1.multus-cni.io/default-network": "train-0", STATUS: PRIMARY},
-    "as its default network, in JSON": {"v1.multus-cni.io/default-network": '[{"name": "train-0"}]'},
-    "as the cluster's default network": {STATUS: PRIMARY},
-    "in JSON with capitals": {"k8s.v1.cni.cncf.io/networks": '[{"Name": "train-0"}]'},
-}
-
-
-@pytest.mark.parametrize("marks", WAYS.values(), ids=WAYS)
-def test_every_way_to_use_a_network_counts(site, marks):
+def test_every_way_to_use_a_network_counts(site):
+    primary = json.dumps([{"name": "kube-system/train-0", "ips": ["192.168.0.1"], "default": True}])
+    marks = {"v1.multus-cni.io/default-network": "train-0", "k8s.v1.cni.cncf.io/network-status": primary}
     site.given(TRAIN)
     spec = {"nodeName": "node-1", "containers": [{"name": "main", "image": "none"}], "terminationGracePeriodSeconds": 0}
     site.api.call(
         "POST", "/api/v1/namespaces/default/pods", {"metadata": {"name": "job", "annotations": marks}, "spec": spec}
     )
-    if STATUS in marks:
-        site.attach(nodes=["node-1"])
-        status = {"podIP": "192.168.0.1", "podIPs": [{"ip": "192.168.0.1"}]}
-        site.api.call("PATCH", "/api/v1/namespaces/default/pods/job/status", {"status": status})
+    site.attach(nodes=["node-1"])
+    status = {"podIP": "192.168.0.1", "podIPs": [{"ip": "192.168.0.1"}]}
+    site.api.call("PATCH", "/api/v1/namespaces/default/pods/job/status", {"status": status})
     assert "192.168.0.1" not in site.given(TRAIN).warnings
     assert "1 pod (default/job) uses it" in site.run(network("other", subnet="172.20.0.0/16")).failures
