@@ -6,7 +6,7 @@ from collections import Counter
 from functools import cached_property
 
 from ....module_utils.contract import Nic
-from ..model.addresses import POINT_TO_POINT, RangeSet, is_link_local, network_of
+from ..model.addresses import POINT_TO_POINT, Range, RangeSet, is_link_local, network_of
 from ..model.context import Host, nic_addresses
 from ..model.ledger import Port, Rail
 from ..model.network import Network
@@ -20,22 +20,37 @@ class RoutedLinks:
         self._without_gateway = {
             rail.key for rail in network.rails if is_stacked and not (has_router or rail.gateway or rail.gateways)
         }
+        self._on_rail: dict[str, tuple[int, set[Range]]] = {}
 
     def fault(self, rail: Rail, port: Port, nic: Nic) -> str:
         """Returns why pods on the NIC would reach no other node's, with the fix, or nothing."""
         # On a VLAN, pods are not on the link that has the NIC's address.
-        if rail.key not in self._without_gateway or port.vlan or len(rail.blocks) < 2:
+        if rail.key not in self._without_gateway or port.vlan:
             return ""
         if nic.get("netAddress") not in self._lone_links:
             return ""
-        own = [network_of(text) for text in nic_addresses(nic) if not is_link_local(text)]
-        if any(network.size > POINT_TO_POINT for network in own):
+        addressed, shared = self._survey(rail)
+        # A NIC without an address may be this link's other end, or on a switch with it.
+        if addressed < 2 or shared & _networks(nic):
             return ""
         gateway = "peer" if self._network.args.get("mode") in ("l3", "l3s") else "block"
         return (
             f"{port.interface} has a point-to-point link that leads to no other node, so pods need a router. "
             f"Give the rail `gateway: {gateway}` in spec.rails, and the switches the routes from multinic_export_dir."
         )
+
+    def _survey(self, rail: Rail) -> tuple[int, set[Range]]:
+        """Returns how many of the rail's NICs have an address, and the networks that several of them are on."""
+        if rail.key not in self._on_rail:
+            found = [
+                _networks(nic)
+                for block in rail.active()
+                for nic in self._hosts[block.node].nics
+                if nic["interfaceName"] == block.port.interface
+            ]
+            nics_on = Counter(network for networks in found for network in networks)
+            self._on_rail[rail.key] = sum(map(bool, found)), {network for network in nics_on if nics_on[network] > 1}
+        return self._on_rail[rail.key]
 
     @cached_property
     def _lone_links(self) -> set[str]:
@@ -51,3 +66,9 @@ class RoutedLinks:
             for text, network in networks.items()
             if nics_on[text] == 1 and network.size > 1 and not subnets.inside(network)
         }
+
+
+def _networks(nic: Nic) -> set[Range]:
+    """A /32 may be on every node, as a virtual address is."""
+    networks = (network_of(text) for text in nic_addresses(nic) if not is_link_local(text))
+    return {network for network in networks if network.size > 1}
