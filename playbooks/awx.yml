@@ -10,11 +10,12 @@
       quick: "{{ multinic_awx_quick_minutes | default(5) }}"
       full: "{{ multinic_awx_full_minutes | default(60) }}"
   tasks:
+    # Ansible prints a failure's own message several times.
     - name: Check the variables
-      ansible.builtin.assert:
-        that: item.holds
-        fail_msg: "{{ item.fix }}"
-        quiet: true
+      ansible.builtin.debug:
+        msg: "{{ item.fix }}"
+      when: not item.holds
+      register: __wrong
       loop:
         - holds: "{{ multinic_awx_repository | default('') is truthy }}"
           fix: Set multinic_awx_repository to the Git URL of your inventory and manifests.
@@ -26,6 +27,11 @@
           fix: Set multinic_awx_quick_minutes and multinic_awx_full_minutes to whole numbers above 0.
       loop_control:
         label: variable
+
+    - name: Fail if any is wrong
+      ansible.builtin.fail:
+        msg: Some variables are missing or wrong, as listed above.
+      when: __wrong is not skipped
 
     - name: Register the execution environment
       awx.awx.execution_environment:

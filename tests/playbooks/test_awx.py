@@ -211,7 +211,7 @@ def test_every_wrong_variable_is_named_before_awx_is_touched(awx):
         if f'"msg": "Set multinic_awx_{name}' in done.stdout
     ]
     assert (done.returncode, named) == (2, ["repository", "cluster_credential"])
-    assert '"msg": "Set multinic_awx_quick_minutes' in done.stdout
+    assert done.stdout.count("Set multinic_awx_quick_minutes") == 1, done.stdout
     assert set(awx.objects) == {"organizations", "credentials"}
 
 
