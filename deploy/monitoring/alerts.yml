@@ -34,7 +34,9 @@ groups:
           severity: warning
         annotations:
           summary: Rail {{ $labels.rail }} of {{ $labels.network }} has allocated {{ $value | humanizePercentage }} of its blocks.
-          description: A node that finds none stays off the network. Release deleted nodes, or raise capacity.nodes or hostBlock.
+          description: >-
+            A node that finds none stays off the network. Name deleted nodes in multinic_release_nodes, or grow the
+            network as the last job's log says.
 
       - alert: MultinicGitopsBlockNearlyFull
         expr: multinic_gitops_rail_fullest_block_ratio{mode="apply"} >= 0.9

@@ -52,7 +52,8 @@ class Systemd:
             self._socket.sendall(b"\0AUTH EXTERNAL " + str(os.geteuid()).encode().hex().encode() + b"\r\nBEGIN\r\n")
             if self._stream.readline().startswith(b"OK "):
                 return
-        raise NodeError(f"systemd refuses the connection to {SOCKET}. Run as root.")
+        fix = "Run as root." if os.geteuid() else "If it was restarting, run again."
+        raise NodeError(f"systemd refuses the connection to {SOCKET}. {fix}")
 
     def close(self) -> None:
         self._stream.close()

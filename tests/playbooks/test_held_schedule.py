@@ -74,3 +74,12 @@ def test_a_run_on_earlier_settings_passes_only_while_a_job_will_try_the_new(
     done = run(site, tmp_path, ["delete_failed_job"], "all: {vars: {multinic_kyverno: true}}", "all:")
     assert (done.returncode == 0, "no Job is going to try" not in done.stdout) == (passes, passes), done.stdout
     assert bool(site.api.call("GET", f"{BATCH}/jobs/sync")) == remains
+
+
+@pytest.mark.slow
+def test_a_schedule_that_is_applied_anew_has_the_present_settings(site, tmp_path):
+    """The copy of the earlier ones is an annotation of the CronJob, and the shipped one has none."""
+    template = jobs("multinic", "any")[1]["spec"]["jobTemplate"]["spec"]["template"]
+    shipped = template.get("metadata", {}).get("annotations", {}).get(ACCEPTED_SETTINGS, "")
+    done = run(site, tmp_path, ["delete_failed_job"], "all: {vars: {multinic_kyverno: true}}", shipped)
+    assert (done.returncode, "No sync's Job has succeeded" in done.stdout) == (0, False), done.stdout

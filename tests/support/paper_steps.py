@@ -4,6 +4,7 @@ A step is a function of the site, a list of steps, or a mapping of new fields fo
 """
 
 import json
+import re
 from dataclasses import replace
 
 import pytest
@@ -30,6 +31,7 @@ def follow(words, cause, *ways):
     provoked = PaperSite()
     take(provoked, [cause, run])
     assert words in provoked.said()
+    assert not re.search(r"multinic\.gitops\.multinic\b|main (playbook|job)", provoked.said()), "it advises itself"
     assert ways
     for number, way in enumerate(ways, start=1):
         site = provoked.copy()

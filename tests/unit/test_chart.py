@@ -182,22 +182,48 @@ def manifest(api_version, kind):
 @pytest.mark.parametrize(
     ("values", "said"),
     [
-        ({"image": ""}, "Set `image`"),
         ({"image": {"repository": "a"}}, "image"),
         ({"network": {}}, "network"),
         ({"networks": {"train": None}}, "train"),
         ({"networks": [{"name": "train"}]}, "networks"),
         ({"roles": []}, "roles"),
         ({"features": ["multinic/srivo"]}, "multinic/sriov"),
-        ({"features": ["numa/reboot"]}, "needs the role numa"),
-        ({"verify": {"hook": True}, "roles": ["numa"]}, "`verify` needs the role multinic"),
         ({"verify": {"schedules": "* * * * *"}}, "schedules"),
         ({"schedules": {"main": "* * * * *"}}, "main"),
-        ({"manifests": manifest("multinic.fms.io/v1", "MultiNicNetwrok")}, "no role takes MultiNicNetwrok one"),
-        ({"manifests": manifest("cpe.cogadvisor.io/v1", "Benchmark")}, "Benchmark one needs the role benchmark"),
-        ({"networks": {"a": {}}, "variables": {"multinic_manifests": []}}, "would leave out MultiNicNetwork a"),
     ],
 )
 def test_wrong_values_are_refused_by_name(template, values, said):
     done = template(**values)
     assert (done.returncode, done.stdout, said in done.stderr) == (1, "", True), done.stderr
+
+
+NETWORK, NO_MANIFESTS = {"networks": {"a": {}}}, {"variables": {"multinic_manifests": []}}
+ADVICE = {
+    "Set `image`": ({"image": ""}, {"image": IMAGE}),
+    "numa/reboot needs the role numa. Add that": ({"features": ["numa/reboot"]}, {"roles": ["multinic", "numa"]}),
+    "`verify` needs the role multinic. Add that": (
+        {"verify": {"hook": True}, "roles": ["numa"]},
+        {"roles": ["numa", "multinic"]},
+    ),
+    "no role takes MultiNicNetwrok one of multinic.fms.io/v1. Check its apiVersion and kind": (
+        {"manifests": manifest("multinic.fms.io/v1", "MultiNicNetwrok")},
+        {"manifests": manifest("multinic.fms.io/v1", "MultiNicNetwork")},
+    ),
+    "Benchmark one needs the role benchmark. Add that": (
+        {"manifests": manifest("cpe.cogadvisor.io/v1", "Benchmark")},
+        {"roles": ["multinic", "benchmark"]},
+    ),
+    "would leave out MultiNicNetwork a. Remove one of them": (
+        NETWORK | NO_MANIFESTS,
+        {"networks": {}},
+        {"variables": {}},
+    ),
+}
+
+
+@pytest.mark.parametrize("said", ADVICE)
+def test_the_edit_that_a_refusal_asks_for_is_enough(template, said):
+    values, *edits = ADVICE[said]
+    done = template(**values)
+    assert (done.returncode, done.stdout, said in done.stderr) == (1, "", True), done.stderr
+    assert [template(**values | edit).returncode for edit in edits] == [0] * len(edits)

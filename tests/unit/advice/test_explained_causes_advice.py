@@ -25,7 +25,9 @@ from tests.support.paper_steps import (
     other,
     patch,
     pod,
+    rails,
     remove,
+    rename_nic,
     run,
     scrap,
     setting,
@@ -79,8 +81,8 @@ def stop(name):
     return delete(kinds.POD, name, "default")
 
 
-def pause(value):
-    return patch(kinds.NETWORK, "train", metadata={"annotations": {"multinic.fms.io/paused": value}})
+def pause(value, kind=kinds.NETWORK, name="train"):
+    return patch(kind, name, metadata={"annotations": {"multinic.fms.io/paused": value}})
 
 
 def daemon_pod(site):
@@ -188,6 +190,17 @@ def is_not_avoided(site):
         f"See that the node can be reached, and {RUN}",
         [succeed, patch(kinds.NODE, "node-1", metadata={"labels": {f"{READY}train-0": None}}), waiting()],
         succeed,
+    ),
+    (
+        "It is paused, so first remove its annotation multinic.fms.io/paused. See that",
+        [succeed, join(4), pause("true", kinds.NODE, "node-4"), run, waiting(node="node-4")],
+        [pause(None, kinds.NODE, "node-4"), succeed],
+    ),
+    (
+        f"make spec.rails select it, and {RUN}. If not, use another node",
+        [rails(), rename_nic("eth1", "ens5", "node-1"), run, waiting()],
+        [rails({"interfaceName": ["eth1", "ens5"]}), succeed],
+        ELSEWHERE,
     ),
     # The next two have had their annotation corrected, which leaves the nodeSelector as it was.
     (

@@ -75,7 +75,7 @@ def test_files_in_memory_are_moved_to_a_disk(tmp_path):
     install(tmp_path, *PROGRAMS, "host-local")
     site.missing = tuple(kind for kind in kinds.POLICY_KINDS if kind.name.startswith("Mutating"))
     take(site, [facts("node-1", isConfDirInMemory=True), multus_config(), multus(MOUNTED), succeed, pod(), succeed])
-    words = "drain it, and move both Multus's confDir and multinic_cni_conf_dir to a disk"
+    words = "move Multus's confDir and multinic_cni_conf_dir to a disk, after a drain"
     assert [words in text for text in said()] == [True, True]
 
     take(site, [facts("node-1", isConfDirInMemory=False, confDir=disk, held={}, fences={})])

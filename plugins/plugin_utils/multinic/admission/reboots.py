@@ -26,7 +26,7 @@ from .kyverno_config import HOW_TO_LET_IT, sees_kubelets
 # An expression has at most 100,000 characters.
 _PIECE = 90_000
 # A run refuses another directory under running pods, and Multus reads only one.
-HOW_TO_KEEP_FILES = "To keep the files, drain it, and move both Multus's confDir and multinic_cni_conf_dir to a disk."
+HOW_TO_KEEP_FILES = "To keep the files, move Multus's confDir and multinic_cni_conf_dir to a disk, after a drain."
 
 
 class Cover(NamedTuple):

@@ -141,7 +141,8 @@ class PodTransport:
         for node, answer in pods.run(node_purge.remove, tasks, places).items():
             if answer.value is None or answer.value["held"]:
                 are_clean = False
-                reason = f"{answer.error}. Mend that, and run" if answer.error else "it still holds a network. Run"
+                error = answer.error.removesuffix(".")
+                reason = f"{error}. Mend that, and run" if error else "it still holds a network. Run"
                 report.findings.append(failure(node_subject(node), f"Not cleaned: {reason} the uninstall again."))
             elif answer.value["changed"]:
                 report.note([Effect(node_subject(node), "node", "cleaned")])
