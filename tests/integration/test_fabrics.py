@@ -109,14 +109,12 @@ def test_the_real_tuning_plugin_runs_from_the_chain(site):
     assert "mtu 1300" in site.attach(nodes=["node-1"])[0].netns.ip("link show net1-1")
 
 
-def run_on_synthetic_hosts(site, make, manifest, spoil=lambda host: None, **options):
+def run_on_synthetic_hosts(site, make, manifest, **options):
     """The nodes are real, but say that they have a synthetic host's NICs."""
     run = site.start(manifest, **options)
     for number, name in enumerate(site.fabric.nodes, start=1):
         shutil.rmtree(site.home / "synthetic", ignore_errors=True)
         host = make(site.home / "synthetic", number)
-        if number == 1:
-            spoil(host)
         real, made_up = site.inspect(name), host.facts()
         # It stays the machine that its Node and its orders are for.
         (management,) = (nic for nic in real["interfaces"] if nic.get("defaultRoute"))
@@ -146,32 +144,7 @@ def test_an_infiniband_rail_gets_ipoib_a_resource_and_a_device_plugin_config(sit
     }
 
 
-PORT = "class/infiniband/mlx5_bond_0/ports/1"
-RDMA = named("vlan1134", resourceName="rdma/a")
-
-
-def shrink_mtu(host):
-    host.links = [link._replace(mtu=1500) for link in host.links]
-
-
-@pytest.mark.parametrize(
-    ("fields", "spoil", "warning"),
-    [
-        ({}, lambda host: None, "namespace mode is exclusive, so pods see no RDMA device"),
-        (
-            {"chainedPlugins": [{"type": "rdma"}], "rails": named("vlan1134", resourceName="nvidia.com/a")},
-            lambda host: host.write("module/ib_core/parameters/netns_mode", "Y"),
-            "and it is shared",
-        ),
-        ({}, lambda host: host.write(f"{PORT}/state", "1: DOWN"), "The RDMA port of vlan1134 is DOWN"),
-        ({}, lambda host: shutil.rmtree(host.root / PORT / "gids"), "vlan1134 has no RoCE v2 GID"),
-        ({}, lambda host: shutil.rmtree(host.root / "class/infiniband"), "vlan1134 has no RDMA device"),
-        ({}, shrink_mtu, "vlan1134 has MTU 1500 and most peers 9000"),
-        ({"rails": None}, lambda host: None, "pods get no /dev/infiniband without spec.rails[].resourceName"),
-    ],
-)
-def test_the_run_warns_of_what_would_break_rdma(site, fields, spoil, warning):
-    assert (
-        warning
-        in run_on_synthetic_hosts(site, hosts.bond_with_vlan, network(**{"rails": RDMA} | fields), spoil).warnings
-    )
+def test_the_run_warns_of_what_would_break_rdma(site):
+    """tests/unit/test_unready_nodes.py has the other causes."""
+    result = run_on_synthetic_hosts(site, hosts.bond_with_vlan, network(rails=named("vlan1134", resourceName="rdma/a")))
+    assert "namespace mode is exclusive, so pods see no RDMA device" in result.warnings

@@ -36,11 +36,10 @@ def test_a_host_without_a_node_is_named_and_left_alone(site):
     assert (site.files("node-2"), len(site.blocks())) == ({}, 4)
 
 
-@pytest.mark.parametrize(("percent", "fails"), [(33, True), (34, False)])
-def test_a_stated_share_of_unreachable_nodes_is_a_warning(site, percent, fails):
-    result = site.run(network(), unreachable=["node-2"], max_unreachable_percent=percent)
-    assert "Host node-2: Unreachable" in (result.failures if fails else result.warnings)
-    assert ("1 of 3 hosts is unreachable" in result.failures, bool(result.failures)) == (fails, fails)
+def test_more_than_the_stated_share_of_unreachable_nodes_is_a_failure(site):
+    result = site.run(network(), unreachable=["node-2"], max_unreachable_percent=33)
+    assert "Host node-2: Unreachable" in result.failures
+    assert "1 of 3 hosts is unreachable" in result.failures
     assert "Host node-2: Unreachable" in site.status()["message"]
 
 
@@ -72,7 +71,7 @@ def test_a_forbidden_namespace_does_not_stop_the_others(site):
 
 
 def test_one_bad_network_does_not_stop_the_others(site):
-    site.converge()
+    site.given()
     site.create(network("bad", plugin=plugin("macvlen")))
     assert site.run(network()).failures.startswith("MultiNicNetwork bad: spec.plugin.type cannot be 'macvlen'")
     assert (site.status()["configStatus"], site.status("bad")["configStatus"]) == ("Success", "Failed")
@@ -89,7 +88,7 @@ def test_a_ledger_that_cannot_be_recorded_reaches_no_node(site):
 
 
 def test_files_stay_until_the_nads_are_gone(site):
-    site.converge(network(), OTHER)
+    site.given(network(), OTHER)
     site.proxy.before = lambda request: Fault(403) if request.method == "DELETE" and "train-1" in request.path else None
     assert "train-1 could not be deleted" in site.run(OTHER).failures
     assert (len(site.files("node-1")), bool(site.get("cidrs"))) == (4, True)

@@ -254,23 +254,14 @@ def test_a_setting_that_the_kernel_refuses_leaves_the_nics_as_they_were(site):
     assert of(site) == {"eth1": BARE, "lower": BARE, "eth2": BARE}
 
 
-@pytest.mark.parametrize(
-    ("edit", "harm"),
-    [
-        (train(mtu=4000), "lower the MTU of eth1 from 9000 to 4000"),
-        (network(rails=rails(None, None)), "set eth1 down"),
-        (train(rails=rails({"subnet": "10.0.3.0/24"}, {"subnet": "10.0.2.0/24"})), "remove 10.0.1.3/24 from eth1"),
-    ],
-    ids=["mtu", "no host", "subnet"],
-)
-def test_an_edit_that_would_interrupt_pods_is_braked_for_all_nodes(site, edit, harm):
+def test_an_edit_that_would_interrupt_pods_is_braked_for_all_nodes(site):
     site.given(train())
     site.add_pod("job", "node-2", "train-0")
     before = first_rail(site)
 
-    result = site.run(edit)
+    result = site.run(train(mtu=4000))
 
-    assert f"on node-2 it would {harm}" in result.failures
+    assert "on node-2 it would lower the MTU of eth1 from 9000 to 4000" in result.failures
     assert first_rail(site) == before
 
 

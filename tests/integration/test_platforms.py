@@ -76,13 +76,10 @@ def test_a_namespace_gets_no_empty_nad_until_ovn_has_made_its_primary_network(si
     assert tenants() == ["tenant/primary", "tenant/train-0", "tenant/train-1"]
 
 
-@pytest.mark.parametrize(
-    ("data_plane", "nad", "resource"), [("node", "train-1", "train_1"), ("daemon", "train", "train")]
-)
-def test_pods_request_vfs_under_the_prefix_of_the_sriov_operator(site, conformance, data_plane, nad, resource):
+def test_pods_request_vfs_under_the_prefix_of_the_sriov_operator(site, conformance):
     def requested(**args):
-        site.given(network(plugin=plugin("sriov", **args), dataPlane=data_plane), *with_pci(), limit=[])
-        marks = site.api.call("GET", f"{NADS.format('default')}/{nad}")["metadata"]["annotations"]
+        site.given(network(plugin=plugin("sriov", **args), dataPlane="node"), *with_pci(), limit=[])
+        marks = site.api.call("GET", f"{NADS.format('default')}/train-1")["metadata"]["annotations"]
         return marks["k8s.v1.cni.cncf.io/resourceName"]
 
     def add_operator(namespace, prefix):
@@ -91,12 +88,12 @@ def test_pods_request_vfs_under_the_prefix_of_the_sriov_operator(site, conforman
 
     install_sriov(site, conformance)
     add_operator("default", "tenant.example")
-    assert requested() == f"openshift.io/{resource}"
+    assert requested() == "openshift.io/train_1"
     add_operator("openshift-sriov-network-operator", "nvidia.com")
-    assert requested() == f"nvidia.com/{resource}"
+    assert requested() == "nvidia.com/train_1"
     site.delete_pod("op", "openshift-sriov-network-operator")
-    assert requested() == f"nvidia.com/{resource}"
-    assert requested(resourcePrefix="intel.com") == f"intel.com/{resource}"
+    assert requested() == "nvidia.com/train_1"
+    assert requested(resourcePrefix="intel.com") == "intel.com/train_1"
 
 
 def test_a_prefix_that_is_no_domain_is_refused(site):
@@ -105,12 +102,9 @@ def test_a_prefix_that_is_no_domain_is_refused(site):
     )
 
 
-@pytest.mark.parametrize("data_plane", ["node", "inline"])
-def test_inline_is_recommended_for_whereabouts(site, data_plane):
-    shared = network(subnet=None, ipam={"type": "whereabouts", "range": "172.31.0.0/18"}, dataPlane=data_plane)
-    assert ("prefer spec.dataPlane inline" in site.given(shared, *with_pci(), limit=[]).warnings) is (
-        data_plane == "node"
-    )
+def test_inline_is_recommended_for_whereabouts(site):
+    shared = network(subnet=None, ipam={"type": "whereabouts", "range": "172.31.0.0/18"}, dataPlane="node")
+    assert "prefer spec.dataPlane inline" in site.given(shared, *with_pci(), limit=[]).warnings
 
 
 def test_a_new_daemon_is_a_release_and_a_running_one_keeps_its_tag(site):

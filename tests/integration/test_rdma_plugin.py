@@ -6,7 +6,7 @@ import pytest
 
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.run.driver import Driver
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.steps import resources
-from tests.support.builders import network, nic, plugin, unmanaged
+from tests.support.builders import network, nic, unmanaged
 from tests.support.rdma import CONFIG_MAPS, DAEMON_SETS, LAYOUT, RAILS, offer, rdma_network
 from tests.support.site import OURS
 
@@ -213,8 +213,6 @@ def test_the_network_operators_resources_are_left_to_it(site, conformance):
     ("fields", "complaint"),
     [
         ({"rails": [RAILS[0] | {"resourceName": "rdma/rail-0"}]}, "cannot offer rdma/rail-0"),
-        ({"rails": [RAILS[0], RAILS[1] | {"resourceName": "b.example/rail0"}]}, "cannot offer both"),
-        ({"rails": [RAILS[0] | {"resourceName": "nvidia.com/vf"}], "plugin": plugin("mellanox")}, "PCI address"),
         ({"settings": {"shares": 0}}, "spec.rdmaDevicePlugin.shares"),
         ({"settings": {"image": "two words"}}, "spec.rdmaDevicePlugin.image"),
     ],

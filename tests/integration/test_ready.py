@@ -1,4 +1,7 @@
-"""Ready means that a pod which starts now would attach and carry traffic."""
+"""Ready means that a pod which starts now would attach and carry traffic.
+
+tests/unit/test_unready_nodes.py has the cases that only the planner tells apart.
+"""
 
 import json
 import os
@@ -56,12 +59,11 @@ MISHAPS = {
         lambda site: ip(site, "b", "link set ens9 down", "link set ens9 name eth1 up", "a add 10.0.1.2/24 dev eth1"),
     ),
 }
-KINDS = {"discovered": network(), "routed, by name": network(rails=BY_NAME, **L3)}
 
 
-@pytest.mark.parametrize("manifest", KINDS.values(), ids=KINDS)
 @pytest.mark.parametrize("cause", MISHAPS)
-def test_a_dead_link_costs_its_node_that_rail_until_it_is_back(site, cause, manifest):
+def test_a_dead_link_costs_its_node_that_rail_until_it_is_back(site, cause):
+    manifest = network(rails=BY_NAME, **L3)
     site.given(manifest)
     blocks, (do, undo) = site.blocks(), MISHAPS[cause]
     do(site)
@@ -82,10 +84,9 @@ def test_a_dead_link_costs_its_node_that_rail_until_it_is_back(site, cause, mani
     assert labels(site, "b").keys() >= {"ready.multinic.fms.io/train-0", "ready.multinic.fms.io/train-1"}
 
 
-@pytest.mark.parametrize("manifest", KINDS.values(), ids=KINDS)
-def test_a_link_that_is_dead_from_the_start_is_named(site, manifest):
+def test_a_link_that_is_dead_from_the_start_is_named(site):
     pull_as_networkd(site)
-    assert "eth1 has no carrier" in site.converge(manifest).warnings
+    assert "eth1 has no carrier" in site.converge(network()).warnings
     assert site.status()["readyNodes"] == "2/3"
 
 
@@ -103,15 +104,10 @@ def test_on_one_layer_2_pods_do_without_the_nodes_own_address(site):
     assert ready(site) == READY
 
 
-@pytest.mark.parametrize("evidence", ["the pod's namespace", "the API"])
-def test_a_nic_on_loan_is_no_fault_and_one_that_has_gone_is(site, evidence):
+def test_a_nic_on_loan_is_no_fault_and_one_that_has_gone_is(site):
     lending = network(rails=BY_NAME, plugin=plugin("host-device"))
     site.given(lending)
-    if evidence == "the API":
-        site.add_pod("job", "b", "train-0")
-        ip(site, "b", "link delete eth1")
-    else:
-        start_pod(site.fabric, site.fabric.nodes["b"], "train-0", nads_of(site.api), "default")
+    start_pod(site.fabric, site.fabric.nodes["b"], "train-0", nads_of(site.api), "default")
     ip(site, "c", "link delete eth1")
     site.converge(lending)
     assert site.status()["unreadyNodes"] == ["c"]
@@ -153,27 +149,19 @@ def test_two_nodes_with_one_address_are_refused_on_a_routed_network(site, manife
     assert (site.routes("c"), site.status()["unreadyNodes"]) == (routes, ["a", "b"])
 
 
-def test_the_only_two_nodes_with_one_address_are_refused_too(site):
-    site.delete_node("c")
-    ip(site, "b", "address flush dev eth1", "address add 10.0.1.1/24 dev eth1")
-    assert "Nodes a, b both have the address 10.0.1.1" in site.run(network(**L3), limit=["a", "b"]).failures
-
-
-MACVLAN, L2, L3S = plugin("macvlan"), plugin("ipvlan"), plugin("ipvlan", mode="l3s")
+L2 = plugin("ipvlan")
 
 
 def other(**fields):
     return network("other", subnet="172.20.0.0/16", **fields)
 
 
-@pytest.mark.parametrize(("first", "second"), [(MACVLAN, L2), (L2, L3S), (plugin("macvlan", mode="passthru"), MACVLAN)])
-def test_a_nic_takes_one_driver(site, first, second):
-    theirs = {"plugin": second, "vlanMode": "l3s" if second == L3S else "l2"}
-    site.given(network(plugin=first))
-    failures = site.run(network(plugin=first), other(**theirs)).failures
+def test_a_nic_takes_one_driver(site):
+    site.given(network())
+    failures = site.run(network(), other(plugin=L2, vlanMode="l2")).failures
     assert failures.startswith("MultiNicNetwork other:") and "on eth1 of Node a. A NIC takes one of them" in failures
     assert (site.get("cidrs", "other"), ready(site)) == (None, READY)
-    site.converge(network(plugin=first, rails=BY_NAME[:1]), other(**theirs, rails=BY_NAME[1:]), max_prune_percent=100)
+    site.converge(network(rails=BY_NAME[:1]), other(plugin=L2, vlanMode="l2", rails=BY_NAME[1:]), max_prune_percent=100)
 
 
 def test_networks_change_their_driver_together_and_not_under_pods(site):
@@ -280,54 +268,33 @@ def on_b(*commands):
     return lambda site: ip(site, "b", *commands)
 
 
-def reinstall(site):
-    site.api.call("PATCH", "/api/v1/nodes/b/status", {"status": {"nodeInfo": {"machineID": "second"}}})
-    return {"limit": ["a"]}
-
-
-def lose_its_name(site):
-    ip(site, "b", "link set eth1 down", "address flush dev eth1", "link set eth1 name eth9 up")
-    site.fabric.plug(site.fabric.nodes["b"], "eth1", "elsewhere")
-
-
 OTHER_MISHAPS = {
     "eth1 is a port of br1": on_b("link add br1 up type bridge", "address flush dev eth1", "link set eth1 master br1"),
-    "eth1 has MTU 1400": on_b("address flush dev eth1", "link set eth1 mtu 1400"),
-    "eth1 has gone": on_b("link delete eth1", "link set eth2 down", "link set eth2 name eth1 up"),
-    "eth1 has come back as eth9": lose_its_name,
     "00-other.conflist is one": write("00-other.conflist", ""),
     "00-copy.conflist is not ours and takes the name train-0": write("00-copy.conflist", '{"name": "train-0"}'),
-    "Its machineID has changed": reinstall,
 }
 
 
 @pytest.mark.parametrize("cause", OTHER_MISHAPS)
 def test_what_would_fail_a_pod_on_a_link_with_carrier_is_named_too(site, cause):
-    manifest, inspect = network(plugin=plugin("macvlan", mtu=1500)), site.inspect
-    # Every node of the lab has this machine's own.
-    site.inspect = lambda name: inspect(name) | {"identity": {"loopback": []}}
-    site.api.call("PATCH", "/api/v1/nodes/b/status", {"status": {"nodeInfo": {"machineID": "first"}}})
+    manifest = network(plugin=plugin("macvlan", mtu=1500))
     site.given(manifest)
-    blocks, options = site.blocks(), OTHER_MISHAPS[cause](site)
+    blocks = site.blocks()
+    OTHER_MISHAPS[cause](site)
     for _run in range(2):
-        site.run(manifest, **(options if isinstance(options, dict) else {}))
+        site.run(manifest)
         assert cause in site.status()["message"]
     assert (site.status()["unreadyNodes"], site.blocks()) == (["b"], blocks)
 
 
-@pytest.mark.parametrize(("earlier", "dead"), [("ab", "cde"), ("", "b")], ids=["most newcomers", "one of two"])
-def test_dead_links_do_not_take_a_rail_out_of_the_bare_name(bare_site, earlier, dead):
-    for name in earlier or "a":
+def test_one_dead_link_of_two_does_not_take_a_rail_out_of_the_bare_name(bare_site):
+    for name in "ab":
         bare_site.add_node(name)
-    if earlier:
-        bare_site.given(network())
-    for name in dead:
-        bare_site.add_node(name)
-        carrier(bare_site, name, "eth2", False)
-        ip(bare_site, name, "address flush dev eth2")
+    carrier(bare_site, "b", "eth2", False)
+    ip(bare_site, "b", "address flush dev eth2")
     assert "eth2 has no carrier" in bare_site.converge(network()).warnings
     status = bare_site.status()
-    assert (status["podAnnotation"], status["unreadyNodes"]) == ("train-0@net1-0,train-1@net1-1", list(dead))
+    assert (status["podAnnotation"], status["unreadyNodes"]) == ("train-0@net1-0,train-1@net1-1", ["b"])
 
 
 def test_a_limited_run_does_not_forget_a_node_that_was_never_reached(site):

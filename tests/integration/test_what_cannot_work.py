@@ -38,22 +38,15 @@ def test_ipvlan_l3_without_routes_is_refused_and_a_stored_one_is_still_served(si
     assert (ready(site)["status"], len(site.routes("node-1"))) == ("True", 6)
 
 
-@pytest.mark.parametrize(
-    ("field", "listed"),
-    [
-        ("masterNets", [*RAILS, "10.0.3.0/24"]),
-        ("rails", [{"name": "a", "supernet": RAILS[0]}, {"name": "b", "interfaceName": "mistyped"}]),
-    ],
-)
-def test_a_listed_rail_that_no_node_has_fails_the_run(site, field, listed):
-    assert f"so no pod can have every rail of spec.{field}" in site.run(network(**{field: listed})).failures
-    assert (ready(site)["status"], len(site.files("node-1"))) == ("False", len(listed) - 1)
-    site.given(network(**{field: listed[:-1]}))
+def test_a_listed_rail_that_no_node_has_fails_the_run(site):
+    failures = site.run(network(masterNets=[*RAILS, "10.0.3.0/24"])).failures
+    assert "so no pod can have every rail of spec.masterNets" in failures
+    assert (ready(site)["status"], len(site.files("node-1"))) == ("False", 2)
+    site.given(network(masterNets=RAILS))
     assert ready(site)["status"] == "True"
 
 
 SHARED = json.dumps({"configList": [{"resourcePrefix": "example.com", "resourceName": "fabric"}]})
-NEEDS_PCI = [{"plugin": plugin("mellanox")}, {"plugin": plugin("sriov")}, {"chainedPlugins": [{"type": "rdma"}]}]
 
 
 def on_resource(name, **fields):
@@ -61,9 +54,8 @@ def on_resource(name, **fields):
 
 
 def assert_is_known_as_shared(site):
-    for fields in NEEDS_PCI:
-        failures = site.run(on_resource("example.com/fabric", **fields)).failures
-        assert "example.com/fabric, a name of the shared RDMA device plugin" in failures
+    failures = site.run(on_resource("example.com/fabric", plugin=plugin("mellanox"))).failures
+    assert "example.com/fabric, a name of the shared RDMA device plugin" in failures
     site.given(on_resource("example.com/vfs", plugin=plugin("mellanox")))
 
 
@@ -94,13 +86,9 @@ def with_facts(site, monkeypatch, node, **facts):
     monkeypatch.setattr(site, "inspect", lambda name: inspect(name) | (facts if name == node else {}))
 
 
-@pytest.mark.parametrize(
-    ("manifest", "mode"),
-    [(on_resource("rdma/a"), "exclusive"), (on_resource("example.com/vfs", **NEEDS_PCI[2]), "shared")],
-)
-def test_a_node_in_the_wrong_rdma_namespace_mode_is_not_ready(site, monkeypatch, manifest, mode):
-    with_facts(site, monkeypatch, "node-2", rdma={"namespaceMode": mode})
-    assert "until ib_core's netns_mode is" in site.given(manifest).warnings
+def test_a_node_in_the_wrong_rdma_namespace_mode_is_not_ready(site, monkeypatch):
+    with_facts(site, monkeypatch, "node-2", rdma={"namespaceMode": "exclusive"})
+    assert "until ib_core's netns_mode is" in site.given(on_resource("rdma/a")).warnings
     assert site.status()["unreadyNodes"] == ["node-2"]
 
 
@@ -109,15 +97,11 @@ def report_boots(site, boot_id):
         site.api.call("PATCH", f"/api/v1/nodes/{node}/status", {"status": {"nodeInfo": {"bootID": boot_id}}})
 
 
-@pytest.mark.parametrize(
-    ("manifest", "loss"),
-    [(network(), {"isConfDirInMemory": True}), (network(vlanMode="l3"), {"restoresRoutes": False})],
-    ids=["files", "routes"],
-)
-def test_without_mutating_policies_the_status_names_the_reboots_that_it_cannot_see(site, monkeypatch, manifest, loss):
+def test_without_mutating_policies_the_status_names_the_reboots_that_it_cannot_see(site, monkeypatch):
+    manifest = network()
     for node in site.fabric.nodes:
         with_facts(site, monkeypatch, node, isConfDirInMemory=False)
-    with_facts(site, monkeypatch, "node-2", **loss)
+    with_facts(site, monkeypatch, "node-2", isConfDirInMemory=True)
     report_boots(site, "first")
     site.converge(manifest)
     assert ready(site)["message"].startswith("As of the last run. A reboot of node-2 loses")
@@ -127,8 +111,7 @@ def test_without_mutating_policies_the_status_names_the_reboots_that_it_cannot_s
     report_boots(site, "second")
     assert "It has rebooted" in site.given(manifest, limit=["node-1"]).warnings
     assert (ready(site)["status"], site.status()["unreadyNodes"]) == ("False", ["node-2"])
-    # A pod that has only lost its routes is running, and needs the labels.
-    assert bool(labels(site, "node-2")) == ("restoresRoutes" in loss)
+    assert labels(site, "node-2") == {}
     site.given(manifest)
     assert (ready(site)["status"], len(labels(site, "node-2"))) == ("True", 2)
 

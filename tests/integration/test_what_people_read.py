@@ -2,11 +2,9 @@
 
 import re
 
-import pytest
-
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.report.plan_files import Heading, plan_markdown
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.report.terminal import plan_lines
-from tests.support.builders import L3, network, plugin, sized
+from tests.support.builders import network, sized
 from tests.support.site import OURS
 
 RAILS = {"rails": [{"name": "a", "supernet": "10.0.1.0/24"}, {"name": "b", "supernet": "10.0.2.0/24"}]}
@@ -19,27 +17,14 @@ def lead(result, check_mode=True):
 
 
 def test_a_plan_says_who_is_interrupted_and_who_keeps_the_old_settings(site):
+    """tests/unit/test_refusals.py has the edits that leave the NICs alone."""
     site.given(network(**RAILS))
     site.add_pod("both", "node-1", "train-0,train-1")
     site.add_pod("first", "node-2", "train-0")
     every = "2 pods (default/both, default/first) would "
     for fields, options, expected in (
         ({"host": {"mtu": 9000}}, {}, every + "keep the old MTU of 1500 until restarted. New pods would get 9000."),
-        ({"plugin": plugin("macvlan", mtu="1400")}, {}, every + "keep the old MTU of 1500 until restarted."),
         ({"host": {"mtu": 1400}}, IN_USE, every + "be interrupted by the drop of the NICs' MTU from 1500 to 1400."),
-        (
-            {"subnet": "172.20.0.0/16"},
-            {"allow_renumber": ["train"]},
-            every + "be interrupted by the move of the node's block",
-        ),
-        (
-            {"rails": RAILS["rails"][:1]},
-            IN_USE,
-            "1 pod (default/both) would be interrupted by the node's loss of the rail",
-        ),
-        (L3, IN_USE, every + "be interrupted because the NICs take one plugin"),
-        ({"routes": [{"dst": "172.30.0.0/16"}]}, {}, every + "keep running with the old settings"),
-        ({"namespaces": ["default", "kube-public"]}, {}, every + "keep running, untouched."),
     ):
         assert f"Pods: train: {expected}" in lead(site.run(network(**RAILS | fields), check=True, **options))
     other = network("other", subnet="172.20.0.0/16")
@@ -133,9 +118,8 @@ def test_a_cause_that_strikes_every_rail_of_every_node_is_one_message(site):
     assert (line.count("administratively down"), set(re.findall(r"node-\d", line))) == (1, set(site.fabric.nodes))
 
 
-@pytest.mark.parametrize("reserved", ["192.168.7.0/24", "192.168.7.10-192.168.7.99"])
-def test_excluding_what_an_overlap_names_ends_the_refusal(site, reserved):
-    options = {"reserved_ranges": [reserved]}
+def test_excluding_what_an_overlap_names_ends_the_refusal(site):
+    options = {"reserved_ranges": ["192.168.7.10-192.168.7.99"]}
     (named,) = re.findall(r"\(([^)]*)\)\. Choose another subnet, or add", site.run(sized(4, 64), **options).failures)
     site.given(sized(4, 64, ipam={"excludeCIDRs": named.split(", ")}), **options)
 

@@ -1,4 +1,7 @@
-"""Untidy hosts: management networks, floating addresses, and links that lead nowhere. The kernels are real."""
+"""Untidy hosts: management networks, floating addresses, and links that lead nowhere. The kernels are real.
+
+tests/unit/test_untidy_hosts.py has the hosts that only the planner tells apart.
+"""
 
 import json
 
@@ -50,31 +53,13 @@ def first(address):
 
 
 UNTIDY = {
-    "no default route": everywhere("route delete default"),
-    # A bridge stands in for a dummy, which not every kernel has.
-    "a default route to nowhere": everywhere(
-        "link add sink up type bridge", "address add 203.0.113.{n}/24 dev sink", "route replace default dev sink"
-    ),
     "equal default routes": everywhere("route prepend default via 10.0.1.254"),
-    "one node's only default route is on a rail": on_one("route replace default via 10.0.1.254"),
     "a public uplink": extra("wan", "198.51.100.{n}/24", then=["route prepend default via 198.51.100.254"]),
-    "a private uplink": extra("wan", "10.50.0.{n}/24", then=["route replace default via 10.50.0.254"]),
-    "a second NIC on the management network": extra("mgmt1", "10.99.0.1{n}/24", then=["route delete default"]),
-    "a single address first": first("10.0.1.200/32 dev eth1"),
     "an alias first": first("10.0.1.200/24 dev eth1 label eth1:vip"),
     "an unmarked address first": first("10.0.1.200/24 dev eth1"),
-    "another network's address first": first("172.30.0.200/24 dev eth1"),
-    "a management address first": first("10.99.0.200/32 dev eth1"),
-    "a rail's address on the management NIC": on_one("address add 10.0.1.200/32 dev mgmt0"),
-    "keepalived's device on the management NIC": on_one(
-        "link add vrrp.51 link mgmt0 up type macvlan", "address add 10.99.0.200/32 dev vrrp.51"
-    ),
     "keepalived's device on a rail": on_one(
         "link add vip0 link eth1 up type macvlan", "address add 10.0.1.200/24 dev vip0"
     ),
-    "a virtual address on a dummy": on_one("link add vips up type bridge", "address add 10.0.1.200/32 dev vips"),
-    "a spare port": extra("ens9", "10.0.0.7/24", nodes=["node-3"]),
-    "a DPU's console": extra("tmfifo_net0", "172.31.100.1/30"),
     "a spare port that others have up": lambda site: (
         extra("ens9", "10.0.0.7/24")(site),
         [
@@ -82,8 +67,6 @@ UNTIDY = {
             for node in ("node-1", "node-2")
         ],
     ),
-    "a BMC's link": extra("bmc", "172.31.7.2/24"),
-    "a point-to-point link each": extra("p2p", "172.31.{n}.0/31"),
 }
 
 
@@ -96,7 +79,7 @@ def test_only_the_fabrics_are_rails_and_nodes_have_their_own_addresses(site, cha
     assert (site.status()["readyNodes"], site.status()["podAnnotation"]) == ("3/3", BOTH)
 
 
-@pytest.mark.parametrize("change", [name for name in UNTIDY if "address" in name or "keepalived" in name])
+@pytest.mark.parametrize("change", ["an unmarked address first", "keepalived's device on a rail"])
 def test_a_floating_address_that_comes_changes_nothing_of_a_listed_rail(site, change):
     manifest = network(vlanMode="l3", rails=SUPERNETS)
     site.given(manifest)
@@ -106,7 +89,7 @@ def test_a_floating_address_that_comes_changes_nothing_of_a_listed_rail(site, ch
     assert (site.get("cidrs")["spec"], site.status()["readyNodes"]) == (before, "3/3")
 
 
-@pytest.mark.parametrize("floating", ["fd10::99/128", "fd10::99/64 preferred_lft 0", "fd10::99/64", "172.30.0.9/32"])
+@pytest.mark.parametrize("floating", ["fd10::99/64 preferred_lft 0", "fd10::99/64"])
 def test_an_ipv6_rail_keeps_its_nodes_own_addresses(bare_site, floating):
     for number in (1, 2):
         bare_site.fabric.plug(bare_site.add_node(f"node-{number}", rails=()), "eth1", "rail", f"fd10::{number}/64")
@@ -152,12 +135,9 @@ def test_where_nothing_tells_it_the_run_says_what_to_write(bare_site):
     assert (bare_site.given(network(masterNets=RAILS)).warnings, len(bare_site.blocks())) == ("", 4)
 
 
-@pytest.mark.parametrize(
-    "reach", [{"limit": ["node-3"]}, {"unreachable": ["node-1", "node-2"], "max_unreachable_percent": 100}]
-)
-def test_a_spare_port_of_the_only_node_of_a_first_run_goes_once_no_pod_uses_it(site, reach):
-    UNTIDY["a spare port"](site)
-    assert "discovered on one node alone" in site.given(network(), **reach).warnings
+def test_a_spare_port_of_the_only_node_of_a_first_run_goes_once_no_pod_uses_it(site):
+    extra("ens9", "10.0.0.7/24", nodes=["node-3"])(site)
+    assert "discovered on one node alone" in site.given(network(), limit=["node-3"]).warnings
     kept = {key: block for key, block in site.blocks().items() if key[0]}
     site.add_pod("early", "node-3", "train-0")
     site.given(network())
@@ -211,21 +191,17 @@ def test_a_rail_of_a_minority_keeps_its_blocks_and_its_nad_outside_the_bare_name
     assert site.status()["avoidedNodes"] == {"node-4": [0]}
 
 
-@pytest.mark.parametrize(
-    ("stray", "holders"), [("10.99.0.200/32", ["node-1"]), ("172.31.100.0/30", list(FIRST_NIC))], ids=["VIP", "DPU"]
-)
-def test_a_stored_ledger_with_a_stray_rail_is_healed(site, stray, holders):
+def test_a_stored_ledger_with_a_dpus_console_for_a_rail_is_healed(site):
     site.given(network(vlanMode="l3"))
-    spec, address = site.get("cidrs")["spec"], stray.replace("100.0", "100.1")
+    spec, stray = site.get("cidrs")["spec"], "172.31.100.0/30"
     hosts = [
-        {"hostIndex": place, "hostName": node, "interfaceName": "stray", "hostIP": address.partition("/")[0]}
+        {"hostIndex": place, "hostName": node, "interfaceName": "stray", "hostIP": "172.31.100.1"}
         | {"podCIDR": f"192.168.{128 + place}.0/24"}
-        for place, node in enumerate(holders)
+        for place, node in enumerate(FIRST_NIC)
     ]
     spec["cidr"].append({"netAddress": stray, "interfaceIndex": 2, "vlanCIDR": "192.168.128.0/18", "hosts": hosts})
     site.api.call("PATCH", f"{OURS}/cidrs/train", {"spec": spec})
-    if len(holders) > 1:
-        extra("stray", address)(site)
+    extra("stray", "172.31.100.1/30")(site)
 
     site.given(network(vlanMode="l3"))
 
@@ -233,9 +209,8 @@ def test_a_stored_ledger_with_a_stray_rail_is_healed(site, stray, holders):
     assert (2, "node-1") in site.blocks()
 
 
-@pytest.mark.parametrize("fleet", [[(1, 2), (1, 2), (3, 4), (3, 4)], [(1,), (2,), (3,)]], ids=["halves", "each alone"])
-def test_a_run_fails_if_no_node_has_every_rail_of_the_bare_name(bare_site, fleet):
-    for number, own in enumerate(fleet):
+def test_a_run_fails_if_no_node_has_every_rail_of_the_bare_name(bare_site):
+    for number, own in enumerate([(1, 2), (1, 2), (3, 4), (3, 4)]):
         bare_site.add_node(f"node-{number}", rails=own)
     assert "Write spec.rails" in bare_site.run(network()).failures
     assert "True" not in json.dumps([one for one in bare_site.status()["conditions"] if one["type"] == "Ready"])
