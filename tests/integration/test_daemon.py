@@ -171,8 +171,9 @@ def test_a_nodes_pool_goes_only_when_it_is_empty(site):
 
 
 def test_a_lost_ledger_is_rebuilt_from_the_pools_with_no_node_reached(site):
-    for name in ("node-3", "node-1", "node-2"):
-        site.run(TRAIN, limit=[name])
+    # So that the blocks are not in the order of the names.
+    site.run(TRAIN, limit=["node-3"])
+    site.run(TRAIN)
     before, uids = site.blocks(), {name: pool["metadata"]["uid"] for name, pool in pools(site).items()}
     site.api.call("DELETE", f"{OURS}/cidrs/train")
     site.converge(TRAIN, limit=[])
@@ -237,7 +238,7 @@ def test_the_daemon_as_a_transport_discovers_and_routes_without_a_flush(site, da
 
 def test_a_route_that_only_a_flush_can_correct_needs_consent(site, daemons):
     daemons()
-    site.converge(TRAIN, config(), **THROUGH_DAEMONS)
+    site.given(TRAIN, config(), **THROUGH_DAEMONS)
     site.fabric.nodes["node-1"].netns.ip("address flush dev eth1", "address add 10.0.1.99/24 dev eth1")
     for _run in range(2):
         assert "multinic_allow_route_flush=train" in site.run(TRAIN, config(), **THROUGH_DAEMONS).failures
@@ -249,7 +250,7 @@ def test_a_route_that_only_a_flush_can_correct_needs_consent(site, daemons):
 
 def test_a_silent_daemon_is_unknown_not_gone(site, daemons):
     running = daemons()
-    site.converge(TRAIN, config(), **THROUGH_DAEMONS)
+    site.given(TRAIN, config(), **THROUGH_DAEMONS)
     running["node-2"].close()
     result = site.converge(TRAIN, config(), max_unreachable_percent=34, **THROUGH_DAEMONS)
     assert ("Host node-2: Unreachable" in result.warnings, len(pools(site)), len(table(site, "node-1"))) == (True, 6, 4)
@@ -257,7 +258,7 @@ def test_a_silent_daemon_is_unknown_not_gone(site, daemons):
 
 def test_runners_with_different_transports_leave_each_other_alone(site, daemons):
     daemons()
-    site.converge(TRAIN, config())
+    site.given(TRAIN, config())
     assert site.run(TRAIN, config(), **THROUGH_DAEMONS).changes == {}
     assert site.run(TRAIN, config()).changes == {}
 

@@ -1,10 +1,16 @@
 import json
 import shutil
 import subprocess
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
+from ansible_collections.multinic.gitops.plugins.module_utils.node import Node
 from ansible_collections.multinic.gitops.plugins.module_utils.records import NodeError
+from lab.fabric import Fabric
+from lab.paths import RUNTIME
 from lab.traffic import probe_all
 from tests.support.builders import L3, network
 from tests.support.guest import unit_command
@@ -79,7 +85,7 @@ def test_an_edited_or_deleted_nad_is_repaired(site, edit):
 
 
 def test_an_edited_network_or_host_interface_is_repaired_and_others_marks_stay(site):
-    site.converge(TRAIN)
+    site.given(TRAIN)
     specs = [site.get("multinicnetworks")["spec"], site.get("hostinterfaces", "node-1")["spec"]]
     site.api.call("PATCH", f"{OURS}/multinicnetworks/train", {"spec": {"subnet": "10.0.0.0/8", "masterNets": ["x"]}})
     site.api.call("PATCH", f"{OURS}/hostinterfaces/node-1", {"spec": {"interfaces": []}})
@@ -165,6 +171,13 @@ def conflist(name="a-0", kind="macvlan"):
 RAIL = {"index": 0, "device": "eth1", "addresses": [], "blocks": [], "ranges": [], "gateways": []}
 
 
+@pytest.fixture
+def node(in_sandbox):
+    """One that is in no cluster."""
+    with TemporaryDirectory(dir=RUNTIME) as home, closing(Fabric(Path(home))) as fabric:
+        yield fabric.add_node("node-1")
+
+
 @pytest.mark.parametrize(
     "order",
     [
@@ -179,15 +192,16 @@ RAIL = {"index": 0, "device": "eth1", "addresses": [], "blocks": [], "ranges": [
         {"name": "a", "routing": {"sources": [], "rails": [RAIL]}, "peers": {"0": [["10.0.0.0/8", "$(id)"]]}},
     ],
 )
-def test_a_node_refuses_a_malformed_order_before_it_writes(site, order):
-    with pytest.raises(NodeError, match="The order for"), site.fabric.nodes["node-1"].netns.entered():
-        site.agent("node-1").configure([{"name": "a", "files": conflist()}, order])
-    assert not site.fabric.nodes["node-1"].conf_dir.exists()
+def test_a_node_refuses_a_malformed_order_before_it_writes(node, order):
+    agent = Node(str(node.conf_dir), str(node.data_dir), str(node.unit_dir), str(node.home / "rt_tables"))
+    with pytest.raises(NodeError, match="The order for"), node.netns.entered():
+        agent.configure([{"name": "a", "files": conflist()}, order])
+    assert not node.conf_dir.exists()
 
 
 @pytest.mark.parametrize(
     "directory", ["relative", "/run/lab/../x", "/run/lab/a b", "/run/lab/%h", "/etc/cni/net.d/", "/"]
 )
-def test_a_node_refuses_a_dangerous_directory(site, directory):
+def test_a_node_refuses_a_dangerous_directory(directory):
     with pytest.raises(NodeError, match="conf_dir is"):
-        type(site.agent("node-1"))(directory, "/run/lab/leases", None, "/run/lab/rt_tables")
+        Node(directory, "/run/lab/leases", None, "/run/lab/rt_tables")

@@ -151,7 +151,7 @@ def test_the_revision_is_that_of_the_manifests_checkout(site):
 
 
 def test_nads_go_to_every_namespace_or_to_the_listed_ones(site):
-    site.converge(network(namespaces=None))
+    site.given(network(namespaces=None))
     site.add_namespace("team")
     site.converge(network(namespaces=None))
     assert {nad.partition("/")[0] for nad in site.nads()} == {
@@ -168,7 +168,7 @@ def test_nads_go_to_every_namespace_or_to_the_listed_ones(site):
 
 
 def test_l3_routes_change_by_difference(site):
-    site.converge(network(**L3))
+    site.given(network(**L3))
     assert site.routes("node-3") == [
         "192.168.0.0/24 via 10.0.1.1 dev enp9s0",
         "192.168.1.0/24 via 10.0.1.2 dev enp9s0",
@@ -193,7 +193,7 @@ def test_a_join_on_l2_leaves_the_other_nodes_alone(site):
 @pytest.mark.parametrize("how", ["from the manifests", "with kubectl"])
 def test_removing_a_network_removes_its_nads_files_and_routes(site, how):
     other = network("other", subnet="172.20.0.0/16")
-    site.converge(network(vlanMode="l3"), other)
+    site.given(network(vlanMode="l3"), other)
     if how == "with kubectl":
         site.api.call("DELETE", f"{OURS}/multinicnetworks/train")
 

@@ -2,19 +2,14 @@
 
 import json
 import shutil
+from contextlib import closing
 
 import pytest
 
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.run.change_log import read, report_of
 from tests.support import shapes
 from tests.support.builders import network, plugin
-from tests.support.site import OURS
-
-KINDS = {
-    "node": network(),
-    "daemon": network(dataPlane="daemon"),
-    "another IPAM": network(ipam={"type": "whereabouts", "range": "172.31.0.0/18"}),
-}
+from tests.support.site import OURS, Site
 
 
 @pytest.fixture
@@ -36,9 +31,7 @@ def switch_port(site, node, nic):
     )
 
 
-@pytest.mark.parametrize("manifest", KINDS.values(), ids=KINDS)
-def test_a_sound_fabric_passes_and_nothing_is_left_behind(four, manifest):
-    four.converge(manifest)
+def assert_passes_and_leaves_nothing_behind(four):
     four.proxy.requests.clear()
     result, results = four.verify(verify_record=False)
 
@@ -48,31 +41,58 @@ def test_a_sound_fabric_passes_and_nothing_is_left_behind(four, manifest):
     assert [four.inspect(name)["leases"] for name in four.fabric.nodes] == [{}] * 4
 
 
-@pytest.mark.parametrize(
-    ("on_switch", "on_node", "fault"),
-    [
-        ("link set {port} down", None, "link"),
-        ("link set {port} nomaster", None, "link"),
-        ("link set {port} mtu 1400", None, "mtu"),
-        (None, "link set ens5f1 mtu 1400", "mtu"),
-        (None, "link set ens5f1 mtu 9000", "mtu"),
-        (None, "link set ens5f1 down", "link"),
-    ],
-)
-@pytest.mark.parametrize("manifest", [KINDS["node"], KINDS["daemon"]], ids=["node", "daemon"])
-def test_the_right_node_and_rail_are_blamed(four, manifest, on_switch, on_node, fault):
-    four.given(manifest)
-    if on_switch:
-        four.fabric.switches.ip(on_switch.format(port=switch_port(four, "node-2", "ens5f1")))
-    else:
-        four.fabric.nodes["node-2"].netns.ip(on_node)
-    result, results = four.verify()
-    assert faults(results) == [("node-2", "10.0.2.0/24", fault)]
-    assert result.failures.startswith("Node node-2: MultiNicNetwork train: Rail 10.0.2.0/24")
+class TestOnEitherDataPlane:
+    """These verifications record nothing, so they share a site."""
+
+    @pytest.fixture(scope="class", params=[network(), network(dataPlane="daemon")], ids=["node", "daemon"])
+    @classmethod
+    def four(cls, request, api):
+        with closing(Site(api)) as site:
+            site.build(shapes.two_rails).add_node("node-4")
+            site.converge(request.param)
+            yield site
+
+    @pytest.fixture
+    def port(self, four):
+        """The switch's end of node-2's second rail. Both ends are put right afterwards."""
+        port, switches, node = switch_port(four, "node-2", "ens5f1"), four.fabric.switches, four.fabric.nodes["node-2"]
+        yield port
+        switches.ip(f"link set {port} master rail1 mtu 1500 up")
+        node.netns.ip("link set ens5f1 mtu 1500 up")
+        four.wait_until(lambda: "state UP" in node.netns.ip("link show ens5f1"))
+        four.wait_until(lambda: "state UP" in switches.ip(f"link show {port}"))
+
+    def test_a_sound_fabric_passes_and_nothing_is_left_behind(self, four):
+        assert_passes_and_leaves_nothing_behind(four)
+
+    @pytest.mark.parametrize(
+        ("on_switch", "on_node", "fault"),
+        [
+            ("link set {port} down", None, "link"),
+            ("link set {port} nomaster", None, "link"),
+            ("link set {port} mtu 1400", None, "mtu"),
+            (None, "link set ens5f1 mtu 1400", "mtu"),
+            (None, "link set ens5f1 mtu 9000", "mtu"),
+            (None, "link set ens5f1 down", "link"),
+        ],
+    )
+    def test_the_right_node_and_rail_are_blamed(self, four, port, on_switch, on_node, fault):
+        if on_switch:
+            four.fabric.switches.ip(on_switch.format(port=port))
+        else:
+            four.fabric.nodes["node-2"].netns.ip(on_node)
+        result, results = four.verify(verify_record=False)
+        assert faults(results) == [("node-2", "10.0.2.0/24", fault)]
+        assert result.failures.startswith("Node node-2: MultiNicNetwork train: Rail 10.0.2.0/24")
+
+
+def test_a_sound_fabric_passes_with_another_ipam(four):
+    four.converge(network(ipam={"type": "whereabouts", "range": "172.31.0.0/18"}))
+    assert_passes_and_leaves_nothing_behind(four)
 
 
 def test_a_missing_file_is_a_fault_and_a_silent_node_is_untested(four):
-    four.converge(network())
+    four.given(network())
     (four.fabric.nodes["node-1"].conf_dir / "train-0.conflist").unlink()
     result, results = four.verify(unreachable=["node-4"], max_unreachable_percent=25)
     assert faults(results) == [("node-1", "10.0.1.0/24", "attach")]
@@ -84,13 +104,13 @@ def test_a_missing_file_is_a_fault_and_a_silent_node_is_untested(four):
 
 def test_both_families_are_probed(bare_site):
     site = bare_site.build(shapes.dual_stack)
-    site.converge(network(ipv6Subnet="fd99::/48"))
+    site.given(network(ipv6Subnet="fd99::/48"))
     result, results = site.verify()
     assert (result.failures, results["probes"]) == ("", 24)
 
 
 def test_a_verification_that_probed_nothing_does_not_pass(site):
-    site.converge(network(plugin=plugin("host-device")))
+    site.given(network(plugin=plugin("host-device")))
     result, _results = site.verify()
     assert ("Nothing was probed" in result.failures, "cannot attach with host-device" in result.warnings) == (
         True,
@@ -100,7 +120,7 @@ def test_a_verification_that_probed_nothing_does_not_pass(site):
 
 def test_the_gate_stops_a_rollout_and_keeps_it_stopped(four):
     gated = {"batch_size": "1", "verify_batches": True}
-    four.converge(network(), **gated)
+    four.given(network(), **gated)
     # Every node differs, and the third has a bad switch port.
     for node in four.fabric.nodes.values():
         shutil.rmtree(node.conf_dir)
@@ -156,7 +176,7 @@ def test_a_gate_that_no_task_has_run_fails_the_run(site):
 
 
 def test_a_verification_within_a_real_run_hides_no_change_and_no_failure(site):
-    site.converge(network())
+    site.given(network())
     site.fabric.switches.ip(f"link set {switch_port(site, 'node-3', 'enp9s0')} mtu 1400")
     shutil.rmtree(site.fabric.nodes["node-1"].conf_dir)
     run = site.start(network(), network("wrong", subnet="172.20.0.1/16")).plan().configure()
