@@ -10,6 +10,7 @@ import pytest
 from ansible_collections.multinic.gitops.plugins.module_utils import pod_entry, pod_work
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.api.lease import Claim, Lease, lease_of
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.findings import RunError
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.run.state import RUN
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.transport import pod_runner
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.steps import linger
 from lab.kubelet import CONF_DIR, DATA_DIR
@@ -202,6 +203,29 @@ def test_a_lingering_run_serves_what_arrives_and_ends_when_another_run_comes(sit
     assert (result.failures, result.changes["HostInterface created"]) == ("", 1)
 
 
+@pytest.mark.parametrize("releases", [1, 2], ids=["its first run", "a turn"])
+def test_a_lingering_run_notices_another_that_came_and_went_right_after(site, kubelets, monkeypatch, releases):
+    """It would otherwise apply its own, older manifests again."""
+    other = Lease(site.start(check=True).client, Claim(lease_of("multinic", "kube-system"), "other", None))
+    own, serve, is_others = [], site.proxy.after, threading.Event()
+
+    def interpose(request):
+        serve(request)
+        if request.is_lease and b'"holderIdentity":""' in request.body and not is_others.is_set():
+            own.append(request)
+            if len(own) == releases:
+                is_others.set()
+                other.acquire(0)
+                other.release()
+                is_others.clear()
+
+    monkeypatch.setattr(linger, "RESYNC", 0)
+    monkeypatch.setattr(linger, "PAUSE", 0.05)
+    site.proxy.after = interpose
+    assert kubelets.run(network(), linger=10).failures == ""
+    assert len(own) == releases
+
+
 def test_a_lingering_run_keeps_pods_off_a_rebooted_node_that_it_cannot_reach(site, kubelets):
     """The lab's nodes have their files in memory."""
 
@@ -232,8 +256,8 @@ def test_a_lingering_run_keeps_pods_off_a_rebooted_node_that_it_cannot_reach(sit
 
 
 def test_a_lingering_run_still_reports_what_its_first_visits_found(site, kubelets, monkeypatch):
-    def one_turn(client, claim, _seconds):
-        Lease(client, claim).acquire(0)
+    def one_turn(client, workspace, _seconds):
+        Lease(client, workspace.require(RUN).claim).acquire(0)
         yield
 
     monkeypatch.setattr(linger, "_turns", one_turn)

@@ -38,6 +38,8 @@ class Lease:
         self._renewed = time.monotonic()
         self._lost: RunError | None = None
         self._annotations: dict[str, str] | None = None
+        # The resourceVersion of its last write, unless the answer to that was lost.
+        self._version = ""
         # Annotations for the next write: a note from run to run that costs no write of its own.
         self.marks: dict[str, str] = {}
 
@@ -97,14 +99,27 @@ class Lease:
         if time.monotonic() - self._renewed > DURATION:
             raise RunError(f"{self._claim.ref} could not be renewed for {DURATION} s, so the run stopped. Run again.")
 
-    def release(self) -> None:
+    def is_still(self, version: str) -> bool:
+        """Returns whether no run has taken the Lease since the release that returned this resourceVersion."""
+        return _has_version(self._client.get(self._claim.ref.path), version)
+
+    def retake(self, version: str) -> bool:
+        """Takes the Lease only while `is_still` holds, and returns whether it has."""
+        live = self._client.get(self._claim.ref.path)
+        return _has_version(live, version) and self._write(live, True)
+
+    def release(self) -> str:
+        """Returns the resourceVersion with which it has left the Lease, if that is known."""
         # A Lease that cannot be released lapses.
         with suppress(ApiError, RunError):
             # A renewal may come between the reading and the writing.
             for _attempt in range(RELEASE_ATTEMPTS):
                 live = self._client.get(self._claim.ref.path)
-                if _holder(live) != self._claim.holder or self._write(live, False):
-                    return
+                if _holder(live) != self._claim.holder:
+                    break
+                if self._write(live, False):
+                    return self._version
+        return ""
 
     def _keep_renewing(self, done: threading.Event) -> None:
         while not done.wait(RENEW_EVERY):
@@ -131,10 +146,12 @@ class Lease:
         body = with_metadata(live or LEASE.new(ref.name, ref.namespace), None, self.marks) | {"spec": spec}
         method, path = ("PUT", ref.path) if live else ("POST", LEASE.path(ref.namespace))
         try:
-            self._client.request(method, path, body, guard=self._check_parent)
+            stored = self._client.request(method, path, body, guard=self._check_parent)
+            self._version = stored["metadata"]["resourceVersion"]
         except ApiError as error:
             if error.status != 409:
                 raise
+            self._version = ""
             # Either another run won, or our own first attempt did and its answer was lost.
             if _holder(self._client.get(ref.path)) != holder:
                 return False
@@ -158,6 +175,10 @@ def check_parent(parent: int | None) -> None:
     """Ansible's workers outlive a killed ansible-playbook."""
     if parent is not None and os.getppid() != parent:
         raise RunError("ansible-playbook has ended, so this step stopped.")
+
+
+def _has_version(live: Obj | None, version: str) -> bool:
+    return live is not None and live["metadata"]["resourceVersion"] == version
 
 
 def _holder(live: Obj | None) -> str:

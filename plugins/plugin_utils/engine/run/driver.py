@@ -31,7 +31,7 @@ from .change_log import ChangeLog
 from .permissions import runner_directory
 from .processes import Process, in_background
 from .sources import collection_version, git_revision, load_manifests, shipped_crds
-from .state import ENDED, HELD, REPORT, RUN, Run
+from .state import ENDED, HELD, RELEASED, REPORT, RUN, Run
 from .workspace import Workspace
 
 RolePlan = TypeVar("RolePlan", bound=Plan)
@@ -126,7 +126,7 @@ class Driver:
         self.workspace.put(ENDED, True)
         if self.run.holds_lease:
             self.lease.marks |= hung_hosts.annotation_for_next_run(self.workspace, self.client.now())
-            self.lease.release()
+            self.workspace.put(RELEASED, self.lease.release())
 
     def plan(
         self,

@@ -33,6 +33,8 @@ class Run:
 RUN: Key[Run] = Key("start")
 # Set once the run has given up its Lease.
 ENDED: Key[bool] = Key("end")
+# The resourceVersion with which it has left the Lease. Empty if that is not known.
+RELEASED: Key[str] = Key("release")
 # Set once a step of one of our roles has met an error. The later ones pass, up to the report.
 STOPPED: Key[bool] = Key("stop")
 # The changes to intent that the last plan has held back.

@@ -9,13 +9,13 @@ import time
 from collections.abc import Iterator
 
 from ...engine.api.client import Client
-from ...engine.api.lease import Claim, Lease, check_parent
-from ...engine.findings import Finding, RunError
+from ...engine.api.lease import Lease, check_parent
+from ...engine.findings import Finding
 from ...engine.hosts.matching import Visit, host_subject
 from ...engine.kube.conditions import is_true
 from ...engine.kube.objects import Obj
 from ...engine.run import change_log
-from ...engine.run.state import REPORT, RUN
+from ...engine.run.state import RELEASED, REPORT, RUN
 from ...engine.run.wait import watching
 from ...engine.run.workspace import Workspace
 from ..model.context import node_subject
@@ -36,13 +36,14 @@ def linger(client: Client, workspace: Workspace, publish_options: PublishOptions
     run, options = workspace.require(RUN), workspace.require(OPTIONS)
     if run.check_mode or run.leaving or not options["linger"]:
         return
-    for _turn in _turns(client, run.claim, options["linger"]):
+    for _turn in _turns(client, workspace, options["linger"]):
         with workspace.nested() as inner:
             inner.put(RUN, run)
             try:
                 _serve(client, inner, options, publish_options)
             finally:
                 change_log.record(workspace, change_log.read(inner))
+                workspace.put(RELEASED, inner.get(RELEASED) or "")
                 if report := inner.get(REPORT):
                     kept = _of_unvisited(workspace.require(REPORT).findings, unvisited(inner))
                     report.findings = list(dict.fromkeys(report.findings + kept))
@@ -55,24 +56,23 @@ def _of_unvisited(findings: list[Finding], nodes: dict[str, str]) -> list[Findin
     return [finding for finding in findings if finding.subject in subjects and not finding.fails]
 
 
-def _turns(client: Client, claim: Claim, seconds: int) -> Iterator[None]:
+def _turns(client: Client, workspace: Workspace, seconds: int) -> Iterator[None]:
     """Yields with the Lease taken whenever something has happened, until the time is up or another run has come."""
     deadline, planned_at = time.monotonic() + seconds, time.monotonic()
-    released = client.get(claim.ref.path)
+    claim = workspace.require(RUN).claim
     with watching(client, dict.fromkeys(WATCHED, ""), _News().is_new) as woken:
         while time.monotonic() < deadline:
             woken.wait(min(PAUSE, deadline - time.monotonic()))
             check_parent(claim.parent)
-            if not released or released["spec"].get("holderIdentity") or client.get(claim.ref.path) != released:
+            lease, released = Lease(client, claim), workspace.require(RELEASED)
+            if not lease.is_still(released):
                 return
             if woken.is_set() or time.monotonic() - planned_at > RESYNC:
                 woken.clear()
-                try:
-                    Lease(client, claim).acquire(0)
-                except RunError:
+                if not lease.retake(released):
                     return
                 yield
-                released, planned_at = client.get(claim.ref.path), time.monotonic()
+                planned_at = time.monotonic()
                 time.sleep(max(0, min(PAUSE, deadline - planned_at)))
 
 
