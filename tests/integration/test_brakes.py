@@ -1,6 +1,6 @@
 """Refusals before any write, brakes, and ledgers that are lost.
 
-Rows that differ only in what the planner decides are in tests/unit/test_keeping_blocks.py.
+The planner's own cases are in tests/unit: test_address_conflicts.py, test_braked_edits.py and test_lost_ledgers.py.
 """
 
 import pytest
@@ -38,11 +38,6 @@ def test_refused_before_any_write(site, complaint, case):
     assert (result.writes, result.batches) == ([], [])
 
 
-def test_an_excluded_overlap_is_allowed(site):
-    site.converge(network(subnet="10.0.0.0/16", excludeCIDRs=["10.0.0.0/22"]))
-    assert site.blocks()[0, "node-1"] == "10.0.4.0/24"
-
-
 def test_a_newcomer_yields_to_a_running_network(site):
     site.given(network())
     result = site.run(network(), network("a", subnet="192.168.128.0/17"))
@@ -55,14 +50,6 @@ def test_two_networks_cannot_share_the_rails_own_addresses(site):
     assert result.failures.startswith(
         "MultiNicNetwork zeta: In multinic_manifests[1]: spec.subnet overlaps network train"
     )
-
-
-def test_a_full_rail_leaves_existing_nodes_untouched(site):
-    site.converge(network(hostBlock=1), limit=["node-2", "node-3"])
-    ledger = site.get("cidrs")
-    result = site.run(network(hostBlock=1))
-    assert "node-1 got no block. hostBlock 2 would fit" in result.failures
-    assert (site.get("cidrs"), result.batches, site.status()["unreadyNodes"]) == (ledger, [], ["node-1"])
 
 
 @pytest.mark.parametrize(
@@ -254,33 +241,6 @@ def test_a_rebuild_deals_nothing_until_every_node_has_been_heard(site):
     assert (site.files("node-4"), site.routes("node-1"), len(site.nads())) == ({}, routes, 2)
     site.converge(network(**L3))
     assert before.items() <= site.blocks().items()
-
-
-def test_a_rebuild_goes_on_once_a_dead_node_is_released(site):
-    in_unusual_order(site)
-    site.api.call("DELETE", f"{OURS}/cidrs/train")
-    site.delete_node("node-2")
-    assert "holds: node-2" in site.run(network(**L3), limit=["node-1", "node-3"]).failures
-    site.converge(network(**L3), limit=["node-1", "node-3"], release_nodes=["node-2"])
-    assert len(site.blocks()) == 4
-
-
-def test_a_rebuilt_ledger_still_brakes_a_renumbering(site):
-    before = in_unusual_order(site)
-    site.api.call("DELETE", f"{OURS}/cidrs/train")
-    assert "multinic_allow_renumber" in site.run(network(**L3, hostBlock=5)).failures
-    assert site.blocks() == before
-
-
-def test_a_ledger_restored_from_an_old_backup_catches_up_with_the_nodes(site):
-    site.given(network(), limit=["node-2"])
-    backup = site.get("cidrs")["spec"]
-    for name in ("node-3", "node-1"):
-        site.given(network(), limit=[name])
-    before = site.blocks()
-    site.api.call("PATCH", f"{OURS}/cidrs/train", {"spec": backup})
-    site.converge(network())
-    assert site.blocks() == before
 
 
 def test_a_damaged_ledger_is_left_alone(site):

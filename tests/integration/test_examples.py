@@ -46,7 +46,7 @@ def test_the_readmes_manifest_is_the_demos():
 
 def test_the_nccl_job_is_valid_and_asks_for_what_its_network_has(bare_site):
     site, path = bare_site.build(shapes.unaddressed), EXAMPLES / "nccl-job.yml"
-    site.converge(str(EXAMPLES / "networks/by-name.yml"))
+    site.given(str(EXAMPLES / "networks/by-name.yml"))
     subprocess.run(
         ["kubectl", f"--kubeconfig={site.api.kubeconfig}", "create", "--dry-run=server", "-f", path], check=True
     )

@@ -11,7 +11,7 @@ from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.model imp
 from lab.traffic import probe_all
 from tests.integration.test_pod_transport import Kubelets
 from tests.support import guest, shapes
-from tests.support.builders import L3, blocks, network, sized
+from tests.support.builders import L3, blocks, sized
 from tests.support.growth import assert_no_lease_can_go_out_again, attach, earlier_blocks, start, stop
 from tests.support.site import OURS
 
@@ -262,8 +262,3 @@ def test_a_quick_run_keeps_pods_off_a_node_whose_block_has_filled(site):
         site.add_pod(f"p{number}", "node-2", "train-0", addresses=start(site, "node-2").addresses("net1-0"))
     site.given(room_for(64), quick=True, quick_visits=0)
     assert site.status()["avoidedNodes"] == {"node-2": [0]}
-
-
-def test_upstreams_daemon_is_still_braked(site):
-    site.given(network(dataPlane="daemon"))
-    assert "multinic_allow_renumber" in site.run(network(dataPlane="daemon", hostBlock=7)).failures

@@ -62,7 +62,7 @@ def gateway(in_sandbox):
 
 
 def test_a_check_run_writes_the_plan_and_fails_on_drift_on_a_node_alone(site, events):
-    site.converge(network(), revision="one")
+    site.given(network(), revision="one")
     outputs = {"plan_dir": str(site.home), "fail_on_drift": True, "metrics_dir": str(site.home)}
     assert run(site, network(), check=True, revision="two", outputs=outputs).failures == ""
     assert "no changes" in (site.home / "multinic.md").read_text()

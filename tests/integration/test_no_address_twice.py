@@ -1,12 +1,12 @@
 """Rarer ways in which an address could go out twice, or a block move. Pods here come from the real CNI plugins.
 
-Rows that differ only in what the planner decides are in tests/unit/test_keeping_blocks.py.
+The planner's own cases are in tests/unit: test_keeping_blocks.py, test_lost_ledgers.py and test_address_conflicts.py.
 """
 
 import json
 
 from lab.fabric import Node
-from tests.support.builders import API, L3, network, plugin
+from tests.support.builders import API, L3, network
 from tests.support.proxy import Fault
 from tests.support.site import NADS, OURS
 
@@ -122,22 +122,6 @@ def test_a_rebuild_waits_for_a_silent_node_whose_host_interface_is_lost_too(site
     site.assert_no_address_is_out_twice()
 
 
-def test_a_rebuild_does_not_wait_for_nodes_that_are_in_no_inventory(site):
-    site.api.register_node("control-plane", "10.99.0.100")
-    site.converge(TRAIN)
-    site.api.call("DELETE", f"{OURS}/cidrs/train")
-    site.converge(TRAIN)
-
-
-def test_an_outage_during_a_rebuild_forgets_no_reservation(site):
-    site.given(TRAIN)
-    site.delete_node("node-3")
-    site.api.call("DELETE", f"{OURS}/cidrs/train")
-    site.run(TRAIN, limit=[])
-    site.add_node("node-4")
-    assert "holds: node-3" in site.run(TRAIN, limit=["node-1", "node-2", "node-4"]).failures
-
-
 def test_a_rebuild_finds_the_leases_from_before_a_renumbering(site):
     site.given(TRAIN)
     old, moved = running(site, "node-3"), network(pinnedBlocks=[{"node": "node-3", "hostIndex": 63}])
@@ -146,16 +130,6 @@ def test_a_rebuild_finds_the_leases_from_before_a_renumbering(site):
     site.add_node("node-4")
     site.run(moved)
     assert not addresses(old) & addresses(site.attach(nodes=["node-4"]))
-
-
-def test_a_backup_from_before_a_renumbering_moves_nobody_back(site):
-    site.given(TRAIN)
-    backup, moved = site.get("cidrs"), network(subnet="172.20.0.0/16")
-    site.given(moved, allow_renumber=["train"])
-    before = site.blocks()
-    restore(site, backup)
-    site.converge(moved)
-    assert site.blocks() == before
 
 
 def test_a_node_that_is_heard_late_wins_over_the_backup(site):
@@ -171,18 +145,6 @@ def test_a_node_that_is_heard_late_wins_over_the_backup(site):
     assert site.blocks() == before
 
 
-def test_a_backup_restored_as_a_new_object_is_not_trusted(site):
-    site.given(TRAIN)
-    backup = site.get("cidrs")
-    site.add_node("node-4")
-    site.given(TRAIN)
-    for plural in ("cidrs", "multinicnetworks"):
-        site.api.call("DELETE", f"{OURS}/{plural}/train")
-    site.api.call("POST", f"{OURS}/cidrs", backup | {"metadata": {"name": "train"}})
-    site.add_node("node-0")
-    assert "holds: node-4" in site.run(TRAIN, unreachable=["node-4"], **TOLERANT).failures
-
-
 def test_a_node_whose_labels_come_back_gets_its_blocks_again(site):
     label(site, "yes")
     site.converge(SELECTIVE)
@@ -192,15 +154,6 @@ def test_a_node_whose_labels_come_back_gets_its_blocks_again(site):
     label(site, "yes")
     site.converge(SELECTIVE)
     assert (site.blocks(), len(site.files("node-1"))) == (before, 2)
-
-
-def test_a_full_rail_takes_back_the_block_of_a_node_that_is_clean(site):
-    small = network(nodeSelector={"gpu": "yes"}, hostBlock=1)
-    for nodes in (("node-1", "node-2"), ("node-2",), ("node-2", "node-3")):
-        label(site, None)
-        label(site, "yes", *nodes)
-        site.converge(small)
-    assert (site.blocks()[0, "node-3"], site.blocks(retired=True)) == ("192.168.0.0/19", {})
 
 
 def test_a_nic_that_has_only_a_virtual_address_left_stays_on_its_rail(site):
@@ -228,17 +181,6 @@ def test_without_a_subnet_one_odd_nic_stops_nobody(site):
     site.add_node("node-4")
     assert "Node node-2: MultiNicNetwork train: Its network" in site.converge(bare).warnings
     assert len(site.files("node-4")) == 2
-
-
-def test_without_a_subnet_reserved_ranges_are_not_dealt(site):
-    site.converge(network(subnet=None, hostBlock=3), reserved_ranges=["10.0.1.32/27"])
-    assert site.blocks()[0, "node-2"] == "10.0.1.64/27"
-
-
-def test_an_mtu_that_the_nics_cannot_carry_reaches_no_node(site):
-    site.given(TRAIN)
-    result = site.run(network(plugin=plugin("macvlan", mtu=9000)))
-    assert ("eth1 of Node node-1 has 1500" in result.failures, result.batches) == (True, [])
 
 
 def test_an_emptied_file_does_not_remove_its_network(site):

@@ -1,6 +1,6 @@
 """Unknown is not gone, and gone is not clean.
 
-Rows that differ only in what the planner decides are in tests/unit/test_keeping_blocks.py.
+The planner's own cases are in tests/unit: test_keeping_blocks.py.
 """
 
 import shutil
@@ -8,7 +8,6 @@ import shutil
 import pytest
 
 from tests.support.builders import L3, network
-from tests.support.site import OURS
 
 TRAIN = network(**L3)
 SMALL = network(hostBlock=2)
@@ -41,37 +40,6 @@ def test_an_unknown_node_keeps_its_blocks_and_its_peers_routes(site, mishap):
     assert site.status()["readyNodes"] == ("2/3" if mishap.startswith("NIC") else "3/3")
 
 
-def test_a_node_that_missed_a_change_is_unready_until_it_is_visited(site):
-    site.given(TRAIN)
-    site.add_node("node-4")
-    site.converge(TRAIN, limit=["node-4"])
-    assert (site.status()["unreadyNodes"], site.status()["routeStatus"]) == (
-        ["node-1", "node-2", "node-3"],
-        "WaitForRoutes",
-    )
-    site.converge(TRAIN, limit=["node-1"])
-    assert site.status()["unreadyNodes"] == ["node-2", "node-3"]
-    site.converge(TRAIN)
-    assert (site.status()["readyNodes"], "unreadyNodes" in site.status()) == ("4/4", False)
-
-
-def test_a_rail_keeps_its_index_after_its_last_node_leaves(site):
-    for name in ("node-4", "node-5"):
-        site.add_node(name, rails=[3])
-    site.converge(network())
-    for name in ("node-4", "node-5"):
-        site.delete_node(name)
-    site.converge(network(), release_after=0, limit=["node-1"])
-    for name in ("node-6", "node-7"):
-        site.add_node(name, rails=[0])
-    site.converge(network(), limit=["node-6", "node-7"])
-    entries = site.get("cidrs")["spec"]["cidr"]
-    assert [(entry["netAddress"], len(entry["hosts"])) for entry in entries][2:] == [
-        ("10.0.3.0/24", 0),
-        ("10.0.0.0/24", 2),
-    ]
-
-
 def test_a_deleted_nodes_blocks_are_reserved_and_it_gets_them_again(site):
     site.given(TRAIN)
     before, files = site.blocks(), site.files("node-3")
@@ -94,18 +62,6 @@ def test_what_frees_a_deleted_nodes_blocks(site):
     site.delete_node("node-3")
     site.converge(SMALL, limit=["node-1"], release_after=0)
     assert (site.blocks(retired=True), site.get("hostinterfaces", "node-3")) == ({}, None)
-
-
-def test_release_after_counts_from_the_first_run_that_saw_the_node_gone(site):
-    site.given(SMALL)
-    site.delete_node("node-3")
-    site.converge(SMALL, limit=[], release_after=3600)
-    spec = site.get("cidrs")["spec"]
-    spec["cidr"][0]["hosts"][2]["retiredAt"] = "2020-01-01T00:00:00Z"
-    for gone_at, reserved in ((spec["goneAt"]["node-3"], 2), ("2020-01-01T00:00:00Z", 0)):
-        site.api.call("PATCH", f"{OURS}/cidrs/train", {"spec": spec | {"goneAt": {"node-3": gone_at}}})
-        site.converge(SMALL, limit=[], release_after=3600)
-        assert len(site.blocks(retired=True)) == reserved
 
 
 def test_a_machine_that_returns_with_stale_files_is_repaired_first_and_reported(site):
@@ -156,10 +112,6 @@ def test_decommissioning_is_not_confirmed_while_the_machine_is_silent_or_has_lea
     shutil.rmtree(site.fabric.nodes["node-3"].data_dir)
     assert site.run(network()).failures == ""
     assert (site.blocks(retired=True), site.get("hostinterfaces", "node-3")) == ({}, None)
-
-
-def test_a_node_that_is_not_known_is_named_and_the_run_goes_on(site):
-    assert "Node node3: No such node is known" in site.converge(TRAIN, decommission_nodes=["node3"]).warnings
 
 
 def test_a_successor_inherits_the_blocks(site):

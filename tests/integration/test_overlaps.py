@@ -1,4 +1,7 @@
-"""A network's addresses against those of nodes, other networks, and other people's NADs and pools."""
+"""A network's addresses against those of nodes, other networks, and other people's NADs and pools.
+
+The planner's own cases are in tests/unit: test_address_conflicts.py.
+"""
 
 import json
 
@@ -19,39 +22,6 @@ def add_nad(site, ipam, name="theirs", kind="macvlan"):
     site.api.call("POST", NADS.format("default"), head | {"spec": {"config": json.dumps(config)}})
 
 
-def test_networks_overlap_only_in_a_pool_that_they_share(site):
-    first = network("first", ipam=whereabouts(ipRanges=[{"range": "172.28.0.0/24"}, {"range": "fd00:9::/64"}]))
-    site.converge(first, network("sharer", ipam=whereabouts(range="172.28.0.0/24")))
-    failures = site.run(
-        first,
-        network("sharer", ipam=whereabouts(range="172.28.0.0/24")),
-        network("blocks", ipv6Subnet="fd00:9::/48"),
-        network("named", ipam=whereabouts(range="172.28.0.0/24", network_name="own")),
-    ).failures
-    assert "MultiNicNetwork blocks: " in failures
-    assert "overlaps network first in fd00:9::/64" in failures
-    assert "spec.ipam overlaps network first in 172.28.0.0/24, from a separate pool" in failures
-    assert (site.get("cidrs", "blocks"), site.get("cidrs", "named")) == (None, None)
-
-
-def test_a_new_network_keeps_clear_of_other_peoples_nads(site):
-    add_nad(site, whereabouts(range="192.168.200.16-192.168.200.31/24"))
-    add_nad(site, {"type": "dhcp"}, "leased")
-    site.add_pod("visitor", "node-1", "leased", addresses=["172.20.0.9"])
-    result = site.run(
-        network(),
-        network("second", subnet="172.20.0.0/16"),
-        network("third", ipam=whereabouts(range="192.168.200.0/24", network_name="own")),
-    )
-    assert "spec.subnet overlaps NetworkAttachmentDefinition default/theirs (192.168.200.16-" in result.failures
-    assert "overlaps the address of pod default/visitor" in result.failures
-    assert "spec.ipam overlaps NetworkAttachmentDefinition default/theirs" in result.failures
-    assert result.writes == []
-    site.converge(
-        network(excludeCIDRs=["192.168.200.0/24"]), network("third", ipam=whereabouts(range="192.168.200.0/24"))
-    )
-
-
 def test_a_running_network_fails_only_for_a_nad_that_can_give_its_addresses_out(site):
     site.given(network())
     add_nad(site, {"type": "host-local", "subnet": "192.168.0.0/24"})
@@ -65,14 +35,6 @@ def test_a_running_network_fails_only_for_a_nad_that_can_give_its_addresses_out(
     assert site.status()["configStatus"] == "Failed"
 
 
-def test_another_ipams_range_keeps_clear_of_the_nodes(site):
-    assert "(10.0.1.1)" in site.run(network(ipam=whereabouts(range="10.0.1.0/24"))).failures
-    upper = network(ipam=whereabouts(range="10.0.1.0/24", range_start="10.0.1.100"))
-    site.converge(upper, reserved_ranges=["10.0.1.0/24"])
-    site.fabric.nodes["node-2"].netns.ip("link add vip0 type bridge", "address add 10.0.1.200/32 dev vip0")
-    assert "spec.ipam overlaps vip0 of Node node-2 (10.0.1.200)" in site.run(upper).failures
-
-
 def test_an_address_that_a_node_takes_later_is_withheld_from_pods(site):
     site.given(network(), network("old", subnet="172.20.0.0/16", dataPlane="daemon", excludeCIDRs=["172.20.0.42/28"]))
     site.fabric.nodes["node-3"].netns.ip("address add 192.168.0.1/32 dev mgmt0", "address add 172.20.0.7/32 dev mgmt0")
@@ -80,15 +42,6 @@ def test_an_address_that_a_node_takes_later_is_withheld_from_pods(site):
     assert ("mgmt0 of Node node-3 (192.168.0.1)" in failures, "(172.20.0.7)" in failures) == (True, True)
     assert site.attach(nodes=["node-1"])[0].addresses("net1-0") == ["192.168.0.2"]
     assert site.get("ippools", "old-172.20.0.0-24")["spec"]["excludes"] == ["172.20.0.7/32", "172.20.0.32/28"]
-
-
-def test_the_daemon_is_kept_off_the_nodes_addresses_on_a_shared_network(site):
-    site.converge(network(dataPlane="daemon", subnet=None, hostBlock=2, interfaceBlock=1))
-    pools = site.api.call("GET", "/apis/multinic.fms.io/v1/ippools")["items"]
-    for pool in pools:
-        first = pool["spec"]["podCIDR"].endswith(".0/26")
-        prefix = pool["spec"]["podCIDR"].rpartition(".")[0]
-        assert pool["spec"]["excludes"] == ([f"{prefix}.1/32", f"{prefix}.2/31"] if first else [])
 
 
 DEFAULT_ROUTE = [{"dst": "0.0.0.0/0", "gw": "192.168.0.1"}]
@@ -160,24 +113,3 @@ def test_pools_that_were_named_after_nics_are_joined_without_losing_a_running_po
 
     site.converge(ONE_RANGE)
     assert pool_names(site) == ["eth1", "eth1"]
-
-
-def test_a_range_does_not_change_pools_under_running_pods(site):
-    site.given(network(ipam=whereabouts(range="172.28.0.0/24")))
-    site.add_pod("job", "node-1", "train-0")
-    renamed = network(ipam=whereabouts(range="172.28.0.0/24", network_name="new"))
-    assert "does not know the addresses of 1 pod" in site.run(renamed).failures
-    site.converge(network(ipam=whereabouts(range="172.28.0.0/16")))
-
-
-def test_a_route_over_a_nodes_pod_range_is_named(site):
-    site.api.call("PATCH", "/api/v1/nodes/node-1", {"spec": {"podCIDRs": ["10.244.1.0/24"]}})
-    warnings = site.given(network(routes=[{"dst": "10.128.0.0/9"}])).warnings
-    assert "send a pod's traffic for the pod range of Node node-1 to a rail" in warnings
-
-
-def test_a_route_that_the_daemon_drops_stops_only_a_new_network(site):
-    routed = network(dataPlane="daemon", routes=[{"dst": "10.50.0.0/16"}])
-    assert "upstream's CNI binary drops" in site.run(routed).failures
-    site.given(network(dataPlane="daemon"))
-    assert "upstream's CNI binary drops" in site.given(routed).warnings

@@ -1,6 +1,6 @@
 """node-1 is replaced by node-3, to which the schedule has given blocks of its own.
 
-Rows that differ only in what the planner decides are in tests/unit/test_keeping_blocks.py.
+The planner's own cases are in tests/unit: test_keeping_blocks.py.
 """
 
 from lab.traffic import probe_all
@@ -54,22 +54,6 @@ def test_the_schedule_completes_a_replacement_that_waited_for_a_lease(site):
     assert site.blocks() == REPLACED
     ranges = [files["train-0.conflist"]["plugins"][0]["ipam"]["ranges"] for files in (config, site.files("node-3"))]
     assert ranges[0] == ranges[1]
-
-
-def test_a_dead_machines_blocks_pass_on_at_your_word(site):
-    site.given(network())
-    site.delete_node("node-1")
-    site.given(network(), release_nodes=["node-1"], unreachable=["node-1"], **REPLACE)
-    assert (site.blocks(), site.status()["readyNodes"]) == (REPLACED, "2/2")
-
-
-def test_a_pin_holds_the_blocks_back_until_it_is_removed(site):
-    pinned = network(pinnedBlocks=[{"node": "node-3", "hostIndex": 2}])
-    site.given(network())
-    site.given(pinned, **REPLACE)
-    assert "Its blocks wait for node-3. spec.pinnedBlocks" in site.run(pinned).failures
-    site.given(network())
-    assert site.blocks() == REPLACED
 
 
 def test_upstreams_daemon_needs_the_successor_drained(site):

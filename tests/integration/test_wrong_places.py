@@ -1,6 +1,6 @@
 """A run that reaches the wrong machine, looks in the wrong directory, or finds a ledger from the past.
 
-Rows that differ only in what the planner decides are in tests/unit/test_keeping_blocks.py.
+The planner's own cases are in tests/unit: test_lost_ledgers.py and test_braked_edits.py.
 """
 
 import json

@@ -1,8 +1,9 @@
-"""A PaperSite that is driven and read like a Site, for the rows of a table that only the planner tells apart.
+"""A PaperSite that is driven and read like a Site, for tests of what only the planner decides.
 
 Its nodes are laid out as the lab's. Their links and routes are made up, and the real discovery describes them.
 """
 
+import ipaddress
 import itertools
 import json
 from dataclasses import replace
@@ -85,9 +86,17 @@ class PaperLab:
         for rail in rails:
             kernel.plug(f"eth{rail}", f"10.0.{rail}.{number}/24")
         self.paper.machines[name] = _DescribedMachine(name, {}, {"isConfDirInMemory": True})
-        status = {"addresses": [{"type": "InternalIP", "address": f"10.99.0.{number}"}]}
-        self.paper.put(kinds.NODE, kinds.NODE.new(name, status=status))
+        self.register(name)
         return kernel
+
+    def register(self, name, address=None):
+        """Only the Node. One that has no machine needs an address."""
+        address = address or f"10.99.0.{self.kernels[name].number}"
+        status = {"addresses": [{"type": "InternalIP", "address": address}]}
+        self.paper.put(kinds.NODE, kinds.NODE.new(name, status=status))
+
+    def delete_node(self, name):
+        self.delete(kinds.NODE, name)
 
     def add_pod(self, name, node, networks, addresses=()):
         marks = {kinds.NETWORKS_ANNOTATION: networks}
@@ -102,25 +111,40 @@ class PaperLab:
     def patch(self, kind, name, **fields):
         take(self.paper, patch(kind, name, **fields))
 
+    def restore(self, ledger, status, *newer_nodes):
+        """What a restore of etcd does to train: the same UIDs, and nothing of the nodes that joined since."""
+        self.paper.put(kinds.LEDGER, self.get(kinds.LEDGER) | {"spec": ledger})
+        self.paper.put(kinds.NETWORK, self.get(kinds.NETWORK) | {"status": status})
+        for node in newer_nodes:
+            self.delete_node(node)
+            self.delete(kinds.HOST_INTERFACE, node)
+
     def set_facts(self, *nodes, **found):
         """Laid over what discovery finds, on all nodes unless some are named."""
         take(self.paper, facts(*nodes, **found))
 
     def run(self, *manifests, limit=None, unreachable=(), **variables):
-        """The result's `writes` and `changes` have each object that was written, and each node that got an order."""
+        """The result's `writes` and `changes` have each object that was written, and each node that got an order.
+
+        Its `batches` has those nodes as one batch.
+        """
         paper = self.paper
         paper.manifests, paper.variables, paper.unreachable = dict(enumerate(manifests)), variables, set(unreachable)
         paper.left_out = set() if limit is None else paper.machines.keys() - set(limit)
         for name, kernel in self.kernels.items():
             paper.machines[name] = replace(paper.machines[name], nics=kernel.nics())
         before = paper.copy()
+        # As on a Site, a host that is left out and has no Node is in no inventory.
+        unlisted = {name: paper.machines.pop(name) for name in paper.left_out if not self.get(kinds.NODE, name)}
+        paper.left_out = paper.left_out - unlisted.keys()
         paper.run()
+        paper.machines |= unlisted
         refs = before.objects.keys() | paper.objects.keys()
         writes = [ref for ref in refs if before.objects.get(ref) != paper.objects.get(ref)]
         ordered = [name for name, machine in paper.machines.items() if machine is not before.machines[name]]
         report = Report(findings=paper.findings)
         report.counts.update(map(str, writes + ordered))
-        return Result(report, [], writes)
+        return Result(report, [sorted(ordered)] if ordered else [], writes)
 
     def given(self, *manifests, **options):
         result = self.run(*manifests, **options)
@@ -149,8 +173,8 @@ class PaperLab:
     def ready(self):
         return next(one for one in self.status()["conditions"] if one["type"] == "Ready")
 
-    def blocks(self):
-        return blocks(self.get(kinds.LEDGER))
+    def blocks(self, retired=False):
+        return blocks(self.get(kinds.LEDGER), retired)
 
     def labels(self, node):
         return labels_of(self.get(kinds.NODE, node))
@@ -161,3 +185,25 @@ class PaperLab:
     def order(self, node):
         """The last that the node got for train."""
         return self.paper.machines[node].records["train"]
+
+    def files(self, node):
+        """What its orders hold, by each file's name without the suffix."""
+        orders = self.paper.machines[node].records.values()
+        return {name: config for order in orders for name, config in order.get("files", {}).items()}
+
+    def routes(self, node):
+        orders = self.paper.machines[node].records.values()
+        return [(order["routing"], order["peers"]) for order in orders if order.get("routing")]
+
+    def assert_no_address_is_out_twice(self):
+        """In train's ledger, and in the nodes' orders."""
+        recorded = [ipaddress.ip_network(cidr) for retired in (False, True) for cidr in self.blocks(retired).values()]
+        on_nodes = [
+            (ipaddress.ip_address(found["rangeStart"]), ipaddress.ip_address(found["rangeEnd"]))
+            for node in self.kernels
+            for config in self.files(node).values()
+            for found in config["plugins"][0]["ipam"]["ranges"][0]
+        ]
+        for spans in ([(block[0], block[-1]) for block in recorded], on_nodes):
+            for earlier, later in itertools.pairwise(sorted(spans)):
+                assert earlier[1] < later[0], f"{earlier} overlaps {later}"
