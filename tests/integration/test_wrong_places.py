@@ -110,7 +110,7 @@ def move(monkeypatch, *places):
         monkeypatch.setattr(Node, place, property(lambda node, place=place: node.home / f"other-{place}"))
 
 
-@pytest.mark.parametrize("places", [["conf_dir"], ["conf_dir", "data_dir"]])
+@pytest.mark.parametrize("places", [["conf_dir"], ["conf_dir", "data_dir"]], ids=" and ".join)
 @pytest.mark.parametrize("sign", ["a Pod", "a lease", "a Pod, and a HostInterface of an earlier release"])
 def test_no_directory_moves_under_a_pod(site, monkeypatch, places, sign):
     site.given(TRAIN)
@@ -120,12 +120,13 @@ def test_no_directory_moves_under_a_pod(site, monkeypatch, places, sign):
         site.add_pod("job", "node-1", "train-0", addresses=running.addresses("net1-0"), phase="Running")
     if "earlier" in sign:
         site.api.call("PATCH", f"{OURS}/hostinterfaces/node-1", {"spec": {"confDir": None, "dataDir": None}})
-        places = ["conf_dir", "data_dir"]
     move(monkeypatch, *places)
+    # With its leases in sight and no place on record, only the missing files show that something has moved.
+    advice = "Set multinic_cni_conf_dir as it was" if "earlier" in sign and places == ["conf_dir"] else "drain the node"
 
     for _run in range(2):
         failures = site.run(TRAIN).failures
-        assert failures.startswith("Node node-1:") and "drain the node" in failures and "\n" not in failures
+        assert failures.startswith("Node node-1:") and advice in failures and "\n" not in failures
     assert (site.files("node-1"), len(list(old.glob("*.conflist")))) == ({}, 2)
 
 
