@@ -16,7 +16,7 @@ from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.findings im
 from lab.fabric import two_rails
 from tests.support.builders import network
 from tests.support.proxy import Fault
-from tests.support.site import Site
+from tests.support.site import LEASE, Site
 from tests.support.sweeps import sweep
 
 TRAIN = network(vlanMode="l3")
@@ -198,9 +198,16 @@ def test_a_server_that_never_answers_times_out(site):
     released.set()
 
 
+@pytest.fixture
+def other_namespace(api):
+    """For a second Lease, which the site does not know to delete."""
+    yield "kube-public"
+    api.call("DELETE", LEASE.replace("kube-system", "kube-public"))
+
+
 @pytest.mark.parametrize("seed", sweep(range(6), every=3))
 @pytest.mark.parametrize("lease_works", [True, False])
-def test_two_runs_at_once(site, seed, lease_works):
+def test_two_runs_at_once(site, other_namespace, seed, lease_works):
     """Each sees another newcomer, so both want the same free block. With a Lease each, preconditions must do."""
     site.given(TRAIN)
     before, jitter = site.blocks(), random.Random(seed)
@@ -217,7 +224,7 @@ def test_two_runs_at_once(site, seed, lease_works):
     site.proxy.before = interfere
     with ThreadPoolExecutor(2) as pool:
         failures = list(
-            pool.map(run, ("node-4", "node-5"), ("kube-system", "kube-system" if lease_works else "kube-public"))
+            pool.map(run, ("node-4", "node-5"), ("kube-system", "kube-system" if lease_works else other_namespace))
         )
 
     assert not lease_works or failures == ["", ""]

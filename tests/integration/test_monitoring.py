@@ -61,6 +61,12 @@ def gateway(in_sandbox):
             process.kill()
 
 
+@pytest.fixture
+def powerless_token(api):
+    yield api.service_account_token("default", "nobody")
+    api.call("DELETE", "/api/v1/namespaces/default/serviceaccounts/nobody")
+
+
 def test_a_check_run_writes_the_plan_and_fails_on_drift_on_a_node_alone(site, events):
     site.given(network(), revision="one")
     outputs = {"plan_dir": str(site.home), "fail_on_drift": True, "metrics_dir": str(site.home)}
@@ -123,11 +129,11 @@ def test_failures_become_events_that_kubectl_describe_shows(site, events):
     assert events()["Lease"]["message"].startswith("MultiNicNetwork new: ")
 
 
-def test_an_output_that_fails_is_named_and_does_not_stop_the_others(bare_site, gateway):
+def test_an_output_that_fails_is_named_and_does_not_stop_the_others(bare_site, gateway, powerless_token):
     url, scrape = gateway
     (bare_site.home / "file").touch()
-    nowhere, token = str(bare_site.home / "file/below"), bare_site.api.service_account_token("default", "nobody")
-    result = conclude(bare_site, None, token=token, plan_dir=nowhere, metrics_dir=nowhere, pushgateway=url)
+    nowhere = str(bare_site.home / "file/below")
+    result = conclude(bare_site, None, token=powerless_token, plan_dir=nowhere, metrics_dir=nowhere, pushgateway=url)
     assert ["_plan_dir: Cannot write" in result.failures, "_metrics_dir: Cannot write" in result.failures] == [True] * 2
     assert "multinic_events: The failures got no Events: events is forbidden" in result.warnings
     assert values(scrape(), "last_run_success", job="multinic-gitops") == [0]

@@ -33,6 +33,30 @@ def check(site, *manifests, programs=None, **options):
     return Result(preflight.check(run.client, run.workspace, run.options, seen, may_start_pods=False), [], [])
 
 
+@pytest.fixture
+def account(site):
+    """Makes a service account. Returns its token, and a function that grants it permissions."""
+    made = []
+
+    def make(name):
+        ref = Ref(DAEMON_ACCOUNT, name, "default")
+
+        def grant(role, permissions):
+            for obj in access_objects(role, permissions, ref):
+                place = f"/namespaces/{obj['metadata']['namespace']}" if "namespace" in obj["metadata"] else ""
+                if site.api.call("GET", f"/api/v1{place}"):
+                    path = f"{RBAC}{place}/{obj['kind'].lower()}s"
+                    site.api.call("POST", path, obj)
+                    made.append(f"{path}/{role}")
+
+        made.append(ref.path)
+        return site.api.service_account_token("default", name), grant
+
+    yield make
+    for path in made:
+        site.api.call("DELETE", path)
+
+
 def become_openshift(site, topology):
     statuses = ({"history": [{"state": "Completed", "version": "4.19.3"}]}, {"controlPlaneTopology": topology})
     for kind, name, status in zip(PLATFORM_KINDS, ("version", "cluster"), statuses, strict=True):
@@ -123,13 +147,13 @@ def test_a_missing_multus_or_conf_dir_mount_is_named(site, monkeypatch):
         site.api.install_nad_crd()
 
 
-def test_the_permissions_that_it_names_are_those_that_a_run_lacks(site):
+def test_the_permissions_that_it_names_are_those_that_a_run_lacks(site, account):
     site.converge(limit=[])
-    token = site.api.service_account_token("default", "preflight")
+    token, grant = account("preflight")
     nothing = check(site, network(), token=token).failures
-    (account,) = (line for line in nothing.splitlines() if "deploy/runners/multinic/account has the rules." in line)
-    assert "; list pods; " in account
-    assert "create, get, list, update leases of coordination.k8s.io (multinic-gitops-multinic) in kube-sy" in account
+    (basics,) = (line for line in nothing.splitlines() if "deploy/runners/multinic/account has the rules." in line)
+    assert "; list pods; " in basics
+    assert "create, get, list, update leases of coordination.k8s.io (multinic-gitops-multinic) in kube-sy" in basics
     with pytest.raises(RunError, match=r"\(HTTP 403\)\. If a permission .* deploy/runners/multinic has the rules"):
         site.run(network(), token=token)
     assert "list clusterroles of rbac.authorization.k8s.io (multi-nicd)" in nothing
@@ -139,9 +163,7 @@ def test_the_permissions_that_it_names_are_those_that_a_run_lacks(site):
     every = set().union(*preflight.needed(options, None, [], None).values())
     (withheld,) = (one for one in every if (one.resource, one.verb) == ("network-attachment-definitions", "create"))
     for name, permissions, failures in (("most", every - {withheld}, 1), ("last", {withheld}, 0)):
-        for obj in access_objects(f"preflight-{name}", permissions, Ref(DAEMON_ACCOUNT, "preflight", "default")):
-            place = f"/namespaces/{obj['metadata']['namespace']}" if "namespace" in obj["metadata"] else ""
-            site.api.call("POST", f"{RBAC}{place}/{obj['kind'].lower()}s", obj)
+        grant(f"preflight-{name}", permissions)
         site.wait_until(lambda count=failures: len(check(site, network(), token=token).failures.splitlines()) == count)
         assert bool(site.run(network(), token=token).failures) is bool(failures)
 
@@ -150,9 +172,9 @@ def test_files_in_memory_are_named_where_no_policy_covers_a_reboot(site):
     assert "A reboot empties its confDir" in check(site, network()).warnings
 
 
-def test_permissions_are_asked_for_in_the_namespaces_that_the_variables_name(site, conformance):
+def test_permissions_are_asked_for_in_the_namespaces_that_the_variables_name(site, account, conformance):
     install_sriov(site, conformance)
-    token = site.api.service_account_token("default", "elsewhere")
+    token, grant = account("elsewhere")
     manifests = [network(plugin=plugin("sriov"), dataPlane="daemon"), *with_pci()]
     options = Run(site, manifests).options
     shipped = set().union(*needed_permissions(ROLE, options, ("sriov", "daemon")).values())
@@ -162,10 +184,7 @@ def test_permissions_are_asked_for_in_the_namespaces_that_the_variables_name(sit
         one._replace(namespace=home) if one.group.startswith("sriov") and one.verb != "list" else one for one in shipped
     }
     site.add_namespace("nvidia-network-operator")
-    for obj in access_objects("preflight-shipped", shipped, Ref(DAEMON_ACCOUNT, "elsewhere", "default")):
-        place = f"/namespaces/{obj['metadata']['namespace']}" if "namespace" in obj["metadata"] else ""
-        if site.api.call("GET", f"/api/v1{place}"):
-            site.api.call("POST", f"{RBAC}{place}/{obj['kind'].lower()}s", obj)
+    grant("preflight-shipped", shipped)
     site.given(*manifests, limit=[])
     site.wait_until(lambda: "They may not" not in check(site, *manifests, token=token, limit=[]).failures)
 
