@@ -29,5 +29,5 @@ def start_daemons(bare_site, monkeypatch):
 @pytest.fixture
 def daemons(site, start_daemons):
     """A cluster that only the daemons can reach."""
-    site.converge(config(), limit=[])
+    site.given(config(), limit=[])
     return lambda: [add_daemon_pod(site, name) for name in site.fabric.nodes] and start_daemons()

@@ -170,16 +170,6 @@ def test_a_nodes_pool_goes_only_when_it_is_empty(site):
     assert (len(pools(site)), site.blocks(retired=True), table(site, "node-1")) == (4, {}, [])
 
 
-def test_a_lost_ledger_is_rebuilt_from_the_pools_with_no_node_reached(site):
-    # So that the blocks are not in the order of the names.
-    site.run(TRAIN, limit=["node-3"])
-    site.run(TRAIN)
-    before, uids = site.blocks(), {name: pool["metadata"]["uid"] for name, pool in pools(site).items()}
-    site.api.call("DELETE", f"{OURS}/cidrs/train")
-    site.converge(TRAIN, limit=[])
-    assert (site.blocks(), {name: pool["metadata"]["uid"] for name, pool in pools(site).items()}) == (before, uids)
-
-
 def test_renumbering_waits_for_the_pods_to_end(site):
     site.given(TRAIN)
     site.add_pod("job", "node-1", "train")
@@ -189,13 +179,6 @@ def test_renumbering_waits_for_the_pods_to_end(site):
     site.converge(moved, allow_renumber=["train"])
     assert {name[:12] for name in pools(site)} == {"train-172.20"}
     assert "192.168" not in site.fabric.nodes["node-1"].netns.ip("rule show", "route show table 100")
-
-
-def test_the_data_plane_never_flips_by_itself(site):
-    site.given(TRAIN)
-    site.converge(network(**L3))
-    assert site.status()["dataPlane"] == "daemon"
-    assert "the network runs on daemon" in site.run(network(dataPlane="inline", **L3)).failures
 
 
 def test_removing_the_network_and_then_the_config_leaves_nothing(site):
@@ -261,23 +244,6 @@ def test_runners_with_different_transports_leave_each_other_alone(site, daemons)
     site.given(TRAIN, config())
     assert site.run(TRAIN, config(), **THROUGH_DAEMONS).changes == {}
     assert site.run(TRAIN, config()).changes == {}
-
-
-def test_a_deleted_pool_is_not_made_anew_under_running_pods(site):
-    site.given(TRAIN)
-    site.add_pod("job", "node-1", "train", addresses=["192.168.0.1"], phase="Running")
-    site.api.call("DELETE", f"{OURS}/ippools/{POOL}")
-    assert ("would issue 192.168.0.1 again" in site.run(TRAIN).failures, site.get("ippools", POOL)) == (True, None)
-    site.delete_pod("job")
-    site.converge(TRAIN)
-    assert allocated(site) == []
-
-
-def test_a_deleted_config_does_not_reset_the_daemon(site):
-    site.converge(TRAIN, config(port=12000))
-    site.api.call("DELETE", f"{OURS}/configs/multi-nicd")
-    result = site.run(TRAIN)
-    assert ("Put it back" in result.failures, list(result.changes)) == (True, ["MultiNicNetwork status updated"])
 
 
 def test_a_table_that_only_shares_an_unrouted_networks_name_is_not_ours(site):

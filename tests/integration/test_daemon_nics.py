@@ -1,13 +1,11 @@
 """Which NICs the daemon gives to pods. The daemon is a stand-in, which lists and caches NICs as upstream's does."""
 
-import json
-
 import pytest
 
 from tests.support.builders import network
 from tests.support.daemons import THROUGH_DAEMONS, add_daemon_pod, config
 from tests.support.proxy import Fault
-from tests.support.site import DAEMON_HOME, NADS
+from tests.support.site import DAEMON_HOME
 
 TRAIN = network(dataPlane="daemon")
 RAILS = ["10.0.1.0/24", "10.0.2.0/24"]
@@ -70,14 +68,3 @@ def test_a_rail_that_no_daemon_lists_is_refused(site, daemons, transport):
     failures = site.run(network(dataPlane="daemon", masterNets=[RAILS[0], management]), config(), **transport).failures
     assert (f"rail {management}" in failures, "default route's network" in failures) == (True, True)
     assert (site.get("cidrs"), site.nads()) == (None, [])
-
-
-def test_a_network_keeps_the_rails_that_it_began_with(site):
-    site.given(TRAIN)
-    for number, node in enumerate(site.fabric.nodes.values(), 1):
-        site.fabric.plug(node, "eth9", "storage", f"10.0.9.{number}/24")
-    site.converge(TRAIN)
-    nad = site.api.call("GET", NADS.format("default") + "/train")
-    assert (json.loads(nad["spec"]["config"])["masterNets"], site.status()["rails"]) == (RAILS, 2)
-    site.converge(network(dataPlane="daemon", masterNets=[*RAILS, "10.0.9.0/24"]))
-    assert site.status()["rails"] == 3

@@ -9,12 +9,12 @@ import pytest
 
 from ansible_collections.multinic.gitops.plugins.module_utils.node import Node
 from ansible_collections.multinic.gitops.plugins.module_utils.records import NodeError
-from lab.fabric import Fabric
+from lab.fabric import Fabric, two_rails
 from lab.paths import RUNTIME
 from lab.traffic import probe_all
 from tests.support.builders import L3, network
 from tests.support.guest import unit_command
-from tests.support.site import NADS, OURS
+from tests.support.site import NADS, OURS, Site
 
 TRAIN = network(**L3)
 NAD = NADS.format("default") + "/train-0"
@@ -57,13 +57,22 @@ def state(site):
     return site.files("node-1"), site.routes("node-1"), site.rules("node-1"), unit_command(site.fabric.nodes["node-1"])
 
 
-@pytest.mark.parametrize("damage", NODE_DRIFT.values(), ids=NODE_DRIFT)
-def test_drift_on_a_node_is_repaired(site, damage):
-    site.given(TRAIN)
-    before = state(site)
-    damage(site.fabric.nodes["node-1"])
-    assert site.converge(TRAIN).batches == [["node-1"]]
-    assert state(site) == before
+class TestDriftOnANode:
+    """Each row asserts that it ends where the site began, so they share it."""
+
+    @pytest.fixture(scope="class")
+    @classmethod
+    def shared(cls, api):
+        with closing(Site(api)) as site:
+            site.build(two_rails).given(TRAIN)
+            yield site, state(site)
+
+    @pytest.mark.parametrize("damage", NODE_DRIFT.values(), ids=NODE_DRIFT)
+    def test_it_is_repaired(self, shared, damage):
+        site, before = shared
+        damage(site.fabric.nodes["node-1"])
+        assert site.converge(TRAIN).batches == [["node-1"]]
+        assert state(site) == before
 
 
 @pytest.mark.parametrize(

@@ -62,11 +62,6 @@ def test_pods_reach_each_other(bare_site, shape, fields, connections):
     assert [probe.reached for probe in probe_all(site.attach())] == [True] * connections
 
 
-def test_nics_in_one_subnet_are_ambiguous_without_rails(bare_site):
-    site = bare_site.build(shapes.shared_subnet)
-    assert "2 NICs match: ens65 (10.1.0.1), ens129 (10.1.1.1). Select one in spec.rails" in site.run(network()).failures
-
-
 def test_two_routed_leaves_with_a_gateway_in_each_block(bare_site):
     site = bare_site.build(shapes.two_leaves)
     site.converge(network(rails=named("eth0", "eth1", gateway="block")), export_dir=str(site.home / "export"))

@@ -30,12 +30,6 @@ def test_one_bad_node_does_not_stop_the_others(site):
     assert (site.status("other")["configStatus"], len(site.nads())) == ("Success", 4)
 
 
-def test_a_host_without_a_node_is_named_and_left_alone(site):
-    site.delete_node("node-2")
-    assert site.run(network()).failures.startswith("Host node-2: It matches no Node")
-    assert (site.files("node-2"), len(site.blocks())) == ({}, 4)
-
-
 def test_more_than_the_stated_share_of_unreachable_nodes_is_a_failure(site):
     result = site.run(network(), unreachable=["node-2"], max_unreachable_percent=33)
     assert "Host node-2: Unreachable" in result.failures

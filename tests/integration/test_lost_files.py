@@ -91,15 +91,6 @@ def test_files_that_a_run_has_written_since_the_reboot_are_not_taken_for_survivo
     assert site.get("hostinterfaces", "b")["spec"]["volatileConfDir"]
 
 
-def test_the_status_names_a_node_that_the_policy_cannot_keep_pods_off(site):
-    def caveat(manifest):
-        site.given(manifest)
-        return next(one["message"] for one in site.status()["conditions"] if one["type"] == "Ready")
-
-    assert caveat(network()) == ""
-    assert "A reboot of a loses" in caveat(network(admission={"requireReadyNode": False}))
-
-
 def test_a_policy_that_cannot_be_written_protects_nothing_and_the_status_says_so(site):
     site.proxy.before = lambda request: Fault(403) if request.is_write and "gitops-reboots" in request.path else None
     assert "multinic-gitops-reboots" in site.run(network()).failures
@@ -136,7 +127,7 @@ def test_the_policy_holds_five_thousand_long_names(site):
 
 def test_a_visit_from_before_the_reboot_does_not_return_the_labels(site, monkeypatch):
     """The node answers, and reboots while the run waits for the others."""
-    site.converge(network())
+    site.given(network())
     answers = {name: site.inspect(name) for name in "ab"}
     answers["a"]["identity"]["bootID"] = "first"
     shutil.rmtree(site.fabric.nodes["a"].conf_dir)

@@ -5,9 +5,7 @@ import pytest
 import yaml
 
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.findings import RunError
-from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.hosts.matching import Visit
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.run.sources import collection_version
-from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.transport.ansible import record_visit
 from lab.apiserver import CRDS, NAD_CRD
 from lab.paths import LabError
 from lab.traffic import probe_all
@@ -102,14 +100,6 @@ def test_discovery_writes_nothing(site):
     assert not site.fabric.nodes["node-1"].conf_dir.exists()
 
 
-def test_master_nets_can_select_the_default_routes_nic(site):
-    site.converge(network(masterNets=["10.0.2.0/24", "10.99.0.0/24"]))
-    assert [config["plugins"][0]["master"] for _name, config in sorted(site.files("node-1").items())] == [
-        "eth2",
-        "mgmt0",
-    ]
-
-
 def test_status_has_upstreams_fields_conditions_and_columns(site):
     site.converge(network(**L3), revision="abc123")
     status = site.status()
@@ -148,23 +138,6 @@ def test_the_revision_is_that_of_the_manifests_checkout(site):
         subprocess.run([*git, *command], check=True)
     site.converge(str(site.home / "git"))
     assert site.status()["revision"] == subprocess.check_output([*git, "rev-parse", "HEAD"], text=True).strip()
-
-
-def test_nads_go_to_every_namespace_or_to_the_listed_ones(site):
-    site.given(network(namespaces=None))
-    site.add_namespace("team")
-    site.converge(network(namespaces=None))
-    assert {nad.partition("/")[0] for nad in site.nads()} == {
-        "default",
-        "kube-node-lease",
-        "kube-public",
-        "kube-system",
-        "team",
-    }
-
-    result = site.converge(network(namespaces=["team", "later"]))
-    assert (site.nads(), result.batches) == (["team/train-0", "team/train-1"], [])
-    assert "lists later, which is not there yet" in result.warnings
 
 
 def test_l3_routes_change_by_difference(site):
@@ -326,30 +299,3 @@ def test_a_device_class_that_a_network_names_is_not_pruned(site):
     assert "No NIC of any node is on a rail" in site.run(network(deviceClass="fast"), fast).failures
     assert "DeviceClass fast: It is gone from the manifests" in site.run(network(deviceClass="fast")).failures
     assert site.get("deviceclasses", "fast")
-
-
-def test_a_multus_daemon_that_cannot_see_our_files_is_reported(site):
-    for node, path in (("node-1", "/host/etc/cni/net.d"), ("node-2", "/etc/cni/multus/net.d")):
-        daemon = {
-            "name": "multus",
-            "image": "none",
-            "command": ["/usr/src/multus-cni/bin/multus-daemon"],
-            "volumeMounts": [{"name": "files", "mountPath": path}],
-        }
-        spec = {
-            "nodeName": node,
-            "containers": [daemon],
-            "volumes": [{"name": "files", "hostPath": {"path": path}}],
-            "terminationGracePeriodSeconds": 0,
-        }
-        site.api.call("POST", "/api/v1/namespaces/default/pods", {"metadata": {"name": node}, "spec": spec})
-    run = site.start(network())
-    for node in site.fabric.nodes:
-        record_visit(run.workspace, Visit(node, facts=site.inspect(node) | {"confDir": "/etc/cni/multus/net.d"}))
-    assert (
-        run.plan()
-        .configure()
-        .publish()
-        .warnings.startswith("Node node-1: MultiNicNetwork train: Rail 10.0.1.0/24: Its Multus pod does not mount")
-    )
-    assert site.status()["unreadyNodes"] == ["node-1"]

@@ -162,13 +162,6 @@ def test_another_ipam_is_passed_on_with_each_nodes_own_nic(site):
     assert sorted(site.files("node-3")) == ["other-0.conflist", "other-1.conflist"]
 
 
-def test_multi_config_gives_each_nic_its_own_ipam(site):
-    ranges = {"eth1": {"range": "172.31.0.0/18"}, "ens5f0": {"range": "172.31.0.0/18", "network_name": "eth1"}}
-    site.converge(network(ipam={"type": "multi-config", "ipam_type": "whereabouts", "args": ranges}))
-    ipams = [[config["plugins"][0]["ipam"] for config in site.files(name).values()] for name in site.fabric.nodes]
-    assert ipams == [[WHEREABOUTS | {"network_name": "eth1"}]] * 2 + [[]]
-
-
 def test_inline_nads_carry_traffic_and_nothing_is_written_on_nodes(bare_site):
     site = bare_site.build(shapes.dual_stack)
     rails = [
@@ -186,20 +179,6 @@ def test_inline_nads_carry_traffic_and_nothing_is_written_on_nodes(bare_site):
         config = nad(site, name)["spec"]["config"].replace("shared-local", "host-local")
         site.api.call("PATCH", f"{NADS.format('default')}/{name}", {"spec": {"config": config}})
     assert [probe.reached for probe in probe_all(site.attach())] == [True] * 12
-
-
-def test_inline_needs_equal_nic_names(site):
-    inline = network(dataPlane="inline", ipam={"type": "nv-ipam", "poolName": "pool"})
-    result = site.run(inline)
-    assert ("an inline NAD has one name for all" in result.failures, result.writes) == (True, [])
-    site.converge(inline, limit=["node-1"])
-    assert site.run(inline).failures.startswith("Node node-2: ")
-    assert json.loads(nad(site, "train-0")["spec"]["config"])["plugins"][0]["master"] == "eth1"
-
-
-def test_inline_needs_no_node_when_the_rails_spell_out_their_nics(bare_site):
-    bare_site.converge(network(dataPlane="inline", ipam=WHEREABOUTS, rails=[{"name": "a", "interfaceName": "eth1"}]))
-    assert bare_site.status().items() >= {"podAnnotation": "train-0@net1-0", "configStatus": "Success"}.items()
 
 
 def test_a_policy_that_the_operator_made_keeps_its_nics(bare_site, conformance):

@@ -48,23 +48,6 @@ def test_a_node_is_labelled_and_untainted_only_once_it_is_configured(site):
     assert (labels(site, "node-4"), taints(site, "node-4")) == (LABELS, [GPU])
 
 
-def test_a_node_has_the_labels_of_the_rails_that_it_has(site):
-    site.add_node("node-4", rails=(2,))
-    site.converge(network())
-    assert (labels(site, "node-1"), labels(site, "node-4")) == (LABELS, LABELS[1:])
-
-
-def test_nodes_that_a_run_leaves_out_keep_their_labels_and_one_that_registers_anew_gets_none(site):
-    site.given(network(**L3))
-    site.delete_node("node-3")
-    site.register("node-3")
-    assert written_nodes(site.run(network(**L3), limit=["node-1"])) == []
-    assert site.status()["unreadyNodes"] == ["node-3"]
-    site.add_node("node-4")
-    assert written_nodes(site.run(network(**L3), limit=["node-4"])) == ["node-4"]
-    assert [labels(site, f"node-{number}") for number in (1, 2, 3, 4)] == [LABELS, LABELS, [], LABELS]
-
-
 def test_the_taint_waits_only_for_networks_that_the_node_could_be_on(site):
     site.add_node("no-nics", rails=())
     site.add_node("not-selected", rails=())
@@ -84,16 +67,6 @@ def test_a_taint_is_removed_while_others_change_the_list(site):
     assert run.publish().failures == ""
     assert (labels(site, "node-1"), taints(site, "node-1")) == (LABELS, [GPU])
     assert site.api.call("GET", "/api/v1/nodes/node-1")["metadata"]["labels"]["late"] == "yes"
-
-
-def test_labels_outlast_even_the_network_while_a_pod_uses_it(site):
-    site.given(network())
-    site.add_pod("worker", "node-1", "train-0")
-    site.converge(network("other", subnet="172.20.0.0/16"), allow_removal_in_use=["train"])
-    assert [set(LABELS) & set(labels(site, name)) for name in ("node-1", "node-2")] == [set(LABELS), set()]
-    site.delete_pod("worker")
-    site.converge(network("other", subnet="172.20.0.0/16"))
-    assert not set(LABELS) & set(labels(site, "node-1"))
 
 
 def test_a_node_that_fails_loses_its_labels_unless_a_pod_is_there(site):
@@ -119,14 +92,3 @@ def test_a_pod_that_comes_during_the_run_keeps_the_labels_too(site):
     site.proxy.before = schedule
     assert written_nodes(run.publish()) == ["node-2", "node-2"]
     assert [labels(site, name) for name in ("node-1", "node-2")] == [LABELS, LABELS]
-
-
-def test_a_paused_node_or_network_keeps_its_marks(site):
-    site.given(network())
-    site.annotate("/api/v1/nodes/node-1", "multinic.fms.io/paused", "true")
-    label(site, "node-1", {LABELS[0]: None})
-    assert written_nodes(site.run(network())) == []
-    site.annotate("/apis/multinic.fms.io/v1/multinicnetworks/train", "multinic.fms.io/paused", "true")
-    site.add_node("node-4")
-    taint(site, "node-4", OURS)
-    assert written_nodes(site.run(network())) == []

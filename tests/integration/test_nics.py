@@ -265,12 +265,6 @@ def test_an_edit_that_would_interrupt_pods_is_braked_for_all_nodes(site):
     assert first_rail(site) == before
 
 
-def test_running_pods_are_not_left_behind_on_another_vlan(site):
-    site.given(train(rails=rails({})))
-    site.add_pod("job", "node-2", "train-0")
-    assert "put new pods on another VLAN" in site.run(train(vlan=5, rails=rails({}))).failures
-
-
 def test_the_brake_lets_a_larger_mtu_pass_and_has_an_override(site):
     site.given(train(mtu=4000))
     site.add_pod("job", "node-2", "train-0")

@@ -40,40 +40,12 @@ def test_a_node_is_not_ready_until_multus_looks_where_our_files_are(site, eks_mu
     assert site.status()["readyNodes"] == "3/3"
 
 
-def test_a_network_stays_with_the_daemon_while_multus_would_not_see_its_files(site, eks_multus):
-    site.given(network(dataPlane="daemon"))
-    assert "cannot become node yet. On Node node-1: Multus has" in site.run(network(dataPlane="node")).failures
-    assert site.status()["dataPlane"] == "daemon"
-
-
 def test_a_thin_multus_with_another_conf_dir_makes_its_nodes_unready(site, tmp_path, monkeypatch):
     monkeypatch.setattr(multus_conf, "RUNTIME_CONF_DIR", tmp_path)
     config = {"type": "multus", "confDir": str(site.fabric.nodes["node-2"].conf_dir)}
     (tmp_path / "00-multus.conf").write_text(json.dumps(config))
     assert f"in {tmp_path}/00-multus.conf" in site.given(network()).warnings
     assert site.status()["unreadyNodes"] == ["node-1", "node-3"]
-
-
-def test_a_namespace_gets_no_empty_nad_until_ovn_has_made_its_primary_network(site):
-    def tenants():
-        return [name for name in site.nads() if name.startswith("tenant/")]
-
-    site.add_namespace("tenant")
-    site.given(network(namespaces=None))
-    marks = {"labels": {"k8s.ovn.org/primary-user-defined-network": ""}}
-    site.api.call("PATCH", "/api/v1/namespaces/tenant", {"metadata": marks})
-    site.converge(network(namespaces=None))
-    assert (tenants(), "default/train-0" in site.nads()) == ([], True)
-
-    listing = network(namespaces=["default", "tenant"])
-    assert "keep OVN-Kubernetes from making the primary network" in site.given(listing, max_prune_percent=100).warnings
-    assert tenants() == ["tenant/train-0", "tenant/train-1"]
-
-    config = json.dumps({"type": "ovn-k8s-cni-overlay", "role": "primary", "topology": "layer2"})
-    nad = {"apiVersion": "k8s.cni.cncf.io/v1", "kind": "NetworkAttachmentDefinition", "metadata": {"name": "primary"}}
-    site.api.call("POST", NADS.format("tenant"), nad | {"spec": {"config": config}})
-    assert site.given(network(namespaces=None)).warnings == ""
-    assert tenants() == ["tenant/primary", "tenant/train-0", "tenant/train-1"]
 
 
 def test_pods_request_vfs_under_the_prefix_of_the_sriov_operator(site, conformance):
@@ -94,12 +66,6 @@ def test_pods_request_vfs_under_the_prefix_of_the_sriov_operator(site, conforman
     site.delete_pod("op", "openshift-sriov-network-operator")
     assert requested() == "nvidia.com/train_1"
     assert requested(resourcePrefix="intel.com") == "intel.com/train_1"
-
-
-def test_a_prefix_that_is_no_domain_is_refused(site):
-    assert (
-        "spec.plugin.args.resourcePrefix" in site.run(network(plugin=plugin("sriov", resourcePrefix="a.b/"))).failures
-    )
 
 
 def test_inline_is_recommended_for_whereabouts(site):

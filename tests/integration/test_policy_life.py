@@ -64,7 +64,7 @@ def test_a_namespace_uses_the_global_nads_until_it_has_its_own(modern):
 
 
 def test_a_paused_or_refused_network_stays_in_the_policy_and_a_removed_one_leaves_it_first(modern):
-    modern.converge(network(), OTHER)
+    modern.given(network(), OTHER)
     before = modern.api.call("GET", MUTATING)
     assert modern.run(network(subnet="nonsense"), OTHER).failures
     modern.annotate(f"{OURS}/multinicnetworks/train", "multinic.fms.io/paused", "true")
@@ -81,7 +81,7 @@ def test_a_paused_or_refused_network_stays_in_the_policy_and_a_removed_one_leave
 
 
 def test_a_policy_or_binding_that_was_narrowed_by_hand_is_repaired(modern):
-    modern.converge(network())
+    modern.given(network())
     nothing = {"matchLabels": {"no": "such"}}
     everything = {"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["*"], "resources": ["*"]}
     edits = [{"namespaceSelector": nothing}, {"objectSelector": nothing}, {"excludeResourceRules": [everything]}]
@@ -97,7 +97,7 @@ def test_a_policy_or_binding_that_was_narrowed_by_hand_is_repaired(modern):
 
 
 def test_the_daemon_is_stopped_only_once_new_pods_get_the_rails(modern):
-    modern.converge(network(dataPlane="daemon"))
+    modern.given(network(dataPlane="daemon"))
     becomes(modern, "train", "train")
     modern.add_pod("running", "node-1", "train")
     modern.proxy.before = lambda request: Fault(403) if request.is_write and "mutatingadm" in request.path else None

@@ -6,8 +6,8 @@ import pytest
 
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.run.driver import Driver
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.steps import resources
-from tests.support.builders import network, nic, unmanaged
-from tests.support.rdma import CONFIG_MAPS, DAEMON_SETS, LAYOUT, RAILS, offer, rdma_network
+from tests.support.builders import network
+from tests.support.rdma import CONFIG_MAPS, DAEMON_SETS, LAYOUT, RAILS, offer, rdma_network, served_by
 from tests.support.site import OURS
 
 BOTH = ("rdma/rail0", "rdma/rail1")
@@ -18,21 +18,8 @@ def daemon_sets(site):
 
 
 def served(site):
-    """Node -> resource -> NICs, found as the scheduler, the kubelet and the plugin would."""
-    found = {}
-    for node in site.api.call("GET", "/api/v1/nodes")["items"]:
-        labels = node["metadata"].get("labels", {})
-        pods = [one["spec"]["template"]["spec"] for one in daemon_sets(site)]
-        for pod in (pod for pod in pods if pod["nodeSelector"].items() <= labels.items()):
-            assert node["metadata"]["name"] not in found
-            mounts = {mount["mountPath"]: mount["name"] for mount in pod["containers"][0]["volumeMounts"]}
-            volume = next(one for one in pod["volumes"] if one["name"] == mounts["/k8s-rdma-shared-dev-plugin"])
-            data = site.api.call("GET", f"{CONFIG_MAPS}/{volume['configMap']['name']}")["data"]
-            found[node["metadata"]["name"]] = {
-                f"{entry['resourcePrefix']}/{entry['resourceName']}": entry["selectors"]["ifNames"]
-                for entry in json.loads(data["config.json"])["configList"]
-            }
-    return found
+    nodes = site.api.call("GET", "/api/v1/nodes")["items"]
+    return served_by(nodes, daemon_sets(site), lambda name: site.api.call("GET", f"{CONFIG_MAPS}/{name}"))
 
 
 def is_ready(site):
@@ -70,17 +57,6 @@ def test_each_node_gets_the_config_of_its_own_nics(site, tmp_path):
     assert (daemon_sets(site), served(site)["node-5"]) == (before, served(site)["node-1"])
 
 
-def test_the_config_names_the_ports_under_a_vlan_on_a_bond(bare_site):
-    bare_site.api.register_node("node-1", "10.99.0.1")
-    nics = [
-        nic("bond0.30", "10.0.1.1", kind="vlan", parent="bond0"),
-        {"interfaceName": "bond0", "kind": "bond", "members": ["ens1f0", "ens1f1"]},
-        *({"interfaceName": name, "master": "bond0"} for name in ("ens1f0", "ens1f1")),
-    ]
-    bare_site.given(rdma_network(rails=RAILS[:1]), unmanaged("node-1", nics))
-    assert served(bare_site) == {"node-1": {"rdma/rail0": ["ens1f0", "ens1f1"]}}
-
-
 def test_a_change_restarts_it_and_opting_out_removes_it(site):
     started(site, rdma_network())
     before = [one["spec"]["template"] for one in daemon_sets(site)]
@@ -104,16 +80,6 @@ def test_a_change_restarts_it_and_opting_out_removes_it(site):
     site.converge(network(rails=RAILS))
     assert (daemon_sets(site), site.api.call("GET", CONFIG_MAPS)["items"]) == ([], [])
     assert LAYOUT not in site.api.call("GET", "/api/v1/nodes/node-1")["metadata"]["labels"]
-
-
-def test_a_node_that_does_not_offer_a_resource_is_not_ready(site):
-    started(site, rdma_network())
-    offer(site, "node-2", "rdma/rail1", amount="0")
-    assert "Rail rail1: The Node does not offer rdma/rail1" in site.given(rdma_network()).warnings
-    assert site.status()["unreadyNodes"] == ["node-2"]
-    offer(site, "node-2", "rdma/rail1")
-    site.given(rdma_network())
-    assert site.status()["readyNodes"] == "3/3"
 
 
 def test_the_run_that_starts_it_waits_until_the_nodes_offer_its_resources(site, monkeypatch):
@@ -170,31 +136,6 @@ def test_it_stays_for_a_network_that_is_refused_paused_or_in_use(site):
     site.delete_pod("worker")
     site.given()
     assert daemon_sets(site) == []
-
-
-def test_networks_share_one_plugin(site):
-    storage = {"name": "storage", "subnet": "172.20.0.0/16"}
-    rail = {"name": "rail1", "supernet": "10.0.2.0/24"}
-    second = rdma_network(**storage, rails=[rail | {"resourceName": "rdma/storage"}], nodeSelector={"role": "io"})
-    site.api.call("PATCH", "/api/v1/nodes/node-1", {"metadata": {"labels": {"role": "io"}}})
-    started(site, rdma_network(), second)
-    before = served(site)
-    assert (before["node-1"]["rdma/storage"], tuple(before["node-2"])) == (["eth2"], BOTH)
-
-    clashing = rdma_network(**storage, rails=[rail | {"resourceName": "example.com/rail1"}])
-    assert "cannot offer both example.com/rail1 and rdma/rail1" in site.run(rdma_network(), clashing).failures
-    second["spec"]["rdmaDevicePlugin"]["image"] = "mirror.invalid/plugin:1"
-    assert "image differs between storage, train" in site.run(rdma_network({"image": "other:1"}), second).failures
-    assert served(site) == before
-
-
-def test_a_plugin_that_someone_else_runs_is_left_alone(site):
-    offer(site, "node-1", *BOTH)
-    assert "Another device plugin offers the rails' resources on node-1" in started(site, rdma_network()).warnings
-    assert sorted(served(site)) == ["node-2", "node-3"]
-    offer(site, "node-1", *BOTH, amount="0")
-    site.given(rdma_network())
-    assert sorted(served(site)) == ["node-1", "node-2", "node-3"]
 
 
 def test_the_network_operators_resources_are_left_to_it(site, conformance):

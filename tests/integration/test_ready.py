@@ -90,20 +90,6 @@ def test_a_link_that_is_dead_from_the_start_is_named(site):
     assert site.status()["readyNodes"] == "2/3"
 
 
-def test_a_rail_that_is_dead_on_every_node_fails_the_run(site):
-    site.given(network())
-    for node in "abc":
-        carrier(site, node, "eth2", False)
-    assert "No node is ready for all of the rails" in site.run(network()).failures
-
-
-def test_on_one_layer_2_pods_do_without_the_nodes_own_address(site):
-    site.given(network())
-    ip(site, "b", "address flush dev eth1")
-    assert "Its NIC eth1 has no address" in site.converge(network()).warnings
-    assert ready(site) == READY
-
-
 def test_a_nic_on_loan_is_no_fault_and_one_that_has_gone_is(site):
     lending = network(rails=BY_NAME, plugin=plugin("host-device"))
     site.given(lending)
@@ -162,15 +148,6 @@ def test_a_nic_takes_one_driver(site):
     assert failures.startswith("MultiNicNetwork other:") and "on eth1 of Node a. A NIC takes one of them" in failures
     assert (site.get("cidrs", "other"), ready(site)) == (None, READY)
     site.converge(network(rails=BY_NAME[:1]), other(plugin=L2, vlanMode="l2", rails=BY_NAME[1:]), max_prune_percent=100)
-
-
-def test_networks_change_their_driver_together_and_not_under_pods(site):
-    site.given(network(), other())
-    assert "network train has macvlan" in site.run(network(), other(plugin=L2)).failures
-    site.add_pod("job", "a", "train-0")
-    assert "1 pod (default/job) has macvlan on the same NICs" in site.run(network(plugin=L2), other()).failures
-    site.delete_pod("job")
-    site.converge(network(plugin=L2), other(plugin=L2))
 
 
 def test_a_nic_that_something_else_holds_with_another_driver_is_not_ready(site):
@@ -295,12 +272,6 @@ def test_one_dead_link_of_two_does_not_take_a_rail_out_of_the_bare_name(bare_sit
     assert "eth2 has no carrier" in bare_site.converge(network()).warnings
     status = bare_site.status()
     assert (status["podAnnotation"], status["unreadyNodes"]) == ("train-0@net1-0,train-1@net1-1", ["b"])
-
-
-def test_a_limited_run_does_not_forget_a_node_that_was_never_reached(site):
-    site.given(network(), unreachable=["c"], max_unreachable_percent=50)
-    site.given(network(), limit=["a"])
-    assert site.status()["readyNodes"] == "2/3"
 
 
 def test_a_running_pods_lost_lease_is_written_again_until_it_ends(site):

@@ -126,14 +126,6 @@ def test_a_nad_of_ones_own_passes_only_if_it_does_not_lead_to_the_network(site):
         assert is_denied(site.api, text, "team-z")
 
 
-def test_the_daemons_networks_are_not_denied(site):
-    label(site, "team-b", fabric="train")
-    site.given(
-        network(dataPlane="daemon", namespaces=["team-a"], namespaceSelector={"matchLabels": {"fabric": "train"}})
-    )
-    assert (site.nads(), site.api.call("GET", TENANTS)) == (["team-a/train", "team-b/train"], None)
-
-
 def test_a_selector_covers_a_namespace_from_the_moment_that_it_has_the_label(site):
     assert "spec.namespaceSelector selects no namespace yet" in site.given(SELECTED).warnings
     denies(site, "default", "train-0")
@@ -371,30 +363,12 @@ def test_only_who_may_write_a_pods_status_can_change_its_network_status(site):
     site.annotate(f"{PODS}/ours", STATUS, claim(["192.168.0.3"]))
 
 
-def test_a_nad_with_our_labels_makes_no_network(site):
-    marks = {"multinic.fms.io/network": "ghost", "multinic.fms.io/role": "multinic"}
-    add_nad(site, "team-z", "ghost-0", labels=marks)
-    site.add_pod("haunted", "node-1", "ghost-0", "team-z")
-    result = site.given(FOR_A, limit=["node-1"])
-    assert "There is no such network, but NADs have its labels. They stay for 1 pod" in result.warnings
-    assert "ghost" not in json.dumps(site.api.call("GET", MUTATING)["spec"])
-
-
 def test_a_tenants_workloads_do_not_pass_for_the_operator_or_its_daemon(site):
     add_workload(site, "Deployment", "team-a", "multi-nic-cni-operator-controller-manager", "", replicas=1)
     add_workload(site, "DaemonSet", "team-a", "multi-nicd", "")
     assert "multi-nicd" not in site.converge(network(dataPlane="daemon")).warnings
     (subject,) = site.api.call("GET", "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/multi-nicd")["subjects"]
     assert (subject["namespace"], bool(site.api.call("GET", DAEMON_SET))) == (DAEMON_HOME, True)
-
-
-def test_a_paused_or_refused_network_stays_denied(site):
-    site.given(FOR_A)
-    before = site.api.call("GET", TENANTS)
-    assert site.run(network(subnet="nonsense", namespaces=None)).failures
-    site.annotate(f"{OURS}/multinicnetworks/train", "multinic.fms.io/paused", "true")
-    site.run(network(namespaces=None))
-    assert site.api.call("GET", TENANTS) == before
 
 
 def test_a_tenants_nads_change_nothing_for_the_others(site):

@@ -142,25 +142,6 @@ def test_both_ways_to_free_a_deleted_nodes_blocks_work_and_neither_is_the_playbo
     assert site.blocks(retired=True) == {}
 
 
-def test_releasing_what_a_full_rail_names_makes_room(site):
-    small = network(hostBlock=1)
-    site.given(small, limit=["node-1", "node-2"])
-    site.delete_node("node-2")
-    visited = {"limit": ["node-1", "node-3"]}
-    assert "Or release 1 reserved block, with multinic_release_nodes" in site.run(small, **visited).failures
-    site.given(small, release_nodes=["node-2"], **visited)
-    assert {node for _rail, node in site.blocks()} == {"node-1", "node-3"}
-
-
-def test_an_inline_network_with_an_odd_nic_name_works_once_it_is_made_anew(site):
-    ipam = {"type": "nv-ipam", "poolName": "pool"}
-    site.given(network(dataPlane="inline", ipam=ipam), limit=["node-1"])
-    assert "make the network anew with spec.dataPlane node" in site.run(network(dataPlane="inline", ipam=ipam)).failures
-    site.given(network("other", subnet="172.20.0.0/16"))
-    assert "has one name" not in site.run(network(dataPlane="node", ipam=ipam)).failures
-    assert site.status()["dataPlane"] == "node"
-
-
 def test_a_run_does_not_name_its_own_playbook_as_the_fix_for_a_stuck_pod(site):
     site.given(network(), limit=["node-1", "node-2"])
     site.add_pod("stuck", "node-3", "train-0")

@@ -7,7 +7,7 @@ import json
 
 import pytest
 
-from tests.support.builders import L3, network, nic, unmanaged
+from tests.support.builders import network
 from tests.support.nodes import carrier, ip
 from tests.support.site import OURS
 
@@ -100,41 +100,6 @@ def test_an_ipv6_rail_keeps_its_nodes_own_addresses(bare_site, floating):
     assert [route.split()[2] for route in bare_site.routes("node-2")] == ["fd10::1"]
 
 
-def test_peers_do_not_route_to_a_floating_address_that_is_all_a_nic_has_left(site):
-    manifest = network(rails=SUPERNETS, **L3)
-    site.given(manifest)
-    ip(site, "node-1", "address flush dev eth1", "address add 10.0.1.200/32 dev eth1")
-    assert "eth1 has lost 10.0.1.1" in site.run(manifest).warnings
-    assert ports(site)["node-1"] == ("eth1", "10.0.1.1")
-
-
-def test_a_kubelet_that_took_a_rails_address_does_not_cost_the_fleet_that_rail(site):
-    status = {"addresses": [{"type": "InternalIP", "address": "10.0.1.1"}]}
-    site.api.call("PATCH", "/api/v1/nodes/node-1/status", {"status": status})
-    site.converge(network())
-    assert (rails(site), len(site.blocks())) == (RAILS, 6)
-
-
-def two_nodes_with_one_kubelet_on_a_rail(site):
-    for name in "ab":
-        site.add_node(name)
-    status = {"addresses": [{"type": "InternalIP", "address": "10.0.1.1"}]}
-    site.api.call("PATCH", "/api/v1/nodes/a/status", {"status": status})
-
-
-def test_between_two_nodes_the_default_routes_tell_the_management_network(bare_site):
-    two_nodes_with_one_kubelet_on_a_rail(bare_site)
-    assert (bare_site.converge(network()).warnings, rails(bare_site)) == ("", RAILS)
-
-
-def test_where_nothing_tells_it_the_run_says_what_to_write(bare_site):
-    two_nodes_with_one_kubelet_on_a_rail(bare_site)
-    ip(bare_site, "a", "route replace default via 10.0.1.254")
-    warnings = bare_site.given(network()).warnings
-    assert "Half of the nodes on 10.0.1.0/24, 10.99." in warnings and "spec.masterNets: 10.0.2.0/24, any" in warnings
-    assert (bare_site.given(network(masterNets=RAILS)).warnings, len(bare_site.blocks())) == ("", 4)
-
-
 def test_a_spare_port_of_the_only_node_of_a_first_run_goes_once_no_pod_uses_it(site):
     extra("ens9", "10.0.0.7/24", nodes=["node-3"])(site)
     assert "discovered on one node alone" in site.given(network(), limit=["node-3"]).warnings
@@ -148,47 +113,6 @@ def test_a_spare_port_of_the_only_node_of_a_first_run_goes_once_no_pod_uses_it(s
     assert (rails(site), site.nads(), len(site.files("node-3"))) == (RAILS, ["default/train-1", "default/train-2"], 2)
     assert kept.items() <= site.blocks().items()
     assert "provisional" not in json.dumps(site.get("cidrs")["spec"])
-
-
-def test_a_rail_of_the_first_node_stays_while_the_second_nodes_link_is_dead(bare_site):
-    for name in "ab":
-        bare_site.add_node(name)
-    bare_site.given(network(), limit=["a"])
-    carrier(bare_site, "b", "eth1", False)
-    ip(bare_site, "b", "address flush dev eth1")
-    bare_site.given(network())
-    assert (rails(bare_site), bare_site.status()["unreadyNodes"]) == (RAILS, ["b"])
-
-
-def test_a_nic_in_a_vrf_serves_its_rail(bare_site):
-    """Hand-written facts. test_ipvlan.py has a real VRF."""
-    facts = [nic("eth1", "10.0.1.4", master="red"), {"interfaceName": "red", "kind": "vrf"}]
-    bare_site.api.register_node("a", "10.99.0.1")
-    bare_site.given(network(rails=[{"name": "r0", "interfaceName": "eth1"}]), unmanaged("a", facts))
-    assert list(bare_site.blocks()) == [(0, "a")]
-
-
-def test_a_rail_of_a_minority_keeps_its_blocks_and_its_nad_outside_the_bare_name(site):
-    for name in ("node-4", "node-5"):
-        site.add_node(name, rails=(0, 1, 2))
-    result = site.converge(network())
-
-    assert (
-        "Few nodes share rail 10.0.0.0/24 (node-4, node-5), so the network's bare name leaves it out" in result.warnings
-    )
-    assert (len(site.blocks()), "default/train-0" in site.nads()) == (12, True)
-    assert (site.status()["podAnnotation"], site.status()["readyNodes"]) == ("train-1@net1-1,train-2@net1-2", "5/5")
-    site.fabric.set_carrier(site.fabric.nodes["node-4"], "eth0", False)
-    site.given(network())
-    assert (site.status()["readyNodes"], site.status()["avoidedNodes"]) == ("5/5", {"node-4": [0]})
-
-    # As a full block leaves it, which the stored facts do not show.
-    path = "/apis/multinic.fms.io/v1/multinicnetworks/train/status"
-    site.api.call("PATCH", path, {"status": {"avoidedNodes": {"node-5": [0]}}})
-    site.given(network(), limit=["node-1"])
-    assert site.status()["avoidedNodes"] == {"node-4": [0], "node-5": [0]}
-    site.given(network())
-    assert site.status()["avoidedNodes"] == {"node-4": [0]}
 
 
 def test_a_stored_ledger_with_a_dpus_console_for_a_rail_is_healed(site):

@@ -1,5 +1,7 @@
 """A network that opts in to the RDMA device plugin, and where the plugin's objects are."""
 
+import json
+
 from tests.support.builders import network
 
 HOME, LAYOUT = "multinic-gitops-rdma", "multinic.fms.io/rdma-layout"
@@ -16,3 +18,20 @@ def offer(site, node, *resources, amount="63"):
     """What a kubelet reports once a device plugin has registered. After the plugin has gone, the amount is 0."""
     amounts = dict.fromkeys(resources, amount)
     site.api.call("PATCH", f"/api/v1/nodes/{node}/status", {"status": {"capacity": amounts, "allocatable": amounts}})
+
+
+def served_by(nodes, daemon_sets, get_config_map):
+    """Node -> resource -> NICs, found as the scheduler, the kubelet and the plugin would."""
+    found, pods = {}, [one["spec"]["template"]["spec"] for one in daemon_sets]
+    for node in nodes:
+        labels = node["metadata"].get("labels") or {}
+        for pod in (pod for pod in pods if pod["nodeSelector"].items() <= labels.items()):
+            assert node["metadata"]["name"] not in found
+            mounts = {mount["mountPath"]: mount["name"] for mount in pod["containers"][0]["volumeMounts"]}
+            volume = next(one for one in pod["volumes"] if one["name"] == mounts["/k8s-rdma-shared-dev-plugin"])
+            data = get_config_map(volume["configMap"]["name"])["data"]
+            found[node["metadata"]["name"]] = {
+                f"{entry['resourcePrefix']}/{entry['resourceName']}": entry["selectors"]["ifNames"]
+                for entry in json.loads(data["config.json"])["configList"]
+            }
+    return found

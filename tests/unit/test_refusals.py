@@ -1,4 +1,4 @@
-"""Specs and edits that a run refuses or comments on. Each test has a sibling on the real site, in tests/integration."""
+"""Specs and edits that a run refuses or comments on. tests/integration has others of each kind, on the real site."""
 
 import json
 import re
@@ -11,6 +11,7 @@ from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.report.po
 from tests.support import nics, rdma
 from tests.support.builders import L3, fleet, network, plugin, sized, unmanaged
 from tests.support.paper_lab import PaperLab
+from tests.support.paper_steps import scrap, take
 
 BY_NAME = [{"name": "r0", "interfaceName": "eth1"}, {"name": "r1", "interfaceName": "eth2"}]
 SUPERNETS = [{"name": "a", "supernet": "10.0.1.0/24"}, {"name": "b", "supernet": "10.0.2.0/24"}]
@@ -36,6 +37,15 @@ def test_a_nic_takes_one_driver(site, first, second):
     assert site.get(kinds.LEDGER, "other") is None
     assert (site.ready()["status"], site.ready()["reason"]) == ("True", "ReadyUntilReboot")
     site.converge(network(plugin=first, rails=BY_NAME[:1]), other(**theirs, rails=BY_NAME[1:]))
+
+
+def test_networks_change_their_driver_together_and_not_under_pods(site):
+    site.given(network(), other())
+    assert "network train has macvlan" in site.run(network(), other(plugin=L2)).failures
+    site.add_pod("job", "node-1", "train-0")
+    assert "1 pod (default/job) has macvlan on the same NICs" in site.run(network(plugin=L2), other()).failures
+    site.delete(kinds.POD, "job", "default")
+    site.converge(network(plugin=L2), other(plugin=L2))
 
 
 def test_a_rail_whose_nic_no_node_has_fails_the_run(site):
@@ -89,6 +99,12 @@ def test_what_the_rdma_plugin_cannot_serve_is_refused(site, fields, complaint):
     assert site.paper.read(kinds.RDMA_DAEMON_SET)
 
 
+def make_nics_bare(site):
+    for kernel in site.kernels.values():
+        for nic in ("eth1", "eth2"):
+            kernel.change(nic, admin_up=False, addresses=())
+
+
 @pytest.mark.parametrize(
     ("edit", "harm"),
     [
@@ -101,9 +117,7 @@ def test_what_the_rdma_plugin_cannot_serve_is_refused(site, fields, complaint):
     ids=["no host", "subnet"],
 )
 def test_an_edit_that_would_interrupt_pods_is_braked_for_all_nodes(site, edit, harm):
-    for kernel in site.kernels.values():
-        for nic in ("eth1", "eth2"):
-            kernel.change(nic, admin_up=False, addresses=())
+    make_nics_bare(site)
     site.given(nics.train())
     site.add_pod("job", "node-2", "train-0")
     before = [site.order(node)["links"] for node in site.kernels]
@@ -112,6 +126,13 @@ def test_an_edit_that_would_interrupt_pods_is_braked_for_all_nodes(site, edit, h
 
     assert f"on node-2 it would {harm}" in result.failures
     assert [site.order(node)["links"] for node in site.kernels] == before
+
+
+def test_running_pods_are_not_left_behind_on_another_vlan(site):
+    make_nics_bare(site)
+    site.given(nics.train(rails=nics.rails({})))
+    site.add_pod("job", "node-2", "train-0")
+    assert "put new pods on another VLAN" in site.run(nics.train(vlan=5, rails=nics.rails({}))).failures
 
 
 EVERY = "2 pods (default/both, default/first) would "
@@ -151,6 +172,37 @@ def test_excluding_the_subnet_that_an_overlap_names_ends_the_refusal(site):
     assert covered.failures.endswith("(172.16.0.0/12). Choose another subnet.")
 
 
+def test_releasing_what_a_full_rail_names_makes_room(site):
+    small = network(hostBlock=1)
+    site.given(small, limit=["node-1", "node-2"])
+    take(site.paper, scrap("node-2"))
+    del site.kernels["node-2"]
+    assert "Or release 1 reserved block, with multinic_release_nodes" in site.run(small).failures
+    site.given(small, release_nodes=["node-2"])
+    assert {node for _rail, node in site.blocks()} == {"node-1", "node-3"}
+
+
+NV_IPAM = {"type": "nv-ipam", "poolName": "pool"}
+
+
+def test_inline_needs_equal_nic_names():
+    site, inline = PaperLab.two_rails(), network(dataPlane="inline", ipam=NV_IPAM)
+    result = site.run(inline)
+    assert ("an inline NAD has one name for all" in result.failures, result.writes) == (True, [])
+    site.converge(inline, limit=["node-1"])
+    assert site.run(inline).failures.startswith("Node node-2: ")
+    assert json.loads(site.get(kinds.NAD, "train-0", "default")["spec"]["config"])["plugins"][0]["master"] == "eth1"
+
+
+def test_an_inline_network_with_an_odd_nic_name_works_once_it_is_made_anew():
+    site, inline = PaperLab.two_rails(), network(dataPlane="inline", ipam=NV_IPAM)
+    site.given(inline, limit=["node-1"])
+    assert "make the network anew with spec.dataPlane node" in site.run(inline).failures
+    site.given(other())
+    assert "has one name" not in site.run(network(dataPlane="node", ipam=NV_IPAM)).failures
+    assert site.status()["dataPlane"] == "node"
+
+
 def with_pci():
     return [
         unmanaged(name, [nic | {"pciAddress": f"0000:{nic['interfaceName'][-1]}b:00.0"} for nic in own])
@@ -183,3 +235,8 @@ def test_the_daemons_pods_request_vfs_under_the_prefix_of_the_sriov_operator(sit
     site.delete(kinds.POD, "op", home)
     assert requested() == "nvidia.com/train"
     assert requested(resourcePrefix="intel.com") == "intel.com/train"
+
+
+def test_a_prefix_that_is_no_domain_is_refused(site):
+    failures = site.run(network(plugin=plugin("sriov", resourcePrefix="a.b/"))).failures
+    assert "spec.plugin.args.resourcePrefix" in failures

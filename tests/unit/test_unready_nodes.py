@@ -1,6 +1,6 @@
 """Which nodes are ready, and what the run says of the others.
 
-Each test has a sibling on real nodes, in test_ready.py, test_what_cannot_work.py, test_failures.py or test_fabrics.py.
+Real nodes take the same paths in test_ready.py, test_what_cannot_work.py, test_failures.py and test_fabrics.py.
 """
 
 import shutil
@@ -10,6 +10,7 @@ import pytest
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.model import kinds
 from tests.support import hosts
 from tests.support.builders import L3, network, plugin
+from tests.support.multus_pods import CONF_DIR
 from tests.support.paper_lab import PaperLab
 
 BY_NAME = [{"name": "r0", "interfaceName": "eth1"}, {"name": "r1", "interfaceName": "eth2"}]
@@ -204,3 +205,59 @@ def test_without_mutating_policies_the_status_names_the_reboots_that_lose_routes
     assert site.labels("b")
     site.given(manifest)
     assert (site.ready()["status"], len(site.labels("b"))) == ("True", 2)
+
+
+def test_the_status_names_a_node_that_the_policy_cannot_keep_pods_off():
+    def caveat(manifest):
+        site.given(manifest)
+        return site.ready()["message"]
+
+    site = PaperLab("a", "b")
+    # This cluster has mutating policies.
+    site.paper.missing = ()
+    site.set_facts("b", isConfDirInMemory=False)
+    for node in "ab":
+        site.patch(kinds.NODE, node, status={"nodeInfo": {"bootID": "first"}})
+    assert caveat(network()) == ""
+    assert "A reboot of a loses" in caveat(network(admission={"requireReadyNode": False}))
+
+
+def test_a_rail_that_is_dead_on_every_node_fails_the_run(site):
+    site.given(network())
+    for kernel in site.kernels.values():
+        kernel.change("eth2", state="lowerlayerdown")
+    assert "No node is ready for all of the rails" in site.run(network()).failures
+
+
+def test_on_one_layer_2_pods_do_without_the_nodes_own_address(site):
+    site.given(network())
+    site.kernels["b"].change("eth1", addresses=())
+    assert "Its NIC eth1 has no address" in site.converge(network()).warnings
+    assert ready(site) == READY
+
+
+def test_a_limited_run_does_not_forget_a_node_that_was_never_reached(site):
+    site.given(network(), unreachable=["c"], max_unreachable_percent=50)
+    site.given(network(), limit=["a"])
+    assert site.status()["readyNodes"] == "2/3"
+
+
+def test_a_host_without_a_node_is_named_and_left_alone(site):
+    site.delete(kinds.NODE, "b")
+    assert site.run(network()).failures.startswith("Host b: It matches no Node")
+    assert (site.paper.machines["b"].records, len(site.blocks())) == ({}, 4)
+
+
+def test_a_multus_daemon_that_cannot_see_our_files_is_reported(site):
+    for node, path in (("a", "/host/etc/cni/net.d"), ("b", CONF_DIR)):
+        daemon = {
+            "name": "multus",
+            "command": ["/usr/src/multus-cni/bin/multus-daemon"],
+            "volumeMounts": [{"name": "files", "mountPath": path}],
+        }
+        spec = {"nodeName": node, "containers": [daemon], "volumes": [{"name": "files", "hostPath": {"path": path}}]}
+        site.paper.put(kinds.POD, kinds.POD.new(node, "default", spec=spec))
+    site.set_facts(confDir=CONF_DIR)
+    warnings = site.run(network()).warnings
+    assert warnings.startswith("Node a: MultiNicNetwork train: Rail 10.0.1.0/24: Its Multus pod does not mount")
+    assert site.status()["unreadyNodes"] == ["a"]

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.model import kinds
-from tests.support.builders import network
+from tests.support.builders import L3, network, nic, unmanaged
 from tests.support.paper_lab import TWO_RAILS, PaperLab
 
 BOTH = "train-0@net1-0,train-1@net1-1"
@@ -42,8 +42,8 @@ def extra(name, address, nodes=TWO_RAILS, default_via=None, **fields):
     return change
 
 
-def addresses(nic, *listed):
-    return lambda site: site.kernels["node-1"].change(nic, addresses=listed)
+def addresses(name, *listed):
+    return lambda site: site.kernels["node-1"].change(name, addresses=listed)
 
 
 def first(address):
@@ -147,3 +147,90 @@ def test_a_run_fails_if_each_node_is_alone_on_its_rail():
         site.add_node(f"node-{number}", rails=[number + 1])
     assert "Write spec.rails" in site.run(network()).failures
     assert "True" not in json.dumps([one for one in site.status()["conditions"] if one["type"] == "Ready"])
+
+
+def test_peers_do_not_route_to_a_floating_address_that_is_all_a_nic_has_left(site):
+    manifest = network(rails=SUPERNETS, **L3)
+    site.given(manifest)
+    site.kernels["node-1"].change("eth1", addresses=("10.0.1.200/32",))
+    assert "eth1 has lost 10.0.1.1" in site.run(manifest).warnings
+    assert ports(site)["node-1"] == ("eth1", "10.0.1.1")
+
+
+def put_kubelet_on_a_rail(site, node):
+    site.patch(kinds.NODE, node, status={"addresses": [{"type": "InternalIP", "address": "10.0.1.1"}]})
+
+
+def test_a_kubelet_that_took_a_rails_address_does_not_cost_the_fleet_that_rail(site):
+    put_kubelet_on_a_rail(site, "node-1")
+    site.converge(network())
+    assert (rails(site), len(site.blocks())) == (RAILS, 6)
+
+
+def test_between_two_nodes_the_default_routes_tell_the_management_network():
+    site = PaperLab("a", "b")
+    put_kubelet_on_a_rail(site, "a")
+    assert (site.converge(network()).warnings, rails(site)) == ("", RAILS)
+
+
+def test_where_nothing_tells_it_the_run_says_what_to_write():
+    site = PaperLab("a", "b")
+    put_kubelet_on_a_rail(site, "a")
+    site.kernels["a"].default_route("eth1", "10.0.1.254")
+    warnings = site.given(network()).warnings
+    assert "Half of the nodes on 10.0.1.0/24, 10.99." in warnings and "spec.masterNets: 10.0.2.0/24, any" in warnings
+    assert (site.given(network(masterNets=RAILS)).warnings, len(site.blocks())) == ("", 4)
+
+
+def test_master_nets_can_select_the_default_routes_nic(site):
+    site.converge(network(masterNets=["10.0.2.0/24", "10.99.0.0/24"]))
+    files = sorted(site.order("node-1")["files"].items())
+    assert [config["plugins"][0]["master"] for _name, config in files] == ["eth2", "mgmt0"]
+
+
+def test_nics_in_one_subnet_are_ambiguous_without_rails():
+    site = PaperLab()
+    for number in (1, 2, 3):
+        kernel = site.add_node(f"node-{number}", rails=())
+        kernel.plug("ens65", f"10.1.0.{number}/19")
+        kernel.plug("ens129", f"10.1.1.{number}/19")
+    assert "2 NICs match: ens65 (10.1.0.1), ens129 (10.1.1.1). Select one in spec.rails" in site.run(network()).failures
+
+
+def test_a_rail_of_the_first_node_stays_while_the_second_nodes_link_is_dead():
+    site = PaperLab("a", "b")
+    site.given(network(), limit=["a"])
+    site.kernels["b"].change("eth1", state="lowerlayerdown", addresses=())
+    site.given(network())
+    assert (rails(site), site.status()["unreadyNodes"]) == (RAILS, ["b"])
+
+
+def test_a_nic_in_a_vrf_serves_its_rail():
+    """Hand-written facts. tests/integration/test_ipvlan.py has a real VRF."""
+    site, facts = PaperLab(), [nic("eth1", "10.0.1.4", master="red"), {"interfaceName": "red", "kind": "vrf"}]
+    status = {"addresses": [{"type": "InternalIP", "address": "10.99.0.1"}]}
+    site.paper.put(kinds.NODE, kinds.NODE.new("a", status=status))
+    site.given(network(rails=[{"name": "r0", "interfaceName": "eth1"}]), unmanaged("a", facts))
+    assert list(site.blocks()) == [(0, "a")]
+
+
+def test_a_rail_of_a_minority_keeps_its_blocks_and_its_nad_outside_the_bare_name(site):
+    for name in ("node-4", "node-5"):
+        site.add_node(name, rails=(0, 1, 2))
+    result = site.converge(network())
+
+    assert (
+        "Few nodes share rail 10.0.0.0/24 (node-4, node-5), so the network's bare name leaves it out" in result.warnings
+    )
+    assert (len(site.blocks()), "default/train-0" in site.nads()) == (12, True)
+    assert (site.status()["podAnnotation"], site.status()["readyNodes"]) == ("train-1@net1-1,train-2@net1-2", "5/5")
+    site.kernels["node-4"].change("eth0", state="lowerlayerdown")
+    site.given(network())
+    assert (site.status()["readyNodes"], site.status()["avoidedNodes"]) == ("5/5", {"node-4": [0]})
+
+    # As a full block leaves it, which the stored facts do not show.
+    site.patch(kinds.NETWORK, "train", status={"avoidedNodes": {"node-5": [0]}})
+    site.given(network(), limit=["node-1"])
+    assert site.status()["avoidedNodes"] == {"node-4": [0], "node-5": [0]}
+    site.given(network())
+    assert site.status()["avoidedNodes"] == {"node-4": [0]}
