@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 import secrets
 import time
 from collections.abc import Callable, Collection, Iterator
@@ -217,19 +218,8 @@ class NodePods:
             time.sleep(POLL_SECONDS)
 
     def _refused(self, kind: Kind, error: ApiError) -> RunError:
-        settings = self._settings
-        fix = f"It must exist, with the label pod-security.kubernetes.io/enforce={settings.namespace.level}."
-        names_nothing = any(field in settings.spec and words in str(error) for field, words in _NAMED.items())
-        if kind != NAMESPACE and (error.status in (400, 422) or names_nothing):
-            fix = f"Check {settings.variable('spec')}."
-        elif kind != NAMESPACE:
-            fix += " The run needs to create, list and delete Pods, ConfigMaps and Jobs there, and to read pods' logs."
-            # Pod Security and quotas refuse with the same status as RBAC.
-            if kind == POD and settings.spec.keys() & {"securityContext", "resources"}:
-                fix += f" If all that holds, check {settings.variable('spec')}."
-        return RunError(
-            f"The nodes' pods cannot run in {settings.variable('namespace')} {self._namespace}: {error}. {fix}"
-        )
+        place = f"{self._settings.variable('namespace')} {self._namespace}"
+        return RunError(f"The nodes' pods cannot run in {place}: {error}. {_fix(self._settings, kind, error)}")
 
     def _list(self, kind: Kind, selector: str) -> list[Obj]:
         try:
@@ -267,6 +257,30 @@ def read_answer(text: str) -> PodResult:
     except ValueError as error:
         return PodResult(error=f"its pod's answer is damaged: {error}")
     return PodResult(answer.get("value"), answer.get("error", ""))
+
+
+def _fix(settings: Settings, kind: Kind, error: ApiError) -> str:
+    """Admission refuses with the same status as RBAC, so only its words tell them apart."""
+    said, spec = str(error), settings.variable("spec")
+    label = f"the label pod-security.kubernetes.io/enforce={settings.namespace.level}"
+    rights = "The run needs to create, list and delete Pods, ConfigMaps and Jobs there, and to read pods' logs."
+    if kind == NAMESPACE:
+        return f"It must exist, with {label}."
+    if "because it is being terminated" in said:
+        return (
+            "Wait until it has gone. A run that may create namespaces then makes it anew. "
+            f"For any other, make it with {label}, and give back the rights that went with it."
+        )
+    if "failed quota" in said and "must specify" in said:
+        return f"Give those in {spec}.resources."
+    if "exceeded quota" in said:
+        is_about_resources = "resources" in settings.spec and re.search(r"requested: \S*(cpu|memory|storage)=", said)
+        return "Raise that ResourceQuota" + (f", or lower {spec}.resources." if is_about_resources else ".")
+    if error.status in (400, 422) or any(field in settings.spec and words in said for field, words in _NAMED.items()):
+        return f"Check {spec}."
+    # Pod Security and LimitRanges judge these.
+    may_be_the_spec = kind == POD and settings.spec.keys() & {"securityContext", "resources"}
+    return f"It must exist, with {label}. {rights}" + (f" If all that holds, check {spec}." if may_be_the_spec else "")
 
 
 def _slim_node(node: Obj) -> Obj:

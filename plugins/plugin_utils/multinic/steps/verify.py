@@ -67,12 +67,15 @@ def begin(client: Client, workspace: Workspace, options: VerifyOptions) -> None:
         driver.take_lease(options["lease_wait"])
     except ApiError as error:
         problem = f"{driver.run.claim.ref} cannot be taken: {error}."
+        rules = "collection's deploy/runners/multinic/account has the rules."
         if writers:
-            fix = "The collection's deploy/runners/multinic/account has the rules."
             raise RunError(
-                f"With {join_names(writers)}, a verification writes to the cluster, and {problem} {fix}"
+                f"With {join_names(writers)}, a verification writes to the cluster, and {problem} The {rules}"
             ) from None
-        message = f"The result is not in the networks' status, because {problem} If that is meant, set this to false."
+        message = (
+            f"The result is not in the networks' status, because {problem} "
+            f"If that is meant, set this to false. If not, the {rules}"
+        )
         workspace.put(_UNRECORDED, [warning("multinic_verify_record", message)])
         return
     driver.keep_lease()
