@@ -4,9 +4,11 @@ import re
 
 import pytest
 
+from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.explain.sandbox_errors import read_error
 from lab.light import nads_of
 from lab.multus_standin import start_pod
 from lab.paths import CNI_PLUGINS, LabError
+from tests.support import guest_links
 from tests.support.admission import NETWORKS
 from tests.support.builders import network, plugin
 from tests.support.explaining import ask
@@ -80,6 +82,16 @@ def test_a_bridge_that_holds_the_nic_is_named_and_then_selected(site):
     ip(site, "node-1", "address flush dev eth1", "address add 10.0.1.1/24 dev br1")
     site.given(on("br1"))
     assert start(site).results
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["macvlan", "ipvlan"])
+def test_a_pod_that_holds_the_nic_out_of_a_runs_sight_is_found_and_stopped(on_guest, tmp_path, order):
+    ours, theirs = [("macvlan", "bridge"), ("ipvlan", "l2")][::order]
+    error = f"failed to create {ours[0]}: device or resource busy"
+    command, next_command = re.findall("`(.*?)`", read_error({"message": error}, "node-1", RUN).fix)
+    found = on_guest(guest_links.hidden_holder, home=tmp_path, theirs=theirs, ours=ours, command=command)
+    assert (error in found.pop("before"), next_command) == (True, "ip netns pids")
+    assert found == {"is_discovered": False, "is_found": True, "after": None}
 
 
 def test_leases_that_have_leaked(site):

@@ -37,6 +37,26 @@ def second_plugin(home, first, second):
     return {"beside": beside, "after": _error_of(fabric, node, *second)}
 
 
+def hidden_holder(home, theirs, ours, command):
+    """Someone else's pod holds the NIC. What discovery and the command show, and our error before and after."""
+    fabric, (node,) = _one_rail(home, 1)
+    alone = _discover(node)
+    pod = _pod(fabric, node, *theirs)
+    with pod.netns.entered():
+        process = subprocess.Popen(["sleep", "600"])
+    found = {"is_discovered": _discover(node) != alone, "before": _error_of(fabric, node, *ours)}
+    sections = _run(node.netns, *command.split()).split("netns: ")[1:]
+    named = [section.split()[0] for section in sections if "link/ether" in section]
+    found["is_found"] = [_run(node.netns, "ip", "netns", "pids", name).split() for name in named] == [
+        [str(process.pid)]
+    ]
+    # As the runtime stops a pod.
+    process.kill()
+    process.wait()
+    pod.netns.ip("link delete net1")
+    return found | {"after": _error_of(fabric, node, *ours)}
+
+
 def second_ipvlan_mode(home):
     """An l2 pod's mode and whether another node's pod reaches it: alone, beside an l3 pod, and after that has gone."""
     fabric, nodes = _one_rail(home, 2)

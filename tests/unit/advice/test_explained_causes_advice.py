@@ -116,9 +116,14 @@ ELSEWHERE = waiting(node="node-2")
         [pause(None), succeed],
     ),
     (
-        f"is gone. To rebuild it, {RUN} on the whole inventory",
+        f"is gone.\nFix: To rebuild it, {RUN} on the whole inventory",
         [succeed, NO_LEDGER, NO_NADS, waiting()],
         succeed,
+    ),
+    (
+        f"multinic.fms.io/paused.\nFix: Then {RUN} on the whole inventory",
+        [succeed, NO_LEDGER, NO_NADS, pause("true"), waiting()],
+        [pause(None), succeed],
     ),
     (
         f"Write 10.8.0.0/16.\nFix: Then {RUN}",
@@ -155,6 +160,14 @@ ELSEWHERE = waiting(node="node-2")
 )
 def test_networks(case):
     follow(POD, *case)
+
+
+@pytest.mark.parametrize("namespaces", [["default"], ["kube-system"]])
+def test_no_cause_asks_twice_for_the_run_that_rebuilds_a_ledger(namespaces):
+    site = PaperSite()
+    take(site, [{"namespaces": namespaces}, succeed, NO_LEDGER, waiting("train")])
+    causes = ask(site).split("Cause:")[1:]
+    assert ({cause.count(RUN) for cause in causes}, "".join(causes).count("To rebuild it")) == ({1}, 1)
 
 
 def avoiding(node):

@@ -105,7 +105,7 @@ def _places(cluster: Cluster, network: NetworkRecord, address: Range) -> Iterato
     if ledger is None:
         subnets = filter(is_address, (network.spec.get(key, "") for key in ("subnet", "ipv6Subnet")))
         if any(network_of(subnet).covers(address) for subnet in subnets):
-            yield "", network.hold() or "No run has served that network yet."
+            yield "", network.hold() or network.damage or "No run has served that network yet."
         return
     yield from (
         list(_on_a_nic(cluster, network, address))

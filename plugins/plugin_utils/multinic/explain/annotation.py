@@ -19,7 +19,7 @@ from ..model.kinds import NETWORKS_ANNOTATION
 from ..model.tenancy import Tenancy
 from ..model.usage import is_json, nearest_network
 from .causes import Cause, Need
-from .cluster import Cluster, NetworkRecord
+from .cluster import Cluster, NetworkRecord, lost_ledger
 
 # Multus reads the annotation again at each attempt.
 _WHERE = "Set that on the pod with `kubectl annotate --overwrite`, and in its template."
@@ -203,7 +203,9 @@ def _unserved(cluster: Cluster, network: NetworkRecord) -> Cause | None:
             f"MultiNicNetwork {network.name} has been removed.", f"Put it back and {cluster.run}, or use another."
         )
     if network.hold():
-        return Cause(network.hold(), f"Then {cluster.run}.")
+        return Cause(network.hold(), f"Then {cluster.run}{' on the whole inventory' if network.is_lost else ''}.")
+    if network.is_lost:
+        return Cause(*lost_ledger(network.name, cluster.run))
     if network.status.get("message"):
         fix = f"See that the nodes are in the inventory and that the network selects their NICs, and {cluster.run}."
         return Cause(f"MultiNicNetwork {network.name} has no rail: {network.status['message']}", fix)

@@ -42,6 +42,8 @@ class NetworkRecord:
     ledger: Ledger | None = None
     # Why the ledger cannot be read.
     damage: str = ""
+    # The ledger has been deleted, so a run is all that it takes.
+    is_lost: bool = False
     pools: Pools = field(default_factory=dict)
     # Node -> the leases that belonged to no pod when a run last reached it.
     leaked: dict[str, list[str]] = field(default_factory=dict)
@@ -115,12 +117,12 @@ class NetworkRecord:
         return min((sum(gap.size for gap in self.usable(rail, prefix)) for prefix in block.prefixes), default=0)
 
     def hold(self) -> str:
-        """Returns why runs do not follow the resource, with the fix, or nothing."""
+        """Returns why runs do not follow the resource, with what has to be done before the next one, or nothing."""
         accepted = condition_in(self.status, "Accepted")
         if self.resource and is_paused(self.resource):
             return f"MultiNicNetwork {self.name} is paused. Remove its annotation {PAUSED}."
         if self.damage:
-            return self.damage
+            return "" if self.is_lost else self.damage
         if accepted.get("status") == "False":
             return f"MultiNicNetwork {self.name} is refused: {accepted['message']}"
         return ""
@@ -218,6 +220,11 @@ def time_of(event: Obj) -> str:
     return str(event.get("lastTimestamp") or event.get("eventTime") or "")
 
 
+def lost_ledger(network: str, run: str) -> tuple[str, str]:
+    """Returns the cause and its fix."""
+    return f"CIDR {network} is gone.", f"To rebuild it, {run} on the whole inventory."
+
+
 def _read_networks(live: Snapshot, run: str) -> dict[str, NetworkRecord]:
     networks = {ref.name: NetworkRecord(ref.name, resource) for ref, resource in live[NETWORK].items()}
     for ref, stored in live[LEDGER].items():
@@ -234,5 +241,5 @@ def _read_networks(live: Snapshot, run: str) -> dict[str, NetworkRecord]:
     for network in networks.values():
         network.leaked = leaks.get(network.name, {})
         if not (network.ledger or network.damage) and network.status.get("ledgerSerial"):
-            network.damage = f"CIDR {network.name} is gone. To rebuild it, {run} on the whole inventory."
+            network.damage, network.is_lost = " ".join(lost_ledger(network.name, run)), True
     return dict(sorted(networks.items()))

@@ -129,8 +129,8 @@ def _cidrs(block: Block) -> str:
 
 def _of_the_network(cluster: Cluster, network: NetworkRecord) -> Iterator[str]:
     ledger = network.ledger
-    if network.hold():
-        yield network.hold()
+    if network.hold() or network.is_lost:
+        yield network.hold() or network.damage
     elif not network.resource:
         yield "Its MultiNicNetwork is deleted. The ledger stays until no pod uses it and its nodes are clean."
     elif network.status.get("observedGeneration") != network.resource["metadata"].get("generation", 1):

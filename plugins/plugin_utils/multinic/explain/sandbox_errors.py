@@ -51,10 +51,15 @@ _KNOWN = (
         "The rail's NIC has gone, or has another name.",
         "Bring it back, or {run}, which follows a NIC that was renamed.",
     ),
-    (
-        "failed to create (?:mac|ip)vlan: device or resource busy",
-        "The rail's NIC is held by another driver, such as ipvlan against macvlan, or a bridge.",
-        "To name what holds it, {run}.",
+    *(
+        (
+            f"failed to create {ours}: device or resource busy",
+            f"The rail's NIC is held by another driver, such as {theirs} or a bridge.",
+            # A run sees the node's own links, and pods of the NADs that name the NIC.
+            f"To name what holds it, {{run}}. If that names nothing, `ip -all netns exec ip link show type {theirs}` "
+            "on the node finds the namespace of the pod that does, and `ip netns pids` its processes. Stop that pod.",
+        )
+        for ours, theirs in (("macvlan", "ipvlan"), ("ipvlan", "macvlan"))
     ),
     (
         r"invalid MTU (\d+), must be \[0, master MTU\((\d+)\)",
