@@ -14,7 +14,9 @@ groups:
           severity: warning
         annotations:
           summary: The role {{ $labels.role }} has had no successful run lately.
-          description: New nodes and edits are not served meanwhile. See the last job's log, or the RunFailed Events.
+          description: >-
+            New nodes and edits are not served meanwhile. See the last job's log, or the RunFailed Events. If that job
+            succeeded, check the schedule, and the log for metrics that were not pushed.
 
       - alert: MultinicGitopsSilent
         expr: absent(multinic_gitops_last_run_timestamp_seconds{mode="apply"})
@@ -23,7 +25,9 @@ groups:
           severity: warning
         annotations:
           summary: No run has reported for two hours.
-          description: Check the schedule, and that its metrics reach Prometheus.
+          description: >-
+            Check the schedule, and that it sets multinic_pushgateway or multinic_metrics_dir, or another role's, to a
+            place that Prometheus scrapes. The last job's log says if the metrics did not get there.
 
       - alert: MultinicGitopsRailNearlyFull
         expr: >-
@@ -45,7 +49,9 @@ groups:
           severity: warning
         annotations:
           summary: A node has nearly used up its addresses on rail {{ $labels.rail }} of {{ $labels.network }}.
-          description: Pods that find none do not start there. A run's warnings name leases that have no pod.
+          description: >-
+            Pods that find none do not start there. A run's warnings name leases that have no pod. If there are none,
+            ask multinic.gitops.explain about the network, and move pods off the fullest node that it names.
 
       - alert: MultinicGitopsNodesFailing
         expr: multinic_gitops_nodes_failing{mode="apply"} > 0
@@ -63,4 +69,6 @@ groups:
           severity: warning
         annotations:
           summary: The last verification of the networks has failed.
-          description: Each network's status.verification and the VerificationFailed Events name the nodes and rails.
+          description: >-
+            The VerificationFailed Events say why, and each network's status.verification names the nodes and rails at
+            fault. After a repair, only a run of multinic.gitops.verify ends this alert.

@@ -18,7 +18,7 @@ FULL = [{"hostBlock": 2}, join(4), succeed]
 
 def fires(site):
     plans = site.planned.networks
-    samples = network_samples(plans, [describe_network(plan, set()) for plan in plans], site.planned.context)
+    samples = network_samples(plans, [describe_network(plan, set()) for plan in plans], site.planned.context, {})
     blocks = {one.labels["state"]: one.value for one in samples if one.metric == BLOCKS and one.labels["rail"] == "0"}
     return 1 - blocks["free"] / sum(blocks.values()) >= float(ALERT["expr"].rpartition(">=")[2])
 

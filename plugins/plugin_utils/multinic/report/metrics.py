@@ -21,8 +21,10 @@ ADDRESSES_USED = Metric("rail_addresses_used", "Those of them that are handed ou
 FULLEST_BLOCK = Metric("rail_fullest_block_ratio", "The share that is handed out, of the block with the least left.")
 
 
-def network_samples(plans: list[NetworkPlan], described: list[Obj], context: PlanContext) -> Iterator[Sample]:
-    """`described` is the same networks as the summary has them."""
+def network_samples(
+    plans: list[NetworkPlan], described: list[Obj], context: PlanContext, latest: dict[str, Obj]
+) -> Iterator[Sample]:
+    """`described` is the same networks as the summary has them. `latest` are the leases after the nodes' orders."""
     for plan, summary in zip(plans, described, strict=True):
         if not (plan.network and plan.published):
             continue
@@ -34,12 +36,13 @@ def network_samples(plans: list[NetworkPlan], described: list[Obj], context: Pla
                 labels = {"network": plan.name, "rail": rail.index}
                 for state in ("used", "reserved", "free"):
                     yield BLOCKS.at(counted[f"blocks_{state}"], state=state, **labels)
-        yield from _address_samples(plan, plan.network, context)
+        yield from _address_samples(plan, plan.network, _handed_out(plan, context, latest))
 
 
-def _address_samples(plan: NetworkPlan, network: Network, context: PlanContext) -> Iterator[Sample]:
+def _address_samples(
+    plan: NetworkPlan, network: Network, handed_out: dict[str, list[tuple[int, int]]]
+) -> Iterator[Sample]:
     """Of the first address family, which in dual stack runs out first."""
-    handed_out = _handed_out(plan, context)
     for rail in (rail for rail in plan.published if rail.ranges):
         filled, blocks = [], rail.active()
         # A rail's blocks are all of one size.
@@ -59,9 +62,10 @@ def _address_samples(plan: NetworkPlan, network: Network, context: PlanContext) 
         yield FULLEST_BLOCK.at(round(max((used / size for used, size in filled if size), default=0), 4), **labels)
 
 
-def _handed_out(plan: NetworkPlan, context: PlanContext) -> dict[str, list[tuple[int, int]]]:
+def _handed_out(plan: NetworkPlan, context: PlanContext, latest: dict[str, Obj]) -> dict[str, list[tuple[int, int]]]:
     """By node, in order. A lease or an allocation that has no pod is no more free than one that has."""
-    texts = {name: set(host.facts.get("leases", {}).get(plan.name, ())) for name, host in context.hosts.items()}
+    leases = {name: host.facts.get("leases", {}) for name, host in context.hosts.items()} | latest
+    texts = {name: set(found.get(plan.name, ())) for name, found in leases.items()}
     for use in context.usage.of(plan.name):
         texts.setdefault(use.node, set()).update(use.addresses)
     for spec in (pool["spec"] for pool in plan.pools.values()):

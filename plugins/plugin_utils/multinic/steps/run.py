@@ -132,7 +132,7 @@ def publish(client: Client, workspace: Workspace, options: PublishOptions) -> No
             control_plane.note_api_servers(driver, rollout.api_servers, context)
 
     report.findings += outcome.findings()
-    report.samples += network_samples(planned.networks, networks, context)
+    report.samples += network_samples(planned.networks, networks, context, results.leases)
     report.lines = summary_lines(networks, planned.networks, context, planned.admission.has_policies)
     report.data = {"networks": networks}
     report.edits_in_cluster = edits_in_cluster(planned.networks)
