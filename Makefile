@@ -4,7 +4,7 @@ CACHE := $(CURDIR)/.cache
 VENV := $(CACHE)/venv
 LAB := $(VENV)/bin/python -m lab
 # More workers than two cores, because each spends part of its time waiting. A file's tests share one lab.
-PYTEST := $(LAB) sandbox -- pytest --numprocesses 3 --dist loadfile
+PYTEST := $(LAB) sandbox -- pytest --dist loadfile
 INSTALL := $(VENV)/bin/python -m pip install --quiet --constraint lab/requirements/constraints.txt
 
 export PATH := $(VENV)/bin:$(PATH)
@@ -20,10 +20,10 @@ lab: $(CACHE)/run.stamp
 test: $(CACHE)/dev.stamp
 	$(LAB) install --for-tests
 	$(VENV)/bin/python -m lab.environments
-	$(PYTEST) -m "not slow" $(PYTEST_ARGS)
+	$(PYTEST) --numprocesses 4 -m "not slow" $(PYTEST_ARGS)
 
 test-all: test
-	$(PYTEST) -m slow $(PYTEST_ARGS)
+	$(PYTEST) --numprocesses 3 -m slow $(PYTEST_ARGS)
 
 test-unit: $(CACHE)/dev.stamp
 	$(LAB) sandbox -- pytest tests/unit $(PYTEST_ARGS)

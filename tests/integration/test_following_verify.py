@@ -49,6 +49,18 @@ def pods(site, monkeypatch):
     return RealPods(site)
 
 
+def test_a_namespace_whose_quota_refuses_the_test(site, pods):
+    site.add_namespace("tenant")
+    site.given(network(rails=RAILS[:1], namespaces=["default", "tenant"]))
+    quotas, hard = "/api/v1/namespaces/tenant/resourcequotas", {"count/jobs.batch": "0"}
+    site.api.call("POST", quotas, {"metadata": {"name": "q"}, "spec": {"hard": hard}})
+    site.api.call("PATCH", f"{quotas}/q/status", {"status": {"hard": hard, "used": hard}})
+    said = site.verify(**WITH_PODS, verify_namespace="tenant")[0].failures
+    site.api.call("DELETE", quotas)
+    assert re.search(r"exceeded quota.* Lift that, or name another .* in multinic_verify_namespace", said)
+    assert_passes(site, **WITH_PODS, verify_namespace="default")
+
+
 def test_each_fault_of_pings_ends_with_the_part_that_it_names(site):
     site.add_node("node-4")
     site.given(ONE_RAIL)

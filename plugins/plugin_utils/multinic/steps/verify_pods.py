@@ -218,6 +218,7 @@ class _RealPods(NodePods):
 
     def _refused(self, kind: Kind, error: ApiError) -> RunError:
         return _Forbidden(
-            f"The pods of multinic_verify_pods cannot run in {self._namespace}: {error}. The collection's "
+            f"The pods of multinic_verify_pods cannot run in {self._namespace}: {error}. Lift that, or name another "
+            "of the network's namespaces in multinic_verify_namespace. If a right is missing, the collection's "
             "deploy/runners/multinic/verify-pods has the rules, for the namespace default."
         )
