@@ -1,11 +1,13 @@
 """Whole runs of the multinic role in memory.
 
 The manifests' checks, the planner, the brakes, the orders and the status are the real ones. The API server is a
-dictionary, and a machine is a stand-in that holds what it is told.
+dictionary, and a machine is a stand-in that holds what it is told. What a run sends to either goes through JSON, and
+must pass the shipped CRDs' schemas or the node's own checks of an order.
 """
 
 import ipaddress
 import itertools
+import json
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -17,9 +19,13 @@ from ansible_collections.multinic.gitops.plugins.module_utils.contract import (
     merge_links,
     order_digest,
 )
+from ansible_collections.multinic.gitops.plugins.module_utils.node import _complete
+from ansible_collections.multinic.gitops.plugins.module_utils.node_diff import check_fence
+from ansible_collections.multinic.gitops.plugins.module_utils.validation import check_order
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.hosts.matching import Visit
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.intent.manifests import Manifests, schemas_of
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.intent.overlay import overlay
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.intent.schema import validate
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.kube.changes import Write
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.kube.objects import Ref, labels_of
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.plan.brakes import prune_brake
@@ -58,9 +64,11 @@ class Machine:
 
     def obeying(self, orders, peers):
         records = dict(self.records)
-        for order in orders:
+        for order in _as_sent([order | {"peers": peers.get(order["name"], {})} for order in orders]):
+            check_order(_complete(order))
+            check_fence(order, records.get(order["name"]))
             kept = {key: value for key, value in records.get(order["name"], {}).items() if key == "holders"}
-            records[order["name"]] = kept | order | {"peers": peers.get(order["name"], {})}
+            records[order["name"]] = kept | order
         return replace(self, records=records)
 
     def discovered(self):
@@ -111,6 +119,20 @@ def _first_address(addresses):
 @cache
 def _schemas():
     return schemas_of(shipped_crds("multinic"))
+
+
+def _as_sent(value):
+    return json.loads(json.dumps(value))
+
+
+def _accepted(kind, obj):
+    """Returns what a run has sent, unless the kind's CRD would refuse or drop some of it."""
+    obj = _as_sent(obj)
+    if kind.api_version == kinds.API_VERSION:
+        for part in obj.keys() - {"apiVersion", "kind", "metadata"}:
+            # Unlike the API server, `validate` would give a scalar the right type.
+            assert validate(obj[part], _schemas()[kind.name]["properties"][part], part) == obj[part]
+    return obj
 
 
 class PaperSite:
@@ -170,9 +192,9 @@ class PaperSite:
             elif change.write is Write.PATCH:
                 stored = self.objects[change.ref]
                 desired = stored | change.desired | {"metadata": stored["metadata"] | change.desired["metadata"]}
-                outcome.written[change.ref] = self.put(change.ref.kind, desired)
+                outcome.written[change.ref] = self.put(change.ref.kind, _accepted(change.ref.kind, desired))
             else:
-                outcome.written[change.ref] = self.put(change.ref.kind, change.desired)
+                outcome.written[change.ref] = self.put(change.ref.kind, _accepted(change.ref.kind, change.desired))
 
     def run(self):
         variables = RoleVariables(**self.variables, hosts_left_out=len(self.left_out))
@@ -190,6 +212,7 @@ class PaperSite:
         assert found.invalid == {}
         view = View(live, found.intent, {}, {}, frozenset(found.paused), NOW, missing=self.missing)
         planned = plan_run(view, visits, variables)
+        planned.findings += manifests.findings + found.findings
         stages = [[one for one in found.applies + found.prunes if one.ref not in planned.untouched], *planned.stages]
         assert (prune_brake("multinic", list(itertools.chain(*stages)), live, 50), planned.blockers) == ([], [])
         self.write([] if planned.all_refused else stages, outcome)
@@ -219,7 +242,7 @@ class PaperSite:
             if live := self.objects.get(plan.ref):
                 unready = unready_nodes(plan, live.get("status", {}), context, results)
                 status = network_status(plan, live, unready, results, self.findings, context, {})
-                self.objects[plan.ref] = live | {"status": status}
+                self.objects[plan.ref] = live | _accepted(kinds.NETWORK, {"status": status})
 
     def _snapshot(self):
         live = {kind: {} for kind in kinds.ROLE.reads}

@@ -25,7 +25,7 @@ from tests.support.paper_steps import (
 )
 
 ENABLED, DISABLED = {"rdmaDevicePlugin": {"enabled": True}}, {"rdmaDevicePlugin": None}
-RDMA_NICS = both_nics(rdmaDevice="mlx5_0", linkLayer="Ethernet", roceV2Gids=["::1"])
+RDMA_NICS = both_nics(rdmaDevice="mlx5_0", linkLayer="Ethernet", roceV2Gids=[{"index": 3, "address": "::1"}])
 MOVED, NOT_MOVED = {"chainedPlugins": [{"type": "rdma"}]}, {"chainedPlugins": None}
 WITH_VFS = [both_nics(sriovRole="pf", totalVfs=8), using("host-device") | {"host": {"vfs": 4}}]
 # node-3 has its cards in each other's slots, or their names the other way round.
