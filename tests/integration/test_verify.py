@@ -56,6 +56,8 @@ class TestOnEitherDataPlane:
     def port(self, four):
         """The switch's end of node-2's second rail. Both ends are put right afterwards."""
         port, switches, node = switch_port(four, "node-2", "ens5f1"), four.fabric.switches, four.fabric.nodes["node-2"]
+        # Or a row that wrote no results would be judged by the last row's.
+        (four.home / "multinic-verify.json").unlink(missing_ok=True)
         yield port
         switches.ip(f"link set {port} master rail1 mtu 1500 up")
         node.netns.ip("link set ens5f1 mtu 1500 up")
