@@ -18,7 +18,7 @@ from tests.support.builders import L3, network
 from tests.support.node_pods import FILES, JOBS, NAMESPACE, PODS, leftovers, pods_made, privileges
 from tests.support.nodes import labels
 from tests.support.proxy import Fault
-from tests.support.site import OURS
+from tests.support.site import LEASE, OURS
 
 
 def ended(message, code=0):
@@ -224,6 +224,45 @@ def test_a_lingering_run_notices_another_that_came_and_went_right_after(site, ku
     site.proxy.after = interpose
     assert kubelets.run(network(), linger=10).failures == ""
     assert len(own) == releases
+
+
+def leases(site, *holders):
+    client = site.start(check=True).client
+    return [Lease(client, Claim(lease_of("multinic", "kube-system"), holder, None)) for holder in holders]
+
+
+@pytest.mark.parametrize("method", ["GET", "PUT"])
+def test_a_lease_is_not_retaken_if_another_run_came_and_went_just_before_a_request(bare_site, method):
+    def interpose(request):
+        if request.method == method:
+            bare_site.proxy.before = lambda request: None
+            other.acquire(0)
+            other.release()
+
+    own, other = leases(bare_site, "own", "other")
+    own.acquire(0)
+    released = own.release()
+    assert own.is_still(released)
+    bare_site.proxy.before = interpose
+    assert not own.retake(released)
+    assert bare_site.api.call("GET", LEASE)["spec"]["holderIdentity"] == ""
+
+
+def test_a_lease_is_retaken_despite_a_lost_answer_but_not_after_a_release_whose_answer_was_lost(bare_site):
+    """Such a release cannot be told from that of a run that came since."""
+
+    def lose_an_answer():
+        faults = iter([Fault(after_commit=True)])
+        bare_site.proxy.before = lambda request: next(faults, None) if request.is_write else None
+
+    (own,) = leases(bare_site, "own")
+    own.acquire(0)
+    released = own.release()
+    lose_an_answer()
+    assert own.retake(released)
+    lose_an_answer()
+    assert not own.retake(own.release())
+    assert bare_site.api.call("GET", LEASE)["spec"]["holderIdentity"] == ""
 
 
 def test_a_lingering_run_keeps_pods_off_a_rebooted_node_that_it_cannot_reach(site, kubelets):
