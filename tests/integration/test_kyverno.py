@@ -136,7 +136,7 @@ def test_kyverno_keeps_pods_off_a_rebooted_node_once_its_settings_let_it(site, r
     assert ("set config.excludeGroups to []" in caveat(network()), site.api.call("GET", path)) == (True, None)
 
     configure_kyverno(site.api, **SEES_KUBELETS)
-    assert caveat(network()).endswith("multinic_cni_conf_dir to a disk.")
+    assert caveat(network()).endswith("multinic_cni_conf_dir to a disk, after a drain.")
     put_in_webhook(site, path)
     assert caveat(network()) == ""
 
