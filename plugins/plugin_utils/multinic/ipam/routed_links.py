@@ -33,7 +33,7 @@ class RoutedLinks:
         # A NIC without an address may be this link's other end, or on a switch with it.
         if addressed < 2 or shared & _networks(nic):
             return ""
-        gateway = "peer" if self._network.args.get("mode") in ("l3", "l3s") else "block"
+        gateway = "peer" if self._network.is_routed_by_node else "block"
         return (
             f"{port.interface} has a point-to-point link that leads to no other node, so pods need a router. "
             f"Give the rail `gateway: {gateway}` in spec.rails, and the switches the routes from multinic_export_dir."

@@ -100,6 +100,11 @@ class Network:
         return bool(self.ipam["type"] == IPAM_TYPE)
 
     @property
+    def is_routed_by_node(self) -> bool:
+        """Whether the plugin's mode, ipvlan's l3 or l3s, sends pods' packets by their node's routes."""
+        return self.args.get("mode") in ("l3", "l3s")
+
+    @property
     def needs_nodes(self) -> bool:
         """Whether a node must be reached before pods can use it."""
         return self.data_plane.has_cni_files or self.is_routed
@@ -298,7 +303,7 @@ def _check_sizes(network: Network) -> None:
 
 
 def _check_gateways(network: Network) -> None:
-    through_host = network.args.get("mode") in ("l3", "l3s")
+    through_host = network.is_routed_by_node
     for rail in network.rails:
         path = f"spec.rails[{rail.name}].{'gateways' if rail.gateways else 'gateway'}"
         if rail.gateway == "block" and through_host:

@@ -66,7 +66,7 @@ def is_shared_resource(resource: str, configured: Container[str]) -> bool:
 
 def lacks_routes(network: Network) -> bool:
     """Returns whether it is ipvlan l3 or l3s, which answers no ARP, and its nodes get no routes to their peers."""
-    return network.plugin_type == "ipvlan" and network.args.get("mode") in ("l3", "l3s") and not network.is_routed
+    return network.plugin_type == "ipvlan" and network.is_routed_by_node and not network.is_routed
 
 
 def check_nodes_can_route(network: Network) -> None:
