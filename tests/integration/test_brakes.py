@@ -9,6 +9,7 @@ from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.findings im
 from lab.traffic import probe_all
 from tests.support.builders import L3, network
 from tests.support.growth import assert_no_lease_can_go_out_again
+from tests.support.ledger_cases import in_unusual_order
 from tests.support.site import OURS
 
 OTHER = network("other", subnet="172.20.0.0/16")
@@ -213,13 +214,6 @@ def test_a_misspelt_manifest_is_not_taken_for_a_removed_one(site):
     site.given(network(), OTHER)
     assert "subnett" in site.run(network(subnett="x"), OTHER).failures
     assert (len(site.nads()), "subnett" in site.status()["message"], site.status("other")["message"]) == (4, True, "")
-
-
-def in_unusual_order(site):
-    site.run(network(**L3), limit=["node-3"])
-    site.given(network(**L3))
-    assert site.blocks()[0, "node-3"] == "192.168.0.0/24"
-    return site.blocks()
 
 
 def test_a_deleted_ledger_is_rebuilt_from_the_nodes(site):

@@ -77,7 +77,8 @@ def test_two_routed_leaves_with_a_gateway_in_each_block(bare_site):
 
 def test_links_that_end_at_a_router_are_ready_only_with_a_gateway(bare_site):
     site = bare_site.build(shapes.point_to_point)
-    assert "Give the rail `gateway: block`" in site.run(network(rails=named("eth_rail0"))).warnings
+    result = site.run(network(rails=named("eth_rail0")))
+    assert ("Give the rail `gateway: block`" in result.warnings, bool(result.failures)) == (True, True)
     assert site.status()["readyNodes"] == "0/3"
 
     site.given(network(rails=named("eth_rail0", gateway="block")), export_dir=str(site.home / "export"))

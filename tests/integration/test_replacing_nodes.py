@@ -6,15 +6,9 @@ The planner's own cases are in tests/unit: test_keeping_blocks.py.
 from lab.traffic import probe_all
 from tests.support.builders import network
 from tests.support.growth import assert_no_lease_can_go_out_again, earlier_blocks, start, stop
+from tests.support.ledger_cases import REPLACE, REPLACED
 
 ROUTED = network(vlanMode="l3")
-REPLACE = {"replace_nodes": {"node-1": "node-3"}}
-REPLACED = {
-    (0, "node-2"): "192.168.1.0/24",
-    (1, "node-2"): "192.168.65.0/24",
-    (0, "node-3"): "192.168.0.0/24",
-    (1, "node-3"): "192.168.64.0/24",
-}
 
 
 def to_node_3(site):

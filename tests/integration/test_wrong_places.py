@@ -10,6 +10,7 @@ import pytest
 
 from lab.fabric import Node
 from tests.support.builders import network
+from tests.support.ledger_cases import restore_behind_a_late_node
 from tests.support.nodes import ip
 from tests.support.site import LEASE, OURS
 
@@ -186,26 +187,7 @@ def backup_of(site):
     ],
 )
 def test_a_restored_ledger_gives_out_no_block_that_went_out_since(site, late_node, quick):
-    site.given(TRAIN)
-    backup = backup_of(site)
-    site.add_node("late")
-    site.given(TRAIN, quick=quick, quick_visits=0)
-    site.restore(*backup, "late")
-    site.add_node("next")
-    reach = {
-        "answers": {},
-        "is unreachable": {"unreachable": ["late"], **TOLERANT},
-        "is not in the inventory": {"limit": ["node-1", "node-2", "node-3", "next"]},
-    }[late_node]
-
-    for _run in range(2):
-        result = site.run(TRAIN, quick=quick, quick_visits=0, **reach)
-        site.assert_no_address_is_out_twice()
-    assert ("late" in result.failures) == (late_node != "answers")
-
-    site.register("late")
-    site.converge(TRAIN)
-    assert (site.blocks()[0, "late"], site.blocks()[0, "next"]) == ("192.168.3.0/24", "192.168.4.0/24")
+    restore_behind_a_late_node(site, backup_of, late_node, quick=quick, quick_visits=0)
 
 
 def test_after_a_restart_no_block_goes_out_while_a_stranger_is_unheard(site):

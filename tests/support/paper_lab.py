@@ -3,7 +3,6 @@
 Its nodes are laid out as the lab's. Their links and routes are made up, and the real discovery describes them.
 """
 
-import ipaddress
 import itertools
 import json
 from dataclasses import replace
@@ -22,6 +21,7 @@ from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.plan impo
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.rollout.quick import current_hosts
 from tests.support.builders import blocks
 from tests.support.cluster import Result
+from tests.support.converging import Converging, assert_no_overlap
 from tests.support.paper_site import NOW, Machine, PaperSite
 from tests.support.paper_steps import NODES, facts, patch, scrap, take
 
@@ -60,7 +60,7 @@ class _DescribedMachine(Machine):
         return super()._nic(name, own, wanted) if wanted else own
 
 
-class PaperLab:
+class PaperLab(Converging):
     def __init__(self, *names):
         self.paper, self.kernels = PaperSite(), {}
         take(self.paper, [scrap(node) for node in NODES])
@@ -146,16 +146,6 @@ class PaperLab:
         report.counts.update(map(str, writes + ordered))
         return Result(report, [sorted(ordered)] if ordered else [], writes)
 
-    def given(self, *manifests, **options):
-        result = self.run(*manifests, **options)
-        assert result.failures == ""
-        return result
-
-    def converge(self, *manifests, **options):
-        result = self.given(*manifests, **options)
-        assert self.run(*manifests, **options).changes == {}
-        return result
-
     def due_in_quick_mode(self):
         """The hosts that a quick run with no visits to spare would visit, if no manifest has changed."""
         live = {kind: self.paper.read(kind) for kind in kinds.ROLE.reads}
@@ -197,13 +187,4 @@ class PaperLab:
 
     def assert_no_address_is_out_twice(self):
         """In train's ledger, and in the nodes' orders."""
-        recorded = [ipaddress.ip_network(cidr) for retired in (False, True) for cidr in self.blocks(retired).values()]
-        on_nodes = [
-            (ipaddress.ip_address(found["rangeStart"]), ipaddress.ip_address(found["rangeEnd"]))
-            for node in self.kernels
-            for config in self.files(node).values()
-            for found in config["plugins"][0]["ipam"]["ranges"][0]
-        ]
-        for spans in ([(block[0], block[-1]) for block in recorded], on_nodes):
-            for earlier, later in itertools.pairwise(sorted(spans)):
-                assert earlier[1] < later[0], f"{earlier} overlaps {later}"
+        assert_no_overlap([self.get(kinds.LEDGER)], [self.files(node) for node in self.kernels])

@@ -110,7 +110,7 @@ class Proxy:
 
 
 class _Shortcut:
-    """A connection pool that skips urllib3 and the proxy's socket, a tenth of a test's cost, while no hook is set."""
+    """A connection pool that skips urllib3 and the proxy's socket, to save their cost, while no hook is set."""
 
     def __init__(self, proxy, upstream, pool):
         self._proxy, self._upstream, self._pool, self.clear = proxy, upstream, pool, pool.clear

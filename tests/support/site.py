@@ -1,7 +1,5 @@
 """A cluster and its nodes, and two ways to run against them: the role's steps in this process, or a playbook."""
 
-import ipaddress
-import itertools
 import json
 import os
 import shutil
@@ -24,6 +22,7 @@ from lab.paths import CNI_PLUGINS, RUNTIME
 from tests.support import rdma
 from tests.support.builders import blocks
 from tests.support.cluster import Result, defaults_of, run_playbook, wait_until
+from tests.support.converging import Converging, assert_no_overlap
 from tests.support.multinic_run import Run
 from tests.support.proxy import Proxy
 
@@ -50,7 +49,7 @@ DAEMON_OBJECTS = (
 DEFAULTS = defaults_of("multinic")
 
 
-class Site:
+class Site(Converging):
     def __init__(self, api):
         self.api = api
         self.home = Path(tempfile.mkdtemp(dir=RUNTIME, prefix="site"))
@@ -153,18 +152,6 @@ class Site:
         run.plan().probe()
         return Result(report_of(run.workspace), [], []), json.loads((self.home / "multinic-verify.json").read_text())
 
-    def given(self, *manifests, **options):
-        """A run that must succeed. For a test's starting point, where another test shows that it converges."""
-        result = self.run(*manifests, **options)
-        assert result.failures == ""
-        return result
-
-    def converge(self, *manifests, **options):
-        """A run that must succeed, and leave nothing for the next."""
-        result = self.given(*manifests, **options)
-        assert self.run(*manifests, **options).changes == {}
-        return result
-
     def playbook_command(self, *arguments, name="multinic.gitops.multinic", hosts=None, **variables):
         if hosts is None:
             hosts = {node.name: self.host_variables(node) for node in self.fabric.nodes.values()}
@@ -250,21 +237,7 @@ class Site:
     def assert_no_address_is_out_twice(self, ignore=()):
         """In the ledgers, and in the files that the nodes really have."""
         ledgers = (self.api.call("GET", f"{OURS}/cidrs") or {"items": []})["items"]
-        recorded = [
-            ipaddress.ip_network(cidr)
-            for ledger in ledgers
-            for retired in (False, True)
-            for cidr in blocks(ledger, retired).values()
-        ]
-        on_nodes = [
-            (ipaddress.ip_address(found["rangeStart"]), ipaddress.ip_address(found["rangeEnd"]))
-            for name in self.fabric.nodes.keys() - set(ignore)
-            for config in self.files(name).values()
-            for found in config["plugins"][0]["ipam"]["ranges"][0]
-        ]
-        for spans in ([(block[0], block[-1]) for block in recorded], on_nodes):
-            for earlier, later in itertools.pairwise(sorted(spans)):
-                assert earlier[1] < later[0], f"{earlier} overlaps {later}"
+        assert_no_overlap(ledgers, [self.files(name) for name in self.fabric.nodes.keys() - set(ignore)])
 
     def close(self):
         self.proxy.close()

@@ -9,6 +9,7 @@ import pytest
 
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.model import kinds
 from tests.support.builders import L3, network
+from tests.support.ledger_cases import REPLACE, REPLACED
 from tests.support.paper_lab import PaperLab
 
 TRAIN = network(**L3)
@@ -145,15 +146,6 @@ def test_a_released_networks_leftovers_are_cleaned_when_the_machine_returns(site
 
     assert "node-2, Node node-3: MultiNicNetwork train: It has stale files" in result.warnings
     assert (sorted(site.files("node-2")), site.routes("node-2")) == (["heir-0", "heir-1"], [])
-
-
-REPLACE = {"replace_nodes": {"node-1": "node-3"}}
-REPLACED = {
-    (0, "node-2"): "192.168.1.0/24",
-    (1, "node-2"): "192.168.65.0/24",
-    (0, "node-3"): "192.168.0.0/24",
-    (1, "node-3"): "192.168.64.0/24",
-}
 
 
 def test_a_dead_machines_blocks_pass_on_at_your_word(site):

@@ -9,6 +9,7 @@ import pytest
 
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.model import kinds
 from tests.support.builders import L3, network
+from tests.support.ledger_cases import in_unusual_order, restore_behind_a_late_node
 from tests.support.paper_lab import PaperLab
 
 TRAIN = network()
@@ -18,13 +19,6 @@ TOLERANT = {"max_unreachable_percent": 100}
 @pytest.fixture
 def site():
     return PaperLab.two_rails()
-
-
-def in_unusual_order(site):
-    site.given(network(**L3), limit=["node-3"])
-    site.given(network(**L3))
-    assert site.blocks()[0, "node-3"] == "192.168.0.0/24"
-    return site.blocks()
 
 
 def test_a_rebuild_deals_nothing_until_every_node_has_been_heard(site):
@@ -81,26 +75,7 @@ def test_an_unreadable_ledger_still_protects_its_subnet(site):
 
 @pytest.mark.parametrize("late_node", ["answers", "is unreachable", "is not in the inventory"])
 def test_a_restored_ledger_gives_out_no_block_that_went_out_since(site, late_node):
-    site.given(TRAIN)
-    backup = site.get(kinds.LEDGER)["spec"], site.status()
-    site.add_node("late")
-    site.given(TRAIN)
-    site.restore(*backup, "late")
-    site.add_node("next")
-    reach = {
-        "answers": {},
-        "is unreachable": {"unreachable": ["late"], **TOLERANT},
-        "is not in the inventory": {"limit": ["node-1", "node-2", "node-3", "next"]},
-    }[late_node]
-
-    for _run in range(2):
-        result = site.run(TRAIN, **reach)
-        site.assert_no_address_is_out_twice()
-    assert ("late" in result.failures) == (late_node != "answers")
-
-    site.register("late")
-    site.converge(TRAIN)
-    assert (site.blocks()[0, "late"], site.blocks()[0, "next"]) == ("192.168.3.0/24", "192.168.4.0/24")
+    restore_behind_a_late_node(site, lambda site: (site.get(kinds.LEDGER)["spec"], site.status()), late_node)
 
 
 def test_a_ledger_restored_from_an_old_backup_catches_up_with_the_nodes(site):
