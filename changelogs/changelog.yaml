@@ -206,6 +206,7 @@ releases:
         - A run keeps its Lease through node steps, and no process outlives a killed run.
         - Steps refuse another role's run, another mode or the wrong order. Changes through pods and daemons count in changed.
         - Other tools' conditions stay in a status.
+        - multinic - a NIC that has just got its carrier is recorded with its link-local address, so the next run changes nothing.
         - The size limit on manifests counts aliases expanded. The output of propose and render suits kubectl.
         - CAs without keyUsage work on Python 3.13, short exec tokens are reused, and the empty lists of Kubernetes 1.30.0 to 1.30.3 are read.
         - Argo CD - a waiting network, a failed run or a wrong image no longer holds up later commits, and a brake that holds shows as Degraded.

@@ -70,7 +70,9 @@ class Fabric:
             f"link add {port} type veth peer name {nic} netns {node.netns.name}",
             f"link set {port} master {switch} up",
         )
-        node.netns.ip(*(f"address add {address} dev {nic}" for address in addresses), f"link set {nic} up")
+        additions = (f"address add {address} dev {nic}" for address in addresses)
+        # Asking for the link makes the kernel act on its carrier at once.
+        node.netns.ip(*additions, f"link set {nic} up", f"link show {nic}")
 
     def port_of(self, node: Node, nic: str) -> str:
         """The other end of a NIC's cable."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import socket
 import struct
+import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -21,7 +22,7 @@ _IFLA_ADDRESS, _IFLA_NAME, _IFLA_MTU, _IFLA_LINK, _IFLA_MASTER, _IFLA_STATE = 1,
 _IFLA_INFO, _IFLA_LINK_NAMESPACE, _INFO_KIND, _INFO_DATA, _VLAN_ID = 18, 37, 1, 2, 1
 _IFA_ADDRESS, _IFA_LOCAL, _IFA_LABEL, _IFA_FLAGS, _IFA_PROTOCOL, _KEEPALIVED = 1, 2, 3, 8, 11, 18
 _TEMPORARY, _DAD_FAILED, _DEPRECATED, _TENTATIVE, _PERMANENT, _NO_PREFIX_ROUTE = 0x1, 0x8, 0x20, 0x40, 0x80, 0x200
-_UP, _LOWER_UP = 0x1, 0x10000
+_UP, _RUNNING, _LOWER_UP = 0x1, 0x40, 0x10000
 _RTA_DESTINATION, _RTA_DEVICE, _RTA_GATEWAY, _RTA_METRIC, _RTA_MULTIPATH, _RTA_TABLE = 1, 4, 5, 6, 9, 15
 _RTA_SOURCE = 2
 _FRA_SOURCE, _FRA_PRIORITY, _FRA_TABLE, _FRA_PROTOCOL = 2, 6, 15, 21
@@ -37,6 +38,7 @@ _STATES = ("unknown", "notpresent", "down", "lowerlayerdown", "testing", "dorman
 _LINK_TYPES = {1: "ether", 32: "infiniband", 772: "loopback"}
 _ANY_ADDRESS: dict[int, str] = {socket.AF_INET: "0.0.0.0", socket.AF_INET6: "::"}
 _DUMP_ATTEMPTS = 10
+_LINK_WATCH_POLLS, _LINK_WATCH_INTERVAL = 60, 0.02
 
 
 class Link(NamedTuple):
@@ -88,7 +90,7 @@ class Netlink:
         self._socket.close()
 
     def links(self) -> list[Link]:
-        links = {link.number: link for link in map(_parse_link, self._dump(_GET_LINK, _LINK.size))}
+        links = {link.number: link for link in map(_parse_link, self._dump_links())}
         addresses: dict[int, dict[str, bool]] = {number: {} for number in links}
         for message in self._dump(_GET_ADDRESS, _ADDRESS.size):
             family, length, flags, _scope, number = _ADDRESS.unpack_from(message)
@@ -181,6 +183,15 @@ class Netlink:
     def _change(self, operation: int, flags: int, message: bytes) -> None:
         self._exchange(operation, flags | _ACK, message)
 
+    def _dump_links(self) -> list[bytes]:
+        # The kernel acts on a new carrier up to a second late. Until then the link lacks its link-local address.
+        for _poll in range(_LINK_WATCH_POLLS):
+            messages = self._dump(_GET_LINK, _LINK.size)
+            if not any(map(_is_coming_up, messages)):
+                break
+            time.sleep(_LINK_WATCH_INTERVAL)
+        return messages
+
     def _dump(self, operation: int, header_size: int) -> list[bytes]:
         # Pods come and go meanwhile, and an interrupted dump may have skipped entries.
         for _attempt in range(_DUMP_ATTEMPTS):
@@ -227,6 +238,12 @@ def _parse_link(message: bytes) -> Link:
         parent=0 if _IFLA_LINK_NAMESPACE in found or kind == "veth" else _number(found, _IFLA_LINK),
         vlan_id=struct.unpack("=H", _attributes(details[_INFO_DATA])[_VLAN_ID])[0] if kind == "vlan" else 0,
     )
+
+
+def _is_coming_up(message: bytes) -> bool:
+    # The flags rule out nearly every link, and cost less than its attributes.
+    is_suspect = _LINK.unpack_from(message)[3] & (_LOWER_UP | _RUNNING) == _LOWER_UP
+    return is_suspect and _parse_link(message).state == "up"
 
 
 def _state(reported: str, flags: int) -> str:

@@ -7,6 +7,18 @@ from tests.support import guest_links
 MACVLAN, IPVLAN = ("macvlan", "bridge"), ("ipvlan", "l2")
 
 
+def test_a_nic_that_has_just_got_its_carrier_is_seen_with_its_link_local_address(bare_site):
+    fabric, node = bare_site.fabric, bare_site.fabric.add_node("node-1")
+    # Linux's net/core/link_watch.c: a link that has its peer's index waits for work that runs once a second.
+    for index in (50, 51):
+        fabric.switches.ip(
+            f"link add slow{index} index {index} up type veth peer eth{index} index {index} netns {node.netns.name}"
+        )
+        node.netns.ip(f"link set eth{index} up")
+        (nic,) = (nic for nic in bare_site.inspect("node-1")["interfaces"] if nic["interfaceName"] == f"eth{index}")
+        assert [address[:6] for address in nic.get("addresses", ())] == ["fe80::"]
+
+
 def test_a_nic_in_a_vrf_is_discovered_and_carries_macvlan_pods(on_guest, tmp_path):
     found = on_guest(guest_links.rail_in_a_vrf, home=tmp_path)
 
