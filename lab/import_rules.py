@@ -63,7 +63,10 @@ PURE_PARTS = (
 )
 PURE_NODE_CODE = tuple(f"module_utils.{name}" for name in ("contract", "common", "nic_kinds", "lldp_frames"))
 IMPURE_CALLS = frozenset({"open", "print", "input", "eval", "exec", "__import__", "now", "utcnow", "today"})
-FOR_BYTECODE = ("importlib.util.MAGIC_NUMBER", "importlib.machinery.SourceFileLoader")
+FOR_BYTECODE = (
+    *(f"importlib.util.{name}" for name in ("MAGIC_NUMBER", "spec_from_file_location")),
+    *(f"importlib.machinery.{name}" for name in ("ModuleSpec", "SourceFileLoader")),
+)
 CREDENTIALS = f"{ENGINE}.api.credentials"
 
 

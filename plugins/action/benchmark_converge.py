@@ -4,13 +4,16 @@ import sys
 from functools import partial
 from typing import Any
 
-from ..modules import benchmark_converge
-from ..plugin_utils.benchmark.option_types import ConvergeOptions
-from ..plugin_utils.benchmark.steps.helm import converge_release
-from ..plugin_utils.benchmark.steps.run import converge
-from ..plugin_utils.engine.ansible.actions import ClusterStep
-from ..plugin_utils.engine.ansible.values import to_plain
-from ..plugin_utils.engine.run.sequence import Place
+from ..plugin_utils.engine.ansible.imports import cached_bytecode
+
+with cached_bytecode():
+    from ..modules import benchmark_converge
+    from ..plugin_utils.benchmark.option_types import ConvergeOptions
+    from ..plugin_utils.benchmark.steps.helm import converge_release
+    from ..plugin_utils.benchmark.steps.run import converge
+    from ..plugin_utils.engine.ansible.actions import ClusterStep
+    from ..plugin_utils.engine.ansible.values import to_plain
+    from ..plugin_utils.engine.run.sequence import Place
 
 
 class ActionModule(ClusterStep):

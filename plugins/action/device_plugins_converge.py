@@ -2,11 +2,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..modules import device_plugins_converge
-from ..plugin_utils.device_plugins.option_types import ConvergeOptions
-from ..plugin_utils.device_plugins.steps.run import converge
-from ..plugin_utils.engine.ansible.actions import ClusterStep
-from ..plugin_utils.engine.run.sequence import Place
+from ..plugin_utils.engine.ansible.imports import cached_bytecode
+
+with cached_bytecode():
+    from ..modules import device_plugins_converge
+    from ..plugin_utils.device_plugins.option_types import ConvergeOptions
+    from ..plugin_utils.device_plugins.steps.run import converge
+    from ..plugin_utils.engine.ansible.actions import ClusterStep
+    from ..plugin_utils.engine.run.sequence import Place
 
 
 class ActionModule(ClusterStep):

@@ -2,11 +2,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..modules import eni_converge
-from ..plugin_utils.engine.ansible.actions import ClusterStep
-from ..plugin_utils.engine.run.sequence import Place
-from ..plugin_utils.eni.option_types import ConvergeOptions
-from ..plugin_utils.eni.steps.run import converge
+from ..plugin_utils.engine.ansible.imports import cached_bytecode
+
+with cached_bytecode():
+    from ..modules import eni_converge
+    from ..plugin_utils.engine.ansible.actions import ClusterStep
+    from ..plugin_utils.engine.run.sequence import Place
+    from ..plugin_utils.eni.option_types import ConvergeOptions
+    from ..plugin_utils.eni.steps.run import converge
 
 
 class ActionModule(ClusterStep):

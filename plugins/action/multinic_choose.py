@@ -2,13 +2,16 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..modules import multinic_choose
-from ..plugin_utils.engine.ansible.actions import ClusterStep
-from ..plugin_utils.engine.ansible.values import to_plain
-from ..plugin_utils.engine.hosts.matching import Visit
-from ..plugin_utils.engine.run.sequence import Place
-from ..plugin_utils.multinic.model.option_types import ChooseOptions
-from ..plugin_utils.multinic.steps.quick import choose
+from ..plugin_utils.engine.ansible.imports import cached_bytecode
+
+with cached_bytecode():
+    from ..modules import multinic_choose
+    from ..plugin_utils.engine.ansible.actions import ClusterStep
+    from ..plugin_utils.engine.ansible.values import to_plain
+    from ..plugin_utils.engine.hosts.matching import Visit
+    from ..plugin_utils.engine.run.sequence import Place
+    from ..plugin_utils.multinic.model.option_types import ChooseOptions
+    from ..plugin_utils.multinic.steps.quick import choose
 
 
 class ActionModule(ClusterStep):

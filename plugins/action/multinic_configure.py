@@ -2,13 +2,16 @@ from __future__ import annotations
 
 from typing import Any, cast
 
-from ..module_utils.contract import Order, Reply
-from ..module_utils.node import ARGUMENT_SPEC
-from ..modules import multinic_configure
-from ..plugin_utils.engine.ansible.actions import NodeStep
-from ..plugin_utils.engine.ansible.values import to_plain
-from ..plugin_utils.engine.run.sequence import Place
-from ..plugin_utils.multinic.transport.delivery import deliver
+from ..plugin_utils.engine.ansible.imports import cached_bytecode
+
+with cached_bytecode():
+    from ..module_utils.contract import Order, Reply
+    from ..module_utils.node import ARGUMENT_SPEC
+    from ..modules import multinic_configure
+    from ..plugin_utils.engine.ansible.actions import NodeStep
+    from ..plugin_utils.engine.ansible.values import to_plain
+    from ..plugin_utils.engine.run.sequence import Place
+    from ..plugin_utils.multinic.transport.delivery import deliver
 
 
 class ActionModule(NodeStep):

@@ -2,16 +2,19 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..module_utils.node import ARGUMENT_SPEC
-from ..modules import multinic_discover
-from ..plugin_utils.engine.ansible.actions import NodeStep
-from ..plugin_utils.engine.hosts.matching import Visit
-from ..plugin_utils.engine.run.hardware import record_hardware
-from ..plugin_utils.engine.run.sequence import Place
-from ..plugin_utils.engine.run.workspace import Workspace
-from ..plugin_utils.multinic.steps.quick import unvisited
-from ..plugin_utils.multinic.steps.state import GATED
-from ..plugin_utils.multinic.transport.ansible import record_visit
+from ..plugin_utils.engine.ansible.imports import cached_bytecode
+
+with cached_bytecode():
+    from ..module_utils.node import ARGUMENT_SPEC
+    from ..modules import multinic_discover
+    from ..plugin_utils.engine.ansible.actions import NodeStep
+    from ..plugin_utils.engine.hosts.matching import Visit
+    from ..plugin_utils.engine.run.hardware import record_hardware
+    from ..plugin_utils.engine.run.sequence import Place
+    from ..plugin_utils.engine.run.workspace import Workspace
+    from ..plugin_utils.multinic.steps.quick import unvisited
+    from ..plugin_utils.multinic.steps.state import GATED
+    from ..plugin_utils.multinic.transport.ansible import record_visit
 
 
 class ActionModule(NodeStep):

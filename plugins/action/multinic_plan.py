@@ -2,12 +2,15 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
-from ..modules import multinic_plan
-from ..plugin_utils.engine.ansible.actions import ClusterStep
-from ..plugin_utils.engine.run.sequence import Place
-from ..plugin_utils.multinic.model.option_types import PlanOptions
-from ..plugin_utils.multinic.steps import run as steps
-from ..plugin_utils.multinic.steps.state import OPTIONS
+from ..plugin_utils.engine.ansible.imports import cached_bytecode
+
+with cached_bytecode():
+    from ..modules import multinic_plan
+    from ..plugin_utils.engine.ansible.actions import ClusterStep
+    from ..plugin_utils.engine.run.sequence import Place
+    from ..plugin_utils.multinic.model.option_types import PlanOptions
+    from ..plugin_utils.multinic.steps import run as steps
+    from ..plugin_utils.multinic.steps.state import OPTIONS
 
 
 class ActionModule(ClusterStep):

@@ -2,12 +2,15 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..modules import multinic_publish
-from ..plugin_utils.engine.ansible.actions import ClusterStep
-from ..plugin_utils.engine.run.sequence import Place
-from ..plugin_utils.multinic.model.option_types import PublishOptions
-from ..plugin_utils.multinic.steps import run as steps
-from ..plugin_utils.multinic.steps.linger import linger
+from ..plugin_utils.engine.ansible.imports import cached_bytecode
+
+with cached_bytecode():
+    from ..modules import multinic_publish
+    from ..plugin_utils.engine.ansible.actions import ClusterStep
+    from ..plugin_utils.engine.run.sequence import Place
+    from ..plugin_utils.multinic.model.option_types import PublishOptions
+    from ..plugin_utils.multinic.steps import run as steps
+    from ..plugin_utils.multinic.steps.linger import linger
 
 
 class ActionModule(ClusterStep):

@@ -2,11 +2,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..modules import numa_converge
-from ..plugin_utils.engine.ansible.actions import ClusterStep
-from ..plugin_utils.engine.run.sequence import Place
-from ..plugin_utils.numa.option_types import ConvergeOptions
-from ..plugin_utils.numa.steps.run import converge
+from ..plugin_utils.engine.ansible.imports import cached_bytecode
+
+with cached_bytecode():
+    from ..modules import numa_converge
+    from ..plugin_utils.engine.ansible.actions import ClusterStep
+    from ..plugin_utils.engine.run.sequence import Place
+    from ..plugin_utils.numa.option_types import ConvergeOptions
+    from ..plugin_utils.numa.steps.run import converge
 
 
 class ActionModule(ClusterStep):

@@ -2,12 +2,15 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
-from ..modules import run_begin
-from ..plugin_utils.engine.ansible.actions import ClusterStep
-from ..plugin_utils.engine.option_types import BeginOptions
-from ..plugin_utils.engine.run.driver import Driver
-from ..plugin_utils.engine.run.workspace import Workspace
-from ..plugin_utils.site.registry import role_named
+from ..plugin_utils.engine.ansible.imports import cached_bytecode
+
+with cached_bytecode():
+    from ..modules import run_begin
+    from ..plugin_utils.engine.ansible.actions import ClusterStep
+    from ..plugin_utils.engine.option_types import BeginOptions
+    from ..plugin_utils.engine.run.driver import Driver
+    from ..plugin_utils.engine.run.workspace import Workspace
+    from ..plugin_utils.site.registry import role_named
 
 
 class ActionModule(ClusterStep):

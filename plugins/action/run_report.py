@@ -6,23 +6,26 @@ from typing import Any
 from ansible import constants
 from ansible.utils.color import stringc
 
-from ..module_utils.common import plural
-from ..modules import run_report
-from ..plugin_utils.engine.ansible.actions import ClusterStep
-from ..plugin_utils.engine.ansible.variables import misspelt_variables, own_role
-from ..plugin_utils.engine.api.lease import lease_of
-from ..plugin_utils.engine.findings import RunError
-from ..plugin_utils.engine.option_types import ReportOptions
-from ..plugin_utils.engine.report.plan_files import Heading
-from ..plugin_utils.engine.report.summary import grouped, printable
-from ..plugin_utils.engine.report.terminal import plan_lines
-from ..plugin_utils.engine.report.workflow_summary import workflow_summary
-from ..plugin_utils.engine.run.change_log import report_of
-from ..plugin_utils.engine.run.driver import Driver
-from ..plugin_utils.engine.run.journal import take_steps
-from ..plugin_utils.engine.run.outputs import deliver, whole_run
-from ..plugin_utils.engine.run.state import ENDED, RUN
-from ..plugin_utils.site.registry import role_named
+from ..plugin_utils.engine.ansible.imports import cached_bytecode
+
+with cached_bytecode():
+    from ..module_utils.common import plural
+    from ..modules import run_report
+    from ..plugin_utils.engine.ansible.actions import ClusterStep
+    from ..plugin_utils.engine.ansible.variables import misspelt_variables, own_role
+    from ..plugin_utils.engine.api.lease import lease_of
+    from ..plugin_utils.engine.findings import RunError
+    from ..plugin_utils.engine.option_types import ReportOptions
+    from ..plugin_utils.engine.report.plan_files import Heading
+    from ..plugin_utils.engine.report.summary import grouped, printable
+    from ..plugin_utils.engine.report.terminal import plan_lines
+    from ..plugin_utils.engine.report.workflow_summary import workflow_summary
+    from ..plugin_utils.engine.run.change_log import report_of
+    from ..plugin_utils.engine.run.driver import Driver
+    from ..plugin_utils.engine.run.journal import take_steps
+    from ..plugin_utils.engine.run.outputs import deliver, whole_run
+    from ..plugin_utils.engine.run.state import ENDED, RUN
+    from ..plugin_utils.site.registry import role_named
 
 # AWX drops a task's result past 700 kB. With -v, the text has them all.
 MAX_LISTED = 100

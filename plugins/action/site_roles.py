@@ -3,15 +3,18 @@ from __future__ import annotations
 from functools import cache
 from typing import Any
 
-from ..modules import site_roles
-from ..plugin_utils.engine.ansible.actions import ClusterStep
-from ..plugin_utils.engine.ansible.values import validated
-from ..plugin_utils.engine.ansible.variables import declared_variables, misspelt_variables, value_of
-from ..plugin_utils.engine.api.client import Client
-from ..plugin_utils.engine.report.summary import grouped
-from ..plugin_utils.engine.run.sources import read_documents
-from ..plugin_utils.engine.run.workspace import Workspace
-from ..plugin_utils.site.registry import ROLES, is_in_cluster, is_in_manifests, role_named
+from ..plugin_utils.engine.ansible.imports import cached_bytecode
+
+with cached_bytecode():
+    from ..modules import site_roles
+    from ..plugin_utils.engine.ansible.actions import ClusterStep
+    from ..plugin_utils.engine.ansible.values import validated
+    from ..plugin_utils.engine.ansible.variables import declared_variables, misspelt_variables, value_of
+    from ..plugin_utils.engine.api.client import Client
+    from ..plugin_utils.engine.report.summary import grouped
+    from ..plugin_utils.engine.run.sources import read_documents
+    from ..plugin_utils.engine.run.workspace import Workspace
+    from ..plugin_utils.site.registry import ROLES, is_in_cluster, is_in_manifests, role_named
 
 NEED_HARDWARE = {"device_plugins", "numa"}
 

@@ -7,6 +7,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
+from ..engine.ansible.imports import cached_bytecode
 from ..engine.api.client import ApiError, Client
 from ..engine.api.lease import lease_of
 from ..engine.findings import RunError
@@ -22,7 +23,8 @@ _MULTINIC = {"kinds": "model.kinds", "offline": "tools.filters"}
 
 def part_of(role: str, part: str) -> ModuleType:
     """Imported only when asked for, so that a run needs none of the other roles' libraries."""
-    return import_module(f"..{role}.{_MULTINIC.get(part, part) if role == 'multinic' else part}", __package__)
+    with cached_bytecode():
+        return import_module(f"..{role}.{_MULTINIC.get(part, part) if role == 'multinic' else part}", __package__)
 
 
 def role_named(name: str) -> Role:

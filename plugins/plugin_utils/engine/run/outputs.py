@@ -9,8 +9,6 @@ from http.client import HTTPException
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from ansible.module_utils.urls import open_url
-
 from ....module_utils.common import plural
 from ....module_utils.records import read_text, write_atomically
 from ..api.apply import look_up
@@ -102,6 +100,9 @@ def _write_metrics(report: Report, heading: Heading, directory: Path) -> None:
 
 
 def _push_metrics(report: Report, heading: Heading, address: str) -> None:
+    # It is slow to import, and few runs push.
+    from ansible.module_utils.urls import open_url
+
     subject = f"{heading.role}_pushgateway"
     if not re.match(r"https?://[^/]", address):
         report.findings.append(failure(subject, "It is not a URL. Write it like http://pushgateway.monitoring:9091."))
