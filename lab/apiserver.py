@@ -79,9 +79,12 @@ class ApiServer:
         control_plane: ControlPlane | None = None,
         flags: Sequence[str] = (),
         kubernetes: Path = CONDA,
+        enforces_policies: bool = True,
     ) -> None:
         home.mkdir(parents=True)
         self.home = home
+        # Without, it still checks and stores a ValidatingAdmissionPolicy.
+        self.enforces_policies = enforces_policies
         self.token = secrets.token_hex(16)
         self.kubeconfig = home / "kubeconfig"
         self.certificate = home / "certs" / "apiserver.crt"
@@ -117,6 +120,7 @@ class ApiServer:
             "--endpoint-reconciler-type=none",
             *(_WITH_KUBELETS if control_plane else _ALONE),
             *(_MUTATING_POLICIES if mutating_policies else ()),
+            *(() if enforces_policies else ("--disable-admission-plugins=ValidatingAdmissionPolicy",)),
             *(self.audit.flags() if audit else ()),
             *flags,
         )
@@ -128,12 +132,15 @@ class ApiServer:
         """One request as the administrator. PATCH is a merge patch. A missing object gives None."""
         content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
         headers = {"Authorization": f"Bearer {self.token}", "Content-Type": content_type}
-        reply = self._http.request(method, self.url + path, headers=headers, json=body)
+        reply = self._send(method, path, headers, None if body is None else json.dumps(body).encode())
         if reply.status == 404 and method != "POST":
             return None
         if reply.status >= 400:
             raise LabError(f"{method} {path}: {reply.status} {reply.data.decode()}")
-        return reply.json() if reply.data.startswith(b"{") else reply.data.decode()
+        return json.loads(reply.data) if reply.data.startswith(b"{") else reply.data.decode()
+
+    def _send(self, method: str, path: str, headers: dict[str, str], body: bytes | None) -> Any:
+        return self._http.request(method, self.url + path, headers=headers, body=body)
 
     def wait_for(self, path: str) -> None:
         for _attempt in range(900):

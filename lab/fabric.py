@@ -6,10 +6,17 @@ import itertools
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
-from lab.netns import Netns
+from lab.netns import Netns, delete
 
 MANAGEMENT = "10.99.0"
+
+
+class Cable(NamedTuple):
+    nic: str
+    switch: str
+    addresses: tuple[str, ...]
 
 
 @dataclass
@@ -52,27 +59,33 @@ class Fabric:
         self._namespaces.append(Netns(f"{self.home.name}-{label}-{next(self._serial)}"))
         return self._namespaces[-1]
 
-    def add_node(self, name: str) -> Node:
-        """A node with only a management NIC, which has its default route."""
+    def add_node(self, name: str, *cables: Cable) -> Node:
+        """A node with a management NIC, which has its default route, and a NIC for each of the cables."""
         node = Node(name, f"{MANAGEMENT}.{len(self.nodes) + 1}", self.namespace(name), self.home / "nodes" / name)
         self.nodes[name] = node
         node.unit_dir.mkdir(parents=True, exist_ok=True)
         node.python.write_text(f'#!/bin/sh\nexec ip netns exec {node.netns.name} {sys.executable} "$@"\n')
         node.python.chmod(0o755)
-        self.plug(node, "mgmt0", "management", f"{node.address}/24")
-        node.netns.ip(f"route add default via {MANAGEMENT}.254")
+        management = Cable("mgmt0", "management", (f"{node.address}/24",))
+        self._plug(node, (management, *cables), f"route add default via {MANAGEMENT}.254")
         return node
 
     def plug(self, node: Node, nic: str, switch: str, *addresses: str) -> None:
-        port = self._ports[node.name, nic] = f"port{next(self._serial)}"
-        self.switches.ip(
-            *self._ensure(switch),
-            f"link add {port} type veth peer name {nic} netns {node.netns.name}",
-            f"link set {port} master {switch} up",
-        )
-        additions = (f"address add {address} dev {nic}" for address in addresses)
-        # Asking for the link makes the kernel act on its carrier at once.
-        node.netns.ip(*additions, f"link set {nic} up", f"link show {nic}")
+        self._plug(node, (Cable(nic, switch, addresses),))
+
+    def _plug(self, node: Node, cables: tuple[Cable, ...], *afterwards: str) -> None:
+        """Starting `ip` costs more than its commands, so it is started once on each side."""
+        on_switches, on_node = [], []
+        for nic, switch, addresses in cables:
+            port = self._ports[node.name, nic] = f"port{next(self._serial)}"
+            on_switches += self._ensure(switch)
+            on_switches.append(f"link add {port} type veth peer name {nic} netns {node.netns.name}")
+            on_switches.append(f"link set {port} master {switch} up")
+            on_node += [f"address add {address} dev {nic}" for address in addresses]
+            # Asking for the link makes the kernel act on its carrier at once.
+            on_node += [f"link set {nic} up", f"link show {nic}"]
+        self.switches.ip(*on_switches)
+        node.netns.ip(*on_node, *afterwards)
 
     def port_of(self, node: Node, nic: str) -> str:
         """The other end of a NIC's cable."""
@@ -92,8 +105,7 @@ class Fabric:
             Path("/proc/sys/net/ipv6/conf/all/forwarding").write_text("1")
 
     def close(self) -> None:
-        for namespace in self._namespaces:
-            namespace.delete()
+        delete(*self._namespaces)
 
     def _ensure(self, switch: str) -> list[str]:
         if switch in self._bridges:
@@ -105,6 +117,5 @@ class Fabric:
 def two_rails(fabric: Fabric) -> None:
     """Three nodes on two rails. No two call their NICs the same, and the last has them in reverse order."""
     for number, nics in enumerate([("eth1", "eth2"), ("ens5f0", "ens5f1"), ("enp9s0", "enp3s0")], start=1):
-        node = fabric.add_node(f"node-{number}")
-        for rail, nic in enumerate(nics):
-            fabric.plug(node, nic, f"rail{rail}", f"10.0.{rail + 1}.{number}/24")
+        cables = (Cable(nic, f"rail{rail}", (f"10.0.{rail + 1}.{number}/24",)) for rail, nic in enumerate(nics))
+        fabric.add_node(f"node-{number}", *cables)

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import ctypes
+import fcntl
 import os
+import socket
+import struct
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +15,7 @@ from pathlib import Path
 from lab.paths import LabError
 
 CLONE_NEWNET = 0x40000000
+_SIOCSIFFLAGS, _IFF_UP = 0x8914, 0x1
 _LIBC = ctypes.CDLL(None, use_errno=True)
 
 
@@ -20,8 +24,8 @@ class Netns:
         self.name = name
         self.path = Path("/run/netns", name)
         subprocess.run(["ip", "netns", "add", name], check=True)
-        self.ip("link set lo up")
-        with self.entered():
+        with self.entered(), socket.socket() as probe:
+            fcntl.ioctl(probe, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
             # Duplicate address detection would cost a second for each address.
             Path("/proc/sys/net/ipv6/conf/default/accept_dad").write_text("0")
 
@@ -46,8 +50,10 @@ class Netns:
             finally:
                 setns(home.fileno())
 
-    def delete(self) -> None:
-        subprocess.run(["ip", "netns", "delete", self.name], check=True)
+
+def delete(*namespaces: Netns) -> None:
+    commands = "".join(f"netns delete {namespace.name}\n" for namespace in namespaces)
+    subprocess.run(["ip", "-batch", "-"], input=commands, text=True, check=True)
 
 
 def setns(descriptor: int, kind: int = CLONE_NEWNET) -> None:

@@ -21,7 +21,9 @@ from tests.support.site import Site  # noqa: E402
 os.environ.update(ALIBABA_CLOUD_ECS_METADATA_DISABLED="true", AWS_EC2_METADATA_DISABLED="true")
 # The lab's Go programs are short-lived, and would spend a quarter of their time collecting garbage. The workers keep
 # the cores busy, so a second thread would only spin.
-os.environ.update(GOGC="500", GOMEMLIMIT="768MiB", GOMAXPROCS="1")
+os.environ.update(GOGC="500", GOMEMLIMIT="768MiB", GOMAXPROCS="1", GODEBUG="madvdontneed=0")
+# Go's monitor thread would wake every 20 microseconds. Child processes inherit the slack.
+Path("/proc/self/timerslack_ns").write_text("2000000")
 os.environ["PYTHONPATH"] = str(CHECKOUT / "tests/support/quick_start")
 
 settings.register_profile(
@@ -60,8 +62,10 @@ def in_sandbox():
 
 
 @pytest.fixture(scope="session")
-def _shared_server(in_sandbox):
-    with closing(SharedServer()) as shared:
+def _shared_server(in_sandbox, request):
+    # Compiling each test's policies takes a tenth of the server's time, which only `make test-all` can spare.
+    has_time = any(item.get_closest_marker("slow") for item in request.session.items)
+    with closing(SharedServer(enforces_policies=has_time)) as shared:
         yield shared
 
 

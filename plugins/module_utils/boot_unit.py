@@ -7,6 +7,7 @@ import json
 import re
 import shlex
 from contextlib import closing
+from functools import cache
 from pathlib import Path
 
 from . import (
@@ -77,10 +78,15 @@ def default_unit_dir() -> Path | None:
 def program_files(conf_dir: Path) -> dict[Path, str]:
     package = conf_dir / managers.PROGRAM / "multinic_routes"
     return {
-        **{package / f"{module.__name__.rpartition('.')[2]}.py": inspect.getsource(module) for module in _MODULES},
+        **{package / name: source for name, source in _sources().items()},
         package / "__init__.py": "",
         package.with_name("__main__.py"): _LAUNCHER,
     }
+
+
+@cache
+def _sources() -> dict[str, str]:
+    return {f"{module.__name__.rpartition('.')[2]}.py": inspect.getsource(module) for module in _MODULES}
 
 
 def unit_files(unit_dir: Path, conf_dir: Path, command: list[str]) -> dict[Path, str]:

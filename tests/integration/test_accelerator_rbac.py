@@ -29,6 +29,7 @@ from tests.support.permissions import (
     refused,
     unused,
 )
+from tests.support.proxy import no_hook
 
 pytestmark = pytest.mark.slow
 WORKER = {"poolName": "worker"}
@@ -82,7 +83,7 @@ class Runner(Account):
             self.api.call("DELETE", kind.path("default" if kind.namespaced else ""))
 
     def close(self):
-        self.cluster.proxy.before = lambda request: None
+        self.cluster.proxy.before = no_hook
         self.clear()
         if self.added:
             kubectl(self.api, "delete", objects=self.added)

@@ -22,6 +22,7 @@ from tests.support.benchmarks import Bench, operator, rate
 from tests.support.cluster import Cluster, wait_until
 from tests.support.kustomize import apply, build, kubectl
 from tests.support.permissions import HOME, Account, await_access, granted, refused, unused
+from tests.support.proxy import no_hook
 
 pytestmark = pytest.mark.slow
 ACCOUNT = "multinic-gitops-benchmark"
@@ -83,7 +84,7 @@ def test_the_account_itself(runner):
     (job,) = bench.running()
     # The request for the log must reach the API server, which has an empty one for a pod on no node.
     bench.finish(job, rate(1))
-    stand_in, bench.cluster.proxy.before = bench.cluster.proxy.before, lambda request: None
+    stand_in, bench.cluster.proxy.before = bench.cluster.proxy.before, no_hook
     assert "NoFigure" in bench.run(**runner.options).failures
     bench.cluster.proxy.before = stand_in
     api.call("DELETE", bench.path())

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.builders import network
 from tests.support.daemons import THROUGH_DAEMONS, add_daemon_pod, config
-from tests.support.proxy import Fault
+from tests.support.proxy import Fault, no_hook
 from tests.support.site import DAEMON_HOME
 
 TRAIN = network(dataPlane="daemon")
@@ -27,7 +27,7 @@ def test_a_daemon_that_has_a_nics_old_name_is_restarted(site, daemons, transport
         assert "could not be deleted" in site.run(TRAIN, config(), **transport).failures
         assert (site.status()["unreadyNodes"], daemon.possible_masters(RAILS[0])) == (["node-1"], {"ens9", None})
 
-    site.proxy.before = lambda _request: None
+    site.proxy.before = no_hook
     assert "old name cached" in site.given(TRAIN, config(), **transport).warnings
     assert daemon_pods(site) == ["node-2", "node-3"]
     add_daemon_pod(site, "node-1")

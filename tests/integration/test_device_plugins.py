@@ -24,7 +24,7 @@ from tests.support.devices import (
 )
 from tests.support.kustomize import kubectl
 from tests.support.machines import SyntheticMachine
-from tests.support.proxy import Fault
+from tests.support.proxy import Fault, no_hook
 
 ROLE = "device_plugins"
 DAEMON_SETS = "/apis/apps/v1/namespaces/{}/daemonsets"
@@ -43,7 +43,7 @@ def installed(cluster):
 @pytest.fixture
 def blank(installed):
     yield installed
-    installed.proxy.before = lambda request: None
+    installed.proxy.before = no_hook
     plugins = (plugin_path(name, "") for name in NAMES)
     for path in (*plugins, *map(DAEMON_SETS.format, ("kube-system", "intel")), "/api/v1/nodes"):
         installed.api.call("DELETE", path)

@@ -8,7 +8,7 @@ from lab.paths import LabError
 from tests.support.admission import annotation, await_validating_policies, pod
 from tests.support.builders import L3, network, plugin
 from tests.support.cluster import wait_until
-from tests.support.proxy import Fault
+from tests.support.proxy import Fault, no_hook
 from tests.support.site import DAEMON_HOME, DAEMON_SET, OURS
 
 pytestmark = pytest.mark.slow
@@ -183,7 +183,7 @@ def test_an_address_that_is_issued_just_before_the_stop_is_seeded(site):
 
     def issue(request):
         if request.is_write and "/cidrs/" in request.path:
-            site.proxy.before = lambda _request: None
+            site.proxy.before = no_hook
             site.add_pod("late", "node-1", "train")
             allocate(site, "late", 1)
 
@@ -283,7 +283,7 @@ def test_a_node_waits_for_a_pod_that_is_made_as_the_move_begins_and_a_stranded_p
 
     def create(request):
         if request.is_write and "/cidrs/" in request.path:
-            site.proxy.before = lambda _request: None
+            site.proxy.before = no_hook
             site.add_pod("starting", "node-1", "train")
             site.add_pod("unscheduled", "", "train")
 

@@ -12,7 +12,7 @@ from tests.support import benchmarks
 from tests.support.builders import network
 from tests.support.devices import plugin
 from tests.support.numa import Numa, scheduler
-from tests.support.proxy import Fault
+from tests.support.proxy import Fault, no_hook
 from tests.support.site import LEASE
 
 
@@ -42,7 +42,7 @@ def test_a_later_round_that_cannot_read_owns_up_to_the_earlier_ones(cluster, rol
     cluster.proxy.before = refuse_lists_after(cluster.proxy, f"{kind.lower()}s")
     with pytest.raises(RunError, match="Cannot list") as raised:
         step(client, workspace, options)
-    cluster.proxy.before = lambda request: None
+    cluster.proxy.before = no_hook
     report = report_of(workspace)
     assert "Nothing was changed" not in str(raised.value)
     assert (report.is_complete, report.counts[f"{kind} created"]) == (False, 1)

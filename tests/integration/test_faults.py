@@ -15,7 +15,7 @@ from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.api.credent
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.findings import RunError
 from lab.fabric import two_rails
 from tests.support.builders import network
-from tests.support.proxy import Fault
+from tests.support.proxy import Fault, no_hook
 from tests.support.site import LEASE, Site
 from tests.support.sweeps import sweep
 
@@ -56,7 +56,7 @@ def next_run(site, **options):
 
 
 def assert_recovers(site, before):
-    site.proxy.before = lambda request: None
+    site.proxy.before = no_hook
     site.assert_no_address_is_out_twice()
     site.expire_lease()
     assert next_run(site).failures == ""
@@ -64,7 +64,7 @@ def assert_recovers(site, before):
 
 
 def assert_is_done(site, before):
-    site.proxy.before = lambda request: None
+    site.proxy.before = no_hook
     again = next_run(site)
     assert (again.failures, again.changes) == ("", {})
     site.assert_no_address_is_out_twice()

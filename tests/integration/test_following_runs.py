@@ -24,6 +24,7 @@ from tests.support.builders import network
 from tests.support.cluster import Cluster, defaults_of, wait_until
 from tests.support.devices import daemon_set_path, plugin
 from tests.support.kustomize import apply_objects, kubectl
+from tests.support.proxy import no_hook
 
 pytestmark = pytest.mark.slow
 
@@ -122,7 +123,7 @@ def test_a_run_that_could_not_renew_its_lease_is_made_up_for(cluster, monkeypatc
     def stall_until_it_has_lapsed(request):
         if "/daemonsets" in request.path:
             time.sleep(1.1)
-            cluster.proxy.before = lambda request: None
+            cluster.proxy.before = no_hook
 
     cluster.proxy.before = stall_until_it_has_lapsed
     with monkeypatch.context() as patch:

@@ -21,7 +21,7 @@ from tests.support.devices import FEATURE, with_hardware
 from tests.support.gpu_servers import ALIGNED, gpu_server
 from tests.support.kustomize import apply, apply_objects, build
 from tests.support.permissions import HOME, await_access, granted
-from tests.support.proxy import Fault
+from tests.support.proxy import Fault, no_hook
 
 pytestmark = pytest.mark.slow
 STEPS = {"device_plugins": device_plugins.converge, "numa": numa.converge}
@@ -151,7 +151,7 @@ def test_a_pod_that_is_refused_for_its_spec_names_the_variable(cluster, kubelets
     # In a new namespace, a refusal is tried again for a while.
     kubelets.run("device_plugins")
     # The stand-in has no pod to answer for.
-    serve, cluster.proxy.after = cluster.proxy.after, lambda request: None
+    serve, cluster.proxy.after = cluster.proxy.after, no_hook
     with pytest.raises(RunError, match=r"[Cc]heck device_plugins_pod_spec\."):
         kubelets.run("device_plugins", pod_spec=wrong)
     cluster.proxy.after = serve
@@ -205,7 +205,7 @@ def test_an_uninstall_removes_the_namespace_with_what_a_killed_run_left(cluster,
     cluster.proxy.before = lambda request: Fault(403) if request.method == "DELETE" else None
     with suppress(RunError):
         kubelets.run(role, pod_namespace=name)
-    cluster.proxy.before = lambda request: None
+    cluster.proxy.before = no_hook
     jobs = f"/apis/batch/v1/namespaces/{name}/jobs"
     assert cluster.api.call("GET", jobs)["items"]
 

@@ -25,7 +25,7 @@ from tests.support.kyverno import (
 )
 from tests.support.nodes import carrier, labels
 from tests.support.operating import render
-from tests.support.proxy import Fault
+from tests.support.proxy import Fault, no_hook
 from tests.support.site import OURS, Site
 
 pytestmark = pytest.mark.slow
@@ -191,7 +191,7 @@ def test_one_kind_of_policy_goes_only_once_the_other_is_there(modern):
     assert "MutatingPolicy multinic-gitops-pods could not be created" in modern.run(network(), kyverno=True).failures
     assert modern.api.call("GET", MUTATING)
 
-    modern.proxy.before = lambda _request: None
+    modern.proxy.before = no_hook
     modern.converge(network(), kyverno=True)
     assert (modern.api.call("GET", MUTATING), bool(modern.api.call("GET", KEPT))) == (None, True)
     result = modern.converge(network())

@@ -11,7 +11,7 @@ from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.model imp
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.model.kinds import LEDGER, ROLE
 from tests.support.benchmarks import TEMPLATE, admitted, benchmark
 from tests.support.builders import blocks, fleet, network, unmanaged
-from tests.support.proxy import Fault
+from tests.support.proxy import Fault, no_hook
 from tests.support.site import OURS
 
 
@@ -68,7 +68,7 @@ def test_a_run_that_dies_at_any_write_leaves_a_whole_ledger_and_is_swept_up_afte
     bare_site.proxy.before = lambda request: Fault() if request.method == method and "/cidrs" in request.path else None
     with pytest.raises(RunError):
         bare_site.run(*manifests(10))
-    bare_site.proxy.before = lambda request: None
+    bare_site.proxy.before = no_hook
     assert len(all_blocks(bare_site)) == (20 if method == "DELETE" else 18)
 
     bare_site.converge(*manifests(10))

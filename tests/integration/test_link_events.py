@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 import pytest
 
 from ansible_collections.multinic.gitops.plugins.module_utils import link_events
-from lab.netns import Netns
+from lab.netns import Netns, delete
 
 CHANGES = {
     "link set rail mtu 1400": True,
@@ -40,5 +40,5 @@ def test_only_changes_to_the_rails_and_our_tables_arrive():
                 with suppress(BlockingIOError):
                     arrived[change] = bool(events.recv(1, socket.MSG_DONTWAIT))
     finally:
-        netns.delete()
+        delete(netns)
     assert arrived == CHANGES

@@ -1,6 +1,7 @@
 """The labels that pods require, and the start-up taints."""
 
 from tests.support.builders import L3, network
+from tests.support.proxy import no_hook
 
 LABELS = ["ready.multinic.fms.io/train-0", "ready.multinic.fms.io/train-1"]
 OURS = {"key": "multinic.fms.io/not-ready", "effect": "NoSchedule"}
@@ -86,7 +87,7 @@ def test_a_pod_that_comes_during_the_run_keeps_the_labels_too(site):
 
     def schedule(request):
         if request.is_write and "/nodes/" in request.path:
-            site.proxy.before = lambda _request: None
+            site.proxy.before = no_hook
             site.add_pod("during-the-write", "node-2", "train-0")
 
     site.proxy.before = schedule

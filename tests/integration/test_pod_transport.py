@@ -17,7 +17,7 @@ from lab.kubelet import CONF_DIR, DATA_DIR
 from tests.support.builders import L3, network
 from tests.support.node_pods import FILES, JOBS, NAMESPACE, PODS, leftovers, pods_made, privileges
 from tests.support.nodes import labels
-from tests.support.proxy import Fault
+from tests.support.proxy import Fault, no_hook
 from tests.support.site import LEASE, OURS
 
 
@@ -235,7 +235,7 @@ def leases(site, *holders):
 def test_a_lease_is_not_retaken_if_another_run_came_and_went_just_before_a_request(bare_site, method):
     def interpose(request):
         if request.method == method:
-            bare_site.proxy.before = lambda request: None
+            bare_site.proxy.before = no_hook
             other.acquire(0)
             other.release()
 
@@ -320,7 +320,7 @@ def test_the_next_run_deletes_what_a_killed_one_left_and_nothing_else(site, kube
     with suppress(RunError):
         kubelets.run(network())
     assert len(leftovers(site.api)) == 6
-    site.proxy.before = lambda request: None
+    site.proxy.before = no_hook
     assert kubelets.run(network()).failures == ""
     assert site.api.call("DELETE", f"{FILES}/theirs")
 

@@ -11,8 +11,8 @@ from lab.light import nads_of
 from lab.multus_standin import start_pod
 from tests.support.admission import MUTATING, NETWORKS, annotation, pod
 from tests.support.builders import network
-from tests.support.cluster import wait_until
-from tests.support.proxy import Fault
+from tests.support.cluster import Cluster, wait_until
+from tests.support.proxy import Fault, no_hook
 from tests.support.site import NADS, OURS, POLICIES, Site
 
 TRAIN = "train-0@net1-0,train-1@net1-1"
@@ -31,6 +31,15 @@ def api_with_policies(cluster):
 def modern(api_with_policies):
     with closing(Site(api_with_policies).build(two_rails)) as site:
         yield site
+
+
+@pytest.fixture
+def site(in_sandbox):
+    """On a server that enforces validating policies, and has no mutating ones."""
+    with closing(Cluster(mutating_policies=False)) as cluster:
+        cluster.api.install_nad_crd()
+        with closing(Site(cluster.api).build(two_rails)) as made:
+            yield made
 
 
 def becomes(site, networks, expected, namespace="default"):
@@ -104,7 +113,7 @@ def test_the_daemon_is_stopped_only_once_new_pods_get_the_rails(modern):
     assert "MutatingAdmissionPolicy" in modern.run(network(dataPlane="node")).failures
     assert (modern.status()["daemonNodes"], modern.files("node-1")) == (["node-1", "node-2", "node-3"], {})
 
-    modern.proxy.before = lambda _request: None
+    modern.proxy.before = no_hook
     result = modern.converge(network(dataPlane="node"))
     assert first_write(result, "mutatingadmissionpolicies") < first_write(result, "ippools")
     becomes(modern, "train", TRAIN)

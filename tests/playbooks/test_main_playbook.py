@@ -18,6 +18,7 @@ from lab.fabric import two_rails
 from lab.traffic import probe_all
 from tests.support.builders import L3, fleet, network, unmanaged
 from tests.support.cluster import run_playbook
+from tests.support.proxy import no_hook
 from tests.support.site import LEASE, Site
 
 
@@ -337,7 +338,7 @@ def run_until_write(site, command, writes, workers_too):
     site.proxy.after = kill
     was_killed = process.wait(120) == -signal.SIGKILL
     site.wait_until(lambda: not any(Path(f"/proc/{pid}").exists() for pid in workers))
-    site.proxy.after = lambda request: None
+    site.proxy.after = no_hook
     assert not was_killed or (bool(workers), count()) == (True, writes)
     return was_killed
 

@@ -10,6 +10,7 @@ from lab.apiserver import CRDS
 from lab.paths import CNI_PLUGINS
 from tests.support.builders import network
 from tests.support.operating import render, tree, values
+from tests.support.proxy import no_hook
 from tests.support.site import LEASE, OURS
 
 
@@ -48,7 +49,7 @@ def test_preflight_review_monitoring_backup_and_uninstall(bare_site):
     overtaken = summary(play("multinic", status=2))
     assert (overtaken["complete"], overtaken["failures"][0][:21]) == (False, "Run: Another run took")
     assert overtaken["changes"].items() >= {"CIDR created": 1, "node(s) configured": 1}.items()
-    site.proxy.after = lambda request: None
+    site.proxy.after = no_hook
     site.expire_lease()
     applied = summary(play("multinic"))
     assert (applied["succeeded"], applied["result"]["networks"][0]["ready_nodes"]) == (True, 1)

@@ -6,7 +6,9 @@ import shutil
 import subprocess
 import tempfile
 import time
+from copy import copy
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import yaml
@@ -17,14 +19,17 @@ from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.run.change_
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.run.driver import Driver
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.run.workspace import Workspace
 from ansible_collections.multinic.gitops.plugins.plugin_utils.site.registry import role_named
-from lab.apiserver import ApiServer
 from lab.paths import CHECKOUT, RUNTIME
-from tests.support.proxy import Proxy
+from tests.support.proxy import Proxy, QuickServer
+
+
+@cache
+def _written_defaults(role):
+    return yaml.load((CHECKOUT / "roles" / role / "defaults/main.yml").read_text(), yaml.CSafeLoader)
 
 
 def defaults_of(role):
-    written = yaml.load((CHECKOUT / "roles" / role / "defaults/main.yml").read_text(), yaml.CSafeLoader)
-    return {name.removeprefix(f"{role}_"): value for name, value in written.items()}
+    return {name.removeprefix(f"{role}_"): copy(value) for name, value in _written_defaults(role).items()}
 
 
 def options_of(role, manifests, given):
@@ -82,7 +87,7 @@ class Cluster:
     def __init__(self, api=None, **server_options):
         """With `api`, such as the full lab's, it starts no server of its own."""
         self.home = Path(tempfile.mkdtemp(dir=RUNTIME, prefix="cluster"))
-        self._own_api = None if api else ApiServer(self.home / "api", **server_options)
+        self._own_api = None if api else QuickServer(self.home / "api", **server_options)
         self.api = api or self._own_api
         self.proxy = Proxy(self.api)
 

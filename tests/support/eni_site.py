@@ -7,6 +7,7 @@ from ansible_collections.multinic.gitops.plugins.plugin_utils.eni.steps.run impo
 from lab.cloud import account
 from lab.cloud.server import CloudStandIn
 from tests.support.cluster import wait_until
+from tests.support.proxy import no_hook
 
 os.environ["ALIBABA_CLOUD_ECS_METADATA_DISABLED"] = "true"
 
@@ -135,7 +136,7 @@ class EniSite:
 
     def close(self):
         self.cloud.close()
-        self.cluster.proxy.before = self.cluster.proxy.after = lambda request: None
+        self.cluster.proxy.before = self.cluster.proxy.after = no_hook
         self.api.call("DELETE", "/api/v1/namespaces/default/pods?gracePeriodSeconds=0")
         for path in (self.path("")[:-1], f"{API}/networkinterfaces", f"{API}/podnetworkings", f"{API}/nodes"):
             for left in (self.api.call("DELETE", path) or {}).get("items") or ():

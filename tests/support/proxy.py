@@ -20,6 +20,7 @@ from weakref import WeakKeyDictionary
 import httptools
 
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.api.credentials import connect
+from lab.apiserver import ApiServer
 
 LONGEST_SILENCE = 90
 
@@ -54,7 +55,7 @@ class Fault:
         return f"HTTP/1.1 {self.status} Injected\r\n{headers}Content-Length: {len(body)}\r\n\r\n".encode() + body
 
 
-def _nothing(_request):
+def no_hook(_request):
     return None
 
 
@@ -62,7 +63,7 @@ class Proxy:
     def __init__(self, api):
         self.requests = []
         # Each takes a Request. The first may return a Fault.
-        self.before = self.after = _nothing
+        self.before = self.after = no_hook
         self._upstream = _Upstream.of(api)
         self._servers = []
         self.url = self.listen()
@@ -110,24 +111,27 @@ class Proxy:
 
 
 class _Shortcut:
-    """A connection pool that skips urllib3 and the proxy's socket, to save their cost, while no hook is set."""
+    """A connection pool that skips urllib3 and the proxy's socket, to save their cost, while no request can be failed."""
 
     def __init__(self, proxy, upstream, pool):
         self._proxy, self._upstream, self._pool, self.clear = proxy, upstream, pool, pool.clear
 
     def request(self, method, url, headers, body=None, **options):
-        if (self._proxy.before, self._proxy.after) != (_nothing, _nothing) or "watch=true" in url:
+        if self._proxy.before is not no_hook or "watch=true" in url:
             return self._pool.request(method, url, headers=headers, body=body, **options)
         request = Request(method, url.removeprefix(self._proxy.url), body or b"")
         self._proxy.requests.append(request)
-        fields = {"Host": "localhost", "Content-Length": len(request.body)}
-        lines = "".join(f"{name}: {value}\r\n" for name, value in (*headers.items(), *fields.items()))
-        answer = _Message(httptools.HttpResponseParser)
-        for _part in self._upstream.exchange(
-            f"{method} {request.path} HTTP/1.1\r\n{lines}\r\n".encode() + request.body, answer
-        ):
-            pass
-        return SimpleNamespace(status=answer.parser.get_status_code(), headers=answer.headers, data=answer.body)
+        answer = self._upstream.send(method, request.path, headers, request.body)
+        self._proxy.after(request)
+        return answer
+
+
+class QuickServer(ApiServer):
+    """Once it is up, the tests' own requests skip urllib3 too."""
+
+    def __init__(self, *arguments, **options):
+        super().__init__(*arguments, **options)
+        self._send = _Upstream.of(self).send
 
 
 class _Message:
@@ -173,6 +177,15 @@ class _Upstream:
         if api not in cls._known:
             cls._known[api] = cls(api)
         return cls._known[api]
+
+    def send(self, method, path, headers, body):
+        """Returns as much of urllib3's response as its callers read."""
+        body, answer = body or b"", _Message(httptools.HttpResponseParser)
+        fields = (*headers.items(), ("Host", "localhost"), ("Content-Length", len(body)))
+        lines = "".join(f"{name}: {value}\r\n" for name, value in fields)
+        for _part in self.exchange(f"{method} {path} HTTP/1.1\r\n{lines}\r\n".encode() + body, answer):
+            pass
+        return SimpleNamespace(status=answer.parser.get_status_code(), headers=answer.headers, data=answer.body)
 
     def exchange(self, request, answer=None):
         """The answer, part by part."""

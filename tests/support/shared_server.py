@@ -5,8 +5,8 @@ import os
 import warnings
 from contextlib import contextmanager
 
-from lab.apiserver import ApiServer
 from lab.paths import RUNTIME
+from tests.support.proxy import QuickServer
 
 # The server makes these by itself, or they steer nothing.
 _IGNORED = {"events", "componentstatuses", "flowschemas", "prioritylevelconfigurations", "ipaddresses", "servicecidrs"}
@@ -15,7 +15,8 @@ _OUR_CRDS = ".multinic.fms.io"
 
 
 class SharedServer:
-    def __init__(self):
+    def __init__(self, enforces_policies):
+        self._enforces_policies = enforces_policies
         self._server, self._pristine, self._serial = None, set(), itertools.count()
 
     @contextmanager
@@ -38,7 +39,9 @@ class SharedServer:
         flags = ["--enable-priority-and-fairness=false"]
         # A deleted policy lives on for a second, and would change the next test's pods. `cluster` has such policies.
         home = RUNTIME / f"api-{os.getpid()}-{next(self._serial)}"
-        self._server = ApiServer(home, mutating_policies=False, flags=flags)
+        self._server = QuickServer(
+            home, mutating_policies=False, flags=flags, enforces_policies=self._enforces_policies
+        )
         self._server.install_nad_crd()
         self._pristine = self._objects()
 

@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from email.utils import parsedate_to_datetime
+from functools import lru_cache
 from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
 
@@ -180,8 +181,13 @@ class Client:
         )
         self.latencies.append(time.monotonic() - started)
         if "Date" in reply.headers:
-            self._clock_offset = parsedate_to_datetime(reply.headers["Date"]).timestamp() - time.time()
+            self._clock_offset = _seconds_of(reply.headers["Date"]) - time.time()
         return reply
+
+
+@lru_cache(maxsize=1)
+def _seconds_of(date: str) -> float:
+    return parsedate_to_datetime(date).timestamp()
 
 
 def _message(data: bytes) -> str:
