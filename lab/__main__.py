@@ -10,7 +10,7 @@ import sys
 from lab import manual_site, sandbox
 from lab.bench import bench
 from lab.demo import PLAYBOOK, demo
-from lab.install import install, install_vm
+from lab.install import install, install_for_bench, install_vm
 from lab.light import cloud_of, light_lab
 from lab.lint import lint
 from lab.paths import LabError
@@ -39,6 +39,8 @@ def main() -> int:
 
     if not sandbox.is_inside():
         install(for_tests=getattr(arguments, "for_tests", False))
+        if arguments.name == "bench":
+            install_for_bench()
     if arguments.name == "install-vm":
         install_vm()
     if arguments.name in ("install", "install-vm"):

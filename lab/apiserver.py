@@ -69,7 +69,10 @@ class ControlPlane:
 
 
 class ApiServer:
-    """On loopback, unless it is given a control plane. `audit=True` fills `self.audit`. `kubernetes` is a prefix."""
+    """On loopback, unless it is given a control plane. `audit=True` fills `self.audit`.
+
+    `kubernetes` and `etcd` are the prefixes in which those are installed.
+    """
 
     def __init__(
         self,
@@ -80,6 +83,7 @@ class ApiServer:
         flags: Sequence[str] = (),
         kubernetes: Path = CONDA,
         enforces_policies: bool = True,
+        etcd: Path = CONDA,
     ) -> None:
         home.mkdir(parents=True)
         self.home = home
@@ -90,23 +94,23 @@ class ApiServer:
         self.certificate = home / "certs" / "apiserver.crt"
         self.audit = AuditLog(home / "audit.jsonl")
         self._control_plane = control_plane
-        self._kubernetes = kubernetes
+        self._kubernetes, self._etcd = kubernetes, etcd
         self._processes: list[subprocess.Popen[bytes]] = []
         port, etcd_port, peer_port = (443, 2379, 2380) if control_plane else free_ports(3)
         address = control_plane.address if control_plane else "127.0.0.1"
         self.url = f"https://{address}:{port}"
         self._write_credentials()
-        etcd, peer = f"http://127.0.0.1:{etcd_port}", f"http://127.0.0.1:{peer_port}"
+        clients, peer = f"http://127.0.0.1:{etcd_port}", f"http://127.0.0.1:{peer_port}"
         self.start(
             "etcd",
             f"--data-dir={home}/etcd",
-            f"--listen-client-urls={etcd}",
-            f"--advertise-client-urls={etcd}",
+            f"--listen-client-urls={clients}",
+            f"--advertise-client-urls={clients}",
             f"--listen-peer-urls={peer}",
         )
         self.start(
             "kube-apiserver",
-            f"--etcd-servers={etcd}",
+            f"--etcd-servers={clients}",
             f"--secure-port={port}",
             f"--cert-dir={home}/certs",
             f"--token-auth-file={home}/tokens.csv",
@@ -191,7 +195,7 @@ class ApiServer:
         """Run a part of the control plane beside the API server, until `close`."""
         place = self._control_plane.netns.entered() if self._control_plane else nullcontext()
         with (self.home / f"{program}.log").open("wb") as log, place:
-            prefix = self._kubernetes if program.startswith("kube") else CONDA
+            prefix = self._kubernetes if program.startswith("kube") else self._etcd
             command = [str(prefix / "bin" / program), *arguments]
             self._processes.append(subprocess.Popen(command, stdout=log, stderr=log, start_new_session=True))
 

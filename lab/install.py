@@ -26,12 +26,14 @@ from lab.paths import (
     CONDA_FOR_OLDEST_KUBERNETES,
     CONDA_FOR_TESTS,
     DEBIAN,
+    DEBIANS_ETCD,
     GUEST,
     MANAGERS,
     LabError,
     tool_environment,
 )
 from lab.vm import image
+from lab.vm import packages as debian_13
 
 CONDA_PACKAGES = ("kubernetes-server 1.34.*", "kubernetes-client 1.34.*", "etcd", "cni-plugins")
 # The oldest minor version that docs/how-to/platforms.md names. Its later patches answer as newer versions do.
@@ -84,6 +86,12 @@ def install_vm() -> None:
     _once("the guests' disk", image.recipe(), image.build)
 
 
+def install_for_bench() -> None:
+    """Kubernetes lists from its watch cache only with etcd 3.4.31, 3.5.13 or later, and conda-forge has 3.4.16."""
+    if debian_13.is_available() and platform.machine() == "x86_64":
+        _once("Debian's etcd", (debian_13.RELEASE,), _install_debians_etcd)
+
+
 def debian_command(path: str) -> list[str]:
     """The command line of an unpacked Debian program, which may need the libraries unpacked beside it."""
     return ["env", f"LD_LIBRARY_PATH={debian_library_path()}", str(DEBIAN / path)]
@@ -124,6 +132,11 @@ def _install_debian_test_packages() -> None:
     _unpack_debian(DEBIAN_TEST_PACKAGES)
     for program in DEBIAN_TEST_PROGRAMS:
         _script(program, debian_command(f"usr/bin/{program}"))
+
+
+def _install_debians_etcd() -> None:
+    with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
+        debian_13.Archive(Path(scratch)).unpack_alone("etcd-server", DEBIANS_ETCD)
 
 
 def _install_guest() -> None:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import pkgutil
+import subprocess
 from importlib import import_module
 
+from lab.bench.fleet import newest_etcd
 from lab.paths import LabError
 
 
@@ -14,6 +16,7 @@ def bench(names: list[str]) -> int:
     unknown = sorted(set(names) - set(known))
     if unknown:
         raise LabError(f"There is no benchmark {unknown[0]}. Use any of: {', '.join(known)}.")
+    print(subprocess.check_output([newest_etcd() / "bin/etcd", "--version"], text=True).splitlines()[0])
     for name in names or known:
         print(f"\n== {name}", flush=True)
         for line in modules[name].run():

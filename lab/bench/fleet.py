@@ -14,18 +14,23 @@ from typing import Any
 import yaml
 
 from lab.apiserver import CRDS, ApiServer
-from lab.paths import CHECKOUT, RUNTIME
+from lab.paths import CHECKOUT, CONDA, DEBIANS_ETCD, RUNTIME
 
 RAILS = 8
 API_VERSION = "multinic.fms.io/v1"
 OURS = f"/apis/{API_VERSION}"
 
 
+def newest_etcd() -> Path:
+    """Returns its prefix."""
+    return DEBIANS_ETCD / "usr" if DEBIANS_ETCD.exists() else CONDA
+
+
 @contextmanager
 def fresh_server() -> Iterator[ApiServer]:
     """With the CRDs, so that the baselines and we start from the same."""
     home = Path(tempfile.mkdtemp(dir=RUNTIME, prefix="bench"))
-    with closing(ApiServer(home / "api", audit=True)) as api:
+    with closing(ApiServer(home / "api", audit=True, etcd=newest_etcd())) as api:
         api.install_nad_crd()
         for path in sorted((CHECKOUT / "roles/multinic/files/crds").glob("*.yml")):
             crd = yaml.safe_load(path.read_text())

@@ -29,6 +29,9 @@ class Archive:
         """Unpack packages and their dependencies. No package's script is run."""
         self._unpack(target, "install", "--download-only", "--no-install-recommends", *packages)
 
+    def unpack_alone(self, package: str, target: Path) -> None:
+        self._unpack(target, "download", package)
+
     def unpack_newest_kernel(self, target: Path) -> None:
         plan = self._apt("install", "--simulate", "--target-release", BACKPORTS, "linux-image-amd64")
         packages = [line.split()[1] for line in plan.splitlines() if line.startswith("Inst linux-")]
@@ -58,10 +61,17 @@ class Archive:
         return subprocess.check_output(["apt-get", "-qq", *options, *arguments], cwd=directory, text=True)
 
 
+def is_available() -> bool:
+    return bool(_mirrors()) and KEYRING.exists()
+
+
 def _mirror() -> str:
+    if not is_available():
+        raise LabError("The guests are built from Debian's archive. Use a Debian machine or container, with its apt.")
+    return _mirrors()[0]
+
+
+def _mirrors() -> list[str]:
     query = ["apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)"]
     sources = subprocess.check_output(query, text=True).split() if shutil.which("apt-get") else []
-    mirrors = [source for source in sources if source.rstrip("/").endswith("/debian")]
-    if not mirrors or not KEYRING.exists():
-        raise LabError("The guests are built from Debian's archive. Use a Debian machine or container, with its apt.")
-    return mirrors[0]
+    return [source for source in sources if source.rstrip("/").endswith("/debian")]

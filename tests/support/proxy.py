@@ -111,7 +111,7 @@ class Proxy:
 
 
 class _Shortcut:
-    """A connection pool that skips urllib3 and the proxy's socket, to save their cost, while no request can be failed."""
+    """A connection pool that saves the cost of urllib3 and the proxy's socket while no request can be failed."""
 
     def __init__(self, proxy, upstream, pool):
         self._proxy, self._upstream, self._pool, self.clear = proxy, upstream, pool, pool.clear
