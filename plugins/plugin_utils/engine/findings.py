@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from operator import attrgetter
 
 # What Kubernetes takes, for messages.
 NAME_RULE = "at most 63 lower-case letters, digits and '-', with a letter or digit at each end"
@@ -27,7 +28,7 @@ class Refusal(Exception):
     """One object is not acceptable. The message names the field and the fix."""
 
 
-@dataclass(frozen=True, order=True)
+@dataclass(frozen=True)
 class Finding:
     # Such as "Node node-1". Findings with one message are reported together, so the message leaves it out.
     subject: str
@@ -48,6 +49,11 @@ class Finding:
     @property
     def cause(self) -> str:
         return self.message.removeprefix(f"Rail {self.rail}: ")
+
+
+def in_order(findings: Iterable[Finding]) -> list[Finding]:
+    """Returns them by subject, then by message."""
+    return sorted(findings, key=attrgetter(*(field.name for field in fields(Finding))))
 
 
 def failure(subject: str, message: str, scope: str = "", would: str = "") -> Finding:

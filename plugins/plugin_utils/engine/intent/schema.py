@@ -59,6 +59,8 @@ def _conform(value: Any, schema: Obj, path: str, mistakes: list[str]) -> Any:
     if value is None:
         mistakes.append(f"{path} has no value. Give it one, or remove it.")
         return None
+    if wanted == "string" and isinstance(value, str) and "enum" not in schema and "pattern" not in schema:
+        return str(value)
     if wanted is None:
         return resolve_scalars(value)
     if wanted == "object" and isinstance(value, dict):

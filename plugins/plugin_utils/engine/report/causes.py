@@ -10,14 +10,14 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
 
-from ..findings import Finding, join_names
+from ..findings import Finding, in_order, join_names
 from .diff import without_numbers
 
 
 def by_cause(findings: Iterable[Finding], fails: bool, limit: int) -> list[str]:
     """Returns the messages, each with up to `limit` subjects. Of those that differ only in values, one is spelt out."""
     rails: dict[tuple[str, str], dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
-    for finding in sorted(finding for finding in findings if finding.fails == fails):
+    for finding in in_order(finding for finding in findings if finding.fails == fails):
         rails[finding.subject, finding.cause][finding.scope].add(finding.rail)
 
     alike: dict[tuple[str, ...], dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable
 
-from ..findings import Finding, join_names
+from ..findings import Finding, in_order, join_names
 from ..kube.conditions import timestamp
 from ..kube.kinds import EVENT
 from ..kube.objects import FIELD_MANAGER, Obj, Ref
@@ -22,7 +22,7 @@ MAX_ALIKE = 5
 def failure_notices(role: Role, findings: Iterable[Finding]) -> list[tuple[Ref | None, str]]:
     """Each with the object that it is about, or None for the run as a whole."""
     subjects = defaultdict(set)
-    for finding in sorted(findings):
+    for finding in in_order(findings):
         if finding.fails:
             subjects[finding.scope, finding.message].add(finding.subject)
     notices: list[tuple[Ref | None, str]] = []

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from ....module_utils.common import parse_object, plural
-from ..findings import Finding, join_names
+from ..findings import Finding, in_order, join_names
 from ..intent.documents import GO_SCALAR, GO_SCALAR_STARTS, GO_SCALAR_TAG
 from ..kube.changes import Change, Write, contains
 from ..kube.objects import APPLIED, CRD, SOURCE, Kind, Obj, annotations_of, applied_fields, labels_of
@@ -212,7 +212,7 @@ def shortened(line: str) -> str:
 
 def grouped(findings: Iterable[Finding], fails: bool, limit: int = 10_000) -> list[str]:
     subjects = defaultdict(set)
-    for finding in sorted(finding for finding in findings if finding.fails == fails):
+    for finding in in_order(finding for finding in findings if finding.fails == fails):
         subjects[": ".join(filter(None, (finding.scope, finding.message)))].add(finding.subject)
     return [printable(f"{join_names(names, limit)}: {message}") for message, names in subjects.items()]
 

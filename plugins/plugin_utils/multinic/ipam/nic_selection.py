@@ -69,13 +69,16 @@ class Selector:
     def _select(self, host: Host) -> Selection:
         result = Selection()
         by_name = {nic["interfaceName"]: nic for nic in host.nics}
-        nics = [(nic, self._networks_of(nic)) for nic in host.nics if not nic.get("missing")]
+        # A rail that has no exact network may have any of them.
+        on_network: dict[Range | None, list[Nic]] = {None: [nic for nic in host.nics if not nic.get("missing")]}
+        for nic in on_network[None]:
+            for network in set(self._networks_of(nic)):
+                on_network.setdefault(network, []).append(nic)
         for rail in self.rails:
             held = self._current.get(rail.key, {}).get(host.name)
             candidates = [
                 nic
-                for nic, networks in nics
-                if rail.network is None or rail.network in networks
+                for nic in on_network.get(rail.network, ())
                 if self._matches(rail, nic) and self._may_serve(rail, nic, by_name, held)
             ]
             candidates = narrowed(candidates, rail, host)

@@ -120,7 +120,8 @@ class RangeSet:
 
 @lru_cache(maxsize=_CACHED)
 def _cidr(prefix: Range) -> str:
-    return f"{prefix.text(prefix.first)}/{prefix.length}"
+    version, first, last = prefix
+    return f"{prefix.text(first)}/{(32 if version == 4 else 128) - (last - first).bit_length()}"
 
 
 @lru_cache(maxsize=_CACHED)

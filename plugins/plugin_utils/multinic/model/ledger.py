@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ...engine.kube.objects import Obj
 from .addresses import Range, is_address, network_of
@@ -51,7 +51,7 @@ class Port(NamedTuple):
         return self.address6 if version == 6 else self.address if ":" not in self.address else ""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Block:
     index: int
     node: str
@@ -69,6 +69,15 @@ class Block:
     @property
     def is_active(self) -> bool:
         return self.retired_at is None
+
+    def __reduce__(self) -> tuple[Callable[..., Block], tuple[Any, ...]]:
+        # Each step hands the next a fleet's blocks, and plain tuples are pickled several times as fast.
+        state = self.pending, self.retired_at, self.cleaned, self.successor
+        return _unpickled, (self.index, self.node, tuple(self.port), [*map(tuple, self.prefixes)], *state)
+
+
+def _unpickled(index: int, node: str, port: tuple[Any, ...], prefixes: list[tuple[int, ...]], *state: Any) -> Block:
+    return Block(index, node, Port._make(port), tuple(map(Range._make, prefixes)), *state)
 
 
 class FormerBlock(NamedTuple):

@@ -55,21 +55,27 @@ def _host_entry(ledger: Ledger, block: Block) -> Obj:
         "hostIP": port.address,
         "podCIDR": _first(block.prefixes),
     }
-    ours = (
-        ("ippool", block.prefixes and pool_name(ledger.name, block.prefixes[0])),
-        ("lentAddresses", list(port.lent_addresses)),
-        ("podCIDR6", _second(block.prefixes)),
-        ("hostIP6", port.address6),
-        ("gateways", list(port.gateways)),
-        ("pending", block.pending),
-        ("cleaned", block.cleaned),
-        ("retiredAt", _time_text(block.retired_at)),
-        ("successor", block.successor),
-    )
-    for key, value in ours:
-        if value:
-            entry[key] = value
-    return entry | {"host": _setup_entry(port.setup)} if port.setup else entry
+    if block.prefixes:
+        entry["ippool"] = pool_name(ledger.name, block.prefixes[0])
+    if port.lent_addresses:
+        entry["lentAddresses"] = list(port.lent_addresses)
+    if len(block.prefixes) > 1:
+        entry["podCIDR6"] = block.prefixes[1].cidr
+    if port.address6:
+        entry["hostIP6"] = port.address6
+    if port.gateways:
+        entry["gateways"] = list(port.gateways)
+    if block.pending:
+        entry["pending"] = True
+    if block.cleaned:
+        entry["cleaned"] = True
+    if block.retired_at is not None:
+        entry["retiredAt"] = timestamp(block.retired_at)
+    if block.successor:
+        entry["successor"] = block.successor
+    if port.setup:
+        entry["host"] = _setup_entry(port.setup)
+    return entry
 
 
 def former_entry(old: FormerBlock) -> Obj:
@@ -161,7 +167,7 @@ def _parse_rail(entry: Obj) -> Rail:
 
 
 def _prefixes(entry: Obj, key: str) -> tuple[Range, ...]:
-    return tuple([network_of(text) for text in (entry[key], entry.get(key + "6")) if text])
+    return tuple(map(network_of, filter(None, (entry[key], entry.get(key + "6")))))
 
 
 def _first(prefixes: tuple[Range, ...]) -> str:

@@ -50,8 +50,8 @@ def report_plugins(plan: NetworkPlan, network: Network, context: PlanContext) ->
     for host in hosts:
         node, refusal = host.name, refusals.get(host.name, "")
         cause = refusal or _missing(needed, host)
-        for rail in plan.published:
-            if cause and node in rail.blocks and rail.blocks[node].is_active:
+        for rail in plan.published if cause else ():
+            if node in rail.blocks and rail.blocks[node].is_active:
                 plan.add_fault(node, rail, cause, fails=bool(refusal))
 
 

@@ -41,8 +41,15 @@ def can_do_rdma(rail: Rail, hosts: Mapping[str, Host]) -> bool:
 
 def rdma_warnings(network: Network, rails: list[Rail], context: PlanContext) -> Iterator[Finding]:
     subject = network.subject
-    for rail in rails:
-        nics = list(_nics_on(rail, context))
+    # Hand-written facts say nothing of RDMA either way.
+    known = {
+        (host.name, nic["interfaceName"]): nic
+        for host in context.hosts.values()
+        for nic in host.nics
+        if "mtu" in nic and not nic.get("missing")
+    }
+    for rail in rails if known else ():
+        nics = list(_nics_on(rail, known, context))
         usual_mtu = next((mtu for mtu, _count in Counter(nic["mtu"] for _host, nic in nics).most_common(1)), 0)
         for host, nic in nics:
             messages = list(_about_a_nic(network, host, nic)) if network.rail(rail.key).resource_name else []
@@ -60,15 +67,13 @@ def rdma_warnings(network: Network, rails: list[Rail], context: PlanContext) -> 
             yield warning(subject, message + carrier + network.rails_caveat)
 
 
-def _nics_on(rail: Rail, context: PlanContext) -> Iterator[tuple[Host, Nic]]:
-    """Yields the rail's NICs, with the MTU that they are to have."""
+def _nics_on(rail: Rail, known: dict[tuple[str, str], Nic], context: PlanContext) -> Iterator[tuple[Host, Nic]]:
+    """Yields the rail's NICs, with the MTU that they are to have. `known` is by node and name."""
     for block in rail.active():
-        host, name, setup = context.hosts[block.node], block.port.interface, block.port.setup
+        host, nic, setup = context.hosts[block.node], known.get((block.node, block.port.interface)), block.port.setup
         # What a NIC was before this run set it up says nothing.
-        for nic in () if setup and awaits_setup(block.port, host.nics) else host.nics:
-            # Hand-written facts say nothing of RDMA either way.
-            if "mtu" in nic and nic["interfaceName"] == name and not nic.get("missing"):
-                yield host, nic | {"mtu": setup.mtu} if setup and setup.mtu else nic
+        if nic and not (setup and awaits_setup(block.port, host.nics)):
+            yield host, nic | {"mtu": setup.mtu} if setup and setup.mtu else nic
 
 
 def check_shareable(network: Network) -> None:

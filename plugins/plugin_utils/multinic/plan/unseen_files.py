@@ -15,8 +15,10 @@ def report_unseen_files(plan: NetworkPlan, context: PlanContext) -> None:
     if not plan.data_plane.has_cni_files:
         return
     nodes = active_nodes(plan.published)
-    hosts = (context.hosts[node] for node in nodes)
+    hosts = [context.hosts[node] for node in nodes]
     causes = {host.name: unseen_conf_dir(host, context) or _lost(host) or _broken(host) for host in hosts}
+    if not any(causes.values()) and not any(host.facts.get("foreignNames") for host in hosts):
+        return
     for rail in plan.published:
         name = attachment_name(plan.name, rail)
         for block in rail.active():

@@ -115,17 +115,17 @@ def _annotations(networks: list[Obj], plans: list[NetworkPlan], has_policies: bo
 
 
 def _left_out(plans: list[NetworkPlan], context: PlanContext) -> list[str]:
-    in_use = {
-        (block.node, block.port.interface) for plan in plans for rail in plan.published for block in rail.active()
-    }
+    visited = [host for host in context.hosts.values() if host.facts and not host.decommissioned]
+    blocks = (rail.blocks.get(host.name) for plan in plans for rail in plan.published for host in visited)
+    in_use = {(block.node, block.port.interface) for block in blocks if block and block.is_active}
     # A running network that is held or paused has not been planned, and may select any NIC.
     has_unplanned = any(plan.had_ledger and plan.state in (NetworkState.BLOCKED, NetworkState.PAUSED) for plan in plans)
     nodes: dict[tuple[str, str], set[str]] = defaultdict(set)
-    for host in context.hosts.values():
+    for host in visited:
         with_our_vfs = {
             nic["pciAddress"] for nic in host.nics if "pciAddress" in nic and "numVfs" in nic.get("original", ())
         }
-        for nic in host.nics if host.facts and not host.decommissioned else ():
+        for nic in host.nics:
             is_in_use = (host.name, nic["interfaceName"]) in in_use or nic.get("physicalFunction") in with_our_vfs
             if not (is_in_use or nic.get("missing") or (has_unplanned and "leftOut" not in nic)):
                 name = "pods' devices" if nic.get("transient") else nic["interfaceName"]

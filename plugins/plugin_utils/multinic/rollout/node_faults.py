@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from ...engine.findings import Finding
+from ...engine.findings import Finding, in_order
 from ...engine.kube.objects import Obj
 from ..model.context import node_subject
 from ..model.network_plan import NetworkPlan
@@ -15,7 +15,7 @@ MAX_ENTRIES, MAX_MESSAGE = 200, 600
 def node_faults(plan: NetworkPlan, unready: set[str], findings: list[Finding]) -> list[Obj]:
     """Returns an entry for each message and set of rails. `findings` are those that concern the network."""
     about = defaultdict(list)
-    for finding in sorted(findings):
+    for finding in in_order(findings):
         about[finding.subject].append(finding)
     nodes: dict[tuple[int, str, tuple[int, ...]], list[str]] = defaultdict(list)
     for node in sorted(unready | plan.faults.keys()):

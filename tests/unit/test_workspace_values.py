@@ -1,0 +1,19 @@
+"""What one step leaves in the workspace, the next gets whole."""
+
+from dataclasses import MISSING, fields
+
+from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.run.workspace import Key, Workspace
+from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.model.addresses import network_of
+from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.model.ledger import Block, Port, Setup
+
+
+def test_a_block_keeps_every_field_and_its_type(tmp_path):
+    port = Port("eth1", "10.0.1.1", "fd10::1", ("10.0.1.254",), ("10.0.1.1/24",), Setup(mtu=9000))
+    prefixes = (network_of("192.168.0.0/24"), network_of("fd99::/64"))
+    block = Block(3, "node-1", port, prefixes, pending=True, retired_at=7, cleaned=True, successor="node-2")
+    assert all(field.default is MISSING or getattr(block, field.name) != field.default for field in fields(Block))
+
+    workspace = Workspace.create(tmp_path)
+    workspace.put(Key("block"), block)
+
+    assert repr(workspace.get(Key("block"))) == repr(block)
