@@ -19,11 +19,11 @@ from lab.fabric import Node
 from lab.light import nads_of
 from lab.multus_standin import Multus, run_plugins
 from lab.paths import COLLECTIONS
-from tests.integration.test_pod_transport import ended, kubelets  # noqa: F401
 from tests.support.builders import L3, network, plugin
 from tests.support.cluster import Result
 from tests.support.daemons import THROUGH_DAEMONS, config, table
 from tests.support.hosts import SyntheticHost
+from tests.support.kubelet_standin import ended
 from tests.support.managed import SOCKET, UNIT, managed
 from tests.support.multinic_run import Run
 from tests.support.nics import rails, train
@@ -239,7 +239,7 @@ def test_one_run_through_ansible_spares_the_daemon_a_flush(site, daemons):
     assert "192.168.0.0/24 via 10.0.1.99 dev ens5f0" in table(site, "node-2")
 
 
-def test_pods_take_rt_tables_from_a_directory(site, kubelets):  # noqa: F811
+def test_pods_take_rt_tables_from_a_directory(site, kubelets):
     with pytest.raises(RunError, match="Move the file into a directory"):
         kubelets.run(TRAIN, rt_tables="/rt_tables")
     assert kubelets.run(TRAIN, rt_tables="/etc/rt_tables").failures == ""
@@ -248,7 +248,7 @@ def test_pods_take_rt_tables_from_a_directory(site, kubelets):  # noqa: F811
 @pytest.mark.parametrize(
     "advice", ["Error. Mend that, and run the uninstall again", "network. Run the uninstall again"]
 )
-def test_an_uninstall_that_could_not_clean_a_node_is_repeated(site, kubelets, advice):  # noqa: F811
+def test_an_uninstall_that_could_not_clean_a_node_is_repeated(site, kubelets, advice):
     options = {"transport": "pod", "pod_image": "python:3", "limit": [], "max_prune_percent": 100}
     node = site.fabric.nodes["node-2"]
 

@@ -9,7 +9,6 @@ import pytest
 from ansible_collections.multinic.gitops.plugins.module_utils import node_diff
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.model import ledger_shards
 from lab.traffic import probe_all
-from tests.integration.test_pod_transport import kubelets  # noqa: F401
 from tests.support import guest, shapes
 from tests.support.builders import L3, blocks, sized
 from tests.support.growth import assert_no_lease_can_go_out_again, attach, earlier_blocks, start, stop
@@ -153,7 +152,7 @@ def test_a_pod_that_starts_during_the_run_keeps_its_part(site):
     assert earlier_blocks(site) == [("node-1", "172.28.0.32/27"), ("node-1", "172.28.0.96/27")]
 
 
-def test_through_pods_nothing_is_freed_while_an_attachment_could_be_under_way(site, kubelets):  # noqa: F811
+def test_through_pods_nothing_is_freed_while_an_attachment_could_be_under_way(site, kubelets):
     site.given(room_for(4))
     for _run in range(2):
         assert kubelets.run(room_for(8)).failures == ""

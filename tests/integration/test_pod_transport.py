@@ -1,4 +1,4 @@
-"""The pod transport when things go wrong. A stand-in for the kubelets runs each pod's function in its node."""
+"""The pod transport when things go wrong."""
 
 import json
 import threading
@@ -7,72 +7,18 @@ from contextlib import suppress
 
 import pytest
 
-from ansible_collections.multinic.gitops.plugins.module_utils import pod_entry, pod_work
+from ansible_collections.multinic.gitops.plugins.module_utils import pod_entry
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.api.lease import Claim, Lease, lease_of
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.findings import RunError
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.run.state import RUN
-from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.transport import pod_runner
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.steps import linger
 from lab.kubelet import CONF_DIR, DATA_DIR
 from tests.support.builders import L3, network
+from tests.support.kubelet_standin import Kubelets, ended
 from tests.support.node_pods import FILES, JOBS, NAMESPACE, PODS, leftovers, pods_made, privileges
 from tests.support.nodes import labels
 from tests.support.proxy import Fault, no_hook
 from tests.support.site import LEASE, OURS
-
-
-def ended(message, code=0):
-    return {"terminated": {"exitCode": code, "message": message, "reason": "Error" if code else "Completed"}}
-
-
-class Kubelets:
-    def __init__(self, site):
-        self.site = site
-        # (node, function) -> the container's state in place of a real answer, or None to delete the pod.
-        self.states = {}
-        self.most_at_once = 0
-        self._lock = threading.Lock()
-        site.proxy.after = self._serve
-
-    def run(self, *manifests, **options):
-        options = {"transport": "pod", "pod_image": "python:3", "limit": []} | options
-        return self.site.run(*manifests, **options)
-
-    def _serve(self, request):
-        for pod in pods_made([request]):
-            with self._lock:
-                live = {found["metadata"]["name"] for found in self.site.api.call("GET", PODS)["items"]}
-                self.most_at_once = max(self.most_at_once, len(live))
-                if pod["metadata"]["name"] in live:
-                    self._start(pod)
-
-    def _start(self, pod):
-        api, node = self.site.api, self.site.fabric.nodes[pod["spec"]["nodeName"]]
-        (container,), path = pod["spec"]["containers"], f"{PODS}/{pod['metadata']['name']}"
-        function = container["command"][-1].partition(".")[2]
-        state = self.states.get((node.name, function), ...)
-        if state is None:
-            api.call("DELETE", f"{path}?gracePeriodSeconds=0")
-            return
-        if state is ...:
-            last_file = pod["spec"]["volumes"][-1]["projected"]["sources"][-1]["configMap"]["name"]
-            shared = pod_entry.unpack(*api.call("GET", f"{FILES}/{last_file}")["data"].values())
-            shared["places"] |= {name: str(getattr(node, name)) for name in ("conf_dir", "data_dir", "unit_dir")}
-            shared["places"]["rt_tables"] = str(node.home / "rt_tables")
-            with node.netns.entered():
-                value = getattr(pod_work, function)(pod_entry.unpack(*container["args"]), shared)
-            state = ended(pod_entry.ANSWER + pod_entry.pack({"value": value}))
-        status = {"name": "node", "image": "", "imageID": "", "ready": False, "restartCount": 0, "state": state}
-        api.call("PATCH", f"{path}/status", {"status": {"containerStatuses": [status]}})
-
-
-@pytest.fixture
-def kubelets(site, monkeypatch):
-    monkeypatch.setattr(pod_runner, "POLL_SECONDS", 0.02)
-    yield Kubelets(site)
-    if site.api.call("GET", f"/api/v1/namespaces/{NAMESPACE}"):
-        site._namespaces.append(NAMESPACE)
-    assert leftovers(site.api) == []
 
 
 def test_each_pod_has_what_its_work_needs_and_no_credentials(site, kubelets):

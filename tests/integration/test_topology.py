@@ -28,11 +28,11 @@ from lab import sandbox
 from lab.booted import NETWORKD, BootedNode
 from lab.deploy.files import home_of
 from lab.paths import CHECKOUT, CONDA
-from tests.integration.test_pod_transport import ended
 from tests.integration.test_uninstall import uninstall
 from tests.support.builders import network
 from tests.support.cluster import Result, wait_until
 from tests.support.daemons import THROUGH_DAEMONS, config
+from tests.support.kubelet_standin import ended
 from tests.support.kustomize import apply_objects, build, kubectl
 from tests.support.managed import require_systemd
 from tests.support.node_pods import NAMESPACE, PODS, leftovers, pods_made, privileges

@@ -7,11 +7,11 @@ from contextlib import ExitStack, closing
 import yaml
 
 from lab.paths import CHECKOUT
-from tests.integration.test_pod_transport import Kubelets
 from tests.support.builders import L3, network
 from tests.support.daemon_standin import DaemonStandIn
 from tests.support.daemons import add_daemon_pod, config
 from tests.support.devices import plugin
+from tests.support.kubelet_standin import Kubelets
 from tests.support.site import LEASE
 
 RUN = {"run": "{{ started.run }}"}

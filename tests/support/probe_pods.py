@@ -7,7 +7,7 @@ import sys
 from ansible_collections.multinic.gitops.plugins.module_utils import pod_entry, probe_server
 from ansible_collections.multinic.gitops.plugins.module_utils.records import NodeError
 from lab.paths import CNI_PLUGINS, COLLECTIONS
-from tests.integration.test_pod_transport import Kubelets, ended
+from tests.support.kubelet_standin import Kubelets, ended
 from tests.support.node_pods import FILES, PODS
 
 _SERVE = f"import json, sys; from {probe_server.__name__} import serve; serve({{}}, json.loads(sys.argv[1]))"

@@ -111,19 +111,17 @@ class Proxy:
 
 
 class _Shortcut:
-    """A connection pool that saves the cost of urllib3 and the proxy's socket while no request can be failed."""
+    """A connection pool that saves the cost of urllib3 and the proxy's socket while no hook is set."""
 
     def __init__(self, proxy, upstream, pool):
         self._proxy, self._upstream, self._pool, self.clear = proxy, upstream, pool, pool.clear
 
     def request(self, method, url, headers, body=None, **options):
-        if self._proxy.before is not no_hook or "watch=true" in url:
+        if (self._proxy.before, self._proxy.after) != (no_hook, no_hook) or "watch=true" in url:
             return self._pool.request(method, url, headers=headers, body=body, **options)
         request = Request(method, url.removeprefix(self._proxy.url), body or b"")
         self._proxy.requests.append(request)
-        answer = self._upstream.send(method, request.path, headers, request.body)
-        self._proxy.after(request)
-        return answer
+        return self._upstream.send(method, request.path, headers, request.body)
 
 
 class QuickServer(ApiServer):

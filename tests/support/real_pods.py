@@ -9,7 +9,7 @@ from ipaddress import ip_network
 from ansible_collections.multinic.gitops.plugins.module_utils import pod_entry
 from ansible_collections.multinic.gitops.plugins.module_utils.contract import PINGS
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.verify.pod_plan import REQUEST_PREFIX
-from tests.integration.test_pod_transport import ended
+from tests.support.kubelet_standin import ended
 
 PODS = "/api/v1/namespaces/default/pods"
 IMAGE = "perftest:1"

@@ -17,7 +17,7 @@ from lab.cloud.region import Refused
 from lab.cloud.server import HangUp
 from tests.support.cluster import wait_until
 from tests.support.eni_site import API, NEVER, OURS, QUICK, K, network, networking
-from tests.support.proxy import Fault
+from tests.support.proxy import Fault, no_hook
 
 OLD = 9000
 MOST = {"vSwitchSelectOptions": {"vSwitchSelectionPolicy": "most"}}
@@ -46,7 +46,7 @@ def killed_at(eni, number):
     eni.cluster.proxy.after = lambda request: request.is_write and "/podenis" in request.path and count()
     os.write(opener, b"!")
     code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    eni.cloud.after = eni.cluster.proxy.after = lambda *call: None
+    eni.cloud.after, eni.cluster.proxy.after = lambda *call: None, no_hook
     os.close(gate)
     os.close(opener)
     eni.free_lease()
