@@ -29,6 +29,14 @@ def killed_at(eni, number):
     A call is any request to the cloud, or a write to a PodENI.
     """
     calls, (gate, opener) = itertools.count(1), os.pipe()
+
+    def count(*_call):
+        if next(calls) == number:
+            os.kill(child, signal.SIGKILL)
+
+    # Before the fork: without a hook, the child would skip the proxy and share this process's connections.
+    eni.cloud.after = count
+    eni.cluster.proxy.after = lambda request: request.is_write and "/podenis" in request.path and count()
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         child = os.fork()
     if child == 0:
@@ -38,12 +46,6 @@ def killed_at(eni, number):
         finally:
             os._exit(2)
 
-    def count(*_call):
-        if next(calls) == number:
-            os.kill(child, signal.SIGKILL)
-
-    eni.cloud.after = count
-    eni.cluster.proxy.after = lambda request: request.is_write and "/podenis" in request.path and count()
     os.write(opener, b"!")
     code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     eni.cloud.after, eni.cluster.proxy.after = lambda *call: None, no_hook
