@@ -82,13 +82,10 @@ class ApiServer:
         control_plane: ControlPlane | None = None,
         flags: Sequence[str] = (),
         kubernetes: Path = CONDA,
-        enforces_policies: bool = True,
         etcd: Path = CONDA,
     ) -> None:
         home.mkdir(parents=True)
         self.home = home
-        # Without, it still checks and stores a ValidatingAdmissionPolicy.
-        self.enforces_policies = enforces_policies
         self.token = secrets.token_hex(16)
         self.kubeconfig = home / "kubeconfig"
         self.certificate = home / "certs" / "apiserver.crt"
@@ -124,7 +121,6 @@ class ApiServer:
             "--endpoint-reconciler-type=none",
             *(_WITH_KUBELETS if control_plane else _ALONE),
             *(_MUTATING_POLICIES if mutating_policies else ()),
-            *(() if enforces_policies else ("--disable-admission-plugins=ValidatingAdmissionPolicy",)),
             *(self.audit.flags() if audit else ()),
             *flags,
         )

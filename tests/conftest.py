@@ -62,10 +62,8 @@ def in_sandbox():
 
 
 @pytest.fixture(scope="session")
-def _shared_server(in_sandbox, request):
-    # Compiling each test's policies takes a tenth of the server's time, which only `make test-all` can spare.
-    has_time = any(item.get_closest_marker("slow") for item in request.session.items)
-    with closing(SharedServer(enforces_policies=has_time)) as shared:
+def _shared_server(in_sandbox):
+    with closing(SharedServer()) as shared:
         yield shared
 
 

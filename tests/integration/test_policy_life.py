@@ -11,7 +11,7 @@ from lab.light import nads_of
 from lab.multus_standin import start_pod
 from tests.support.admission import MUTATING, NETWORKS, annotation, pod
 from tests.support.builders import network
-from tests.support.cluster import Cluster, wait_until
+from tests.support.cluster import wait_until
 from tests.support.proxy import Fault, no_hook
 from tests.support.site import NADS, OURS, POLICIES, Site
 
@@ -31,15 +31,6 @@ def api_with_policies(cluster):
 def modern(api_with_policies):
     with closing(Site(api_with_policies).build(two_rails)) as site:
         yield site
-
-
-@pytest.fixture
-def site(in_sandbox):
-    """On a server that enforces validating policies, and has no mutating ones."""
-    with closing(Cluster(mutating_policies=False)) as cluster:
-        cluster.api.install_nad_crd()
-        with closing(Site(cluster.api).build(two_rails)) as made:
-            yield made
 
 
 def becomes(site, networks, expected, namespace="default"):
@@ -139,5 +130,6 @@ def test_without_the_feature_the_run_says_once_what_to_write_and_so_does_the_api
 
     wait_until(lambda: f"Write {TRAIN} instead." in hint())
     wait_until(lambda: "entry for each rail (train-0, train-1)" in annotation(site.api, '[{"name": "train"}]'))
+    assert annotation(site.api, TRAIN) == TRAIN
     site.add_pod("stuck", "node-1", "train")
     assert "1 pod (default/stuck) cannot start" in site.run(network(), OTHER).warnings

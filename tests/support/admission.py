@@ -24,7 +24,6 @@ def pod(networks, namespace="default", marks=None, **spec):
 
 def admit(api, manifest):
     """The pod that would be stored, or the reason for which it is denied."""
-    assert api.enforces_policies, "Use a server of the test's own, or of its module's with OWN_CLUSTER."
     try:
         return api.call("POST", f"/api/v1/namespaces/{manifest['metadata']['namespace']}/pods?dryRun=All", manifest)
     except LabError as error:

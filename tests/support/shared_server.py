@@ -15,8 +15,7 @@ _OUR_CRDS = ".multinic.fms.io"
 
 
 class SharedServer:
-    def __init__(self, enforces_policies):
-        self._enforces_policies = enforces_policies
+    def __init__(self):
         self._server, self._pristine, self._serial = None, set(), itertools.count()
 
     @contextmanager
@@ -39,9 +38,7 @@ class SharedServer:
         flags = ["--enable-priority-and-fairness=false"]
         # A deleted policy lives on for a second, and would change the next test's pods. `cluster` has such policies.
         home = RUNTIME / f"api-{os.getpid()}-{next(self._serial)}"
-        self._server = QuickServer(
-            home, mutating_policies=False, flags=flags, enforces_policies=self._enforces_policies
-        )
+        self._server = QuickServer(home, mutating_policies=False, flags=flags)
         self._server.install_nad_crd()
         self._pristine = self._objects()
 
