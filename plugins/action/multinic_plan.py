@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import gc
 from typing import Any, ClassVar
 
 from ..plugin_utils.engine.ansible.imports import cached_bytecode
@@ -19,6 +20,8 @@ class ActionModule(ClusterStep):
     place = Place(("multinic",), before=("multinic_plan",))
 
     def perform(self, options: PlanOptions, task_vars: dict[str, Any]) -> dict[str, Any]:
+        # This worker ends with its one plan, nearly all of which is still alive then.
+        gc.disable()
         workspace = self.workspace(options)
         batches = steps.plan(self.client(options), workspace, options)
         return {"batches": batches, "verify_batches": workspace.require(OPTIONS)["verify_batches"]}
