@@ -51,6 +51,7 @@ releases:
         - The manual has a tutorial and how-to pages, and builds as a site.
       minor_changes:
         - A Helm chart, deploy/chart.
+        - Runs start sooner, because the collection keeps its bytecode.
         - Runs warn of each allow_* override that they did not need, and of forms in a manifest that kubectl would not take.
         - multinic - multinic_kyverno makes runs keep the pods' mutating policy in Kyverno 1.17 or later.
         - multinic - multinic_repair_allocations also frees host-local's leases that are proven dead.
