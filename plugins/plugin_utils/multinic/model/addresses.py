@@ -120,8 +120,7 @@ class RangeSet:
 
 @lru_cache(maxsize=_CACHED)
 def _cidr(prefix: Range) -> str:
-    version, first, last = prefix
-    return f"{prefix.text(first)}/{(32 if version == 4 else 128) - (last - first).bit_length()}"
+    return f"{prefix.text(prefix.first)}/{prefix.length}"
 
 
 @lru_cache(maxsize=_CACHED)

@@ -71,7 +71,7 @@ class Block:
         return self.retired_at is None
 
     def __reduce__(self) -> tuple[Callable[..., Block], tuple[Any, ...]]:
-        # Each step hands the next a fleet's blocks, and plain tuples are pickled several times as fast.
+        # Each step hands the next a fleet's blocks, and plain tuples are pickled faster than named ones.
         state = self.pending, self.retired_at, self.cleaned, self.successor
         return _unpickled, (self.index, self.node, tuple(self.port), [*map(tuple, self.prefixes)], *state)
 
