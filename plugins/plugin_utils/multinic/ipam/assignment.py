@@ -135,7 +135,7 @@ class _Assigner:
             mode = network.args.get("mode", "l2")
             earlier = parse_object(ledger.accepted).get("plugin", {}).get("args", {}).get("mode", mode)
             mode_back = f" and spec.plugin.args.mode to {earlier}" if earlier != mode else ""
-            mode_too = "spec.plugin.args.mode to l2 and " if mode in ("l3", "l3s") else ""
+            mode_too = "spec.plugin.args.mode to l2 and " if network.is_routed_by_node else ""
             raise Refusal(
                 "spec.ipam.vlanMode is l2, which would take away the routes that the network has, "
                 f"with {count_pods(uses)} on it. "

@@ -10,7 +10,7 @@ from ...engine.findings import Finding, Refusal, warning
 from ...engine.kube.objects import Obj
 from ..ipam.links import awaits_setup
 from ..model.context import Host, PlanContext
-from ..model.ledger import Rail
+from ..model.ledger import Rail, active_nodes
 from ..model.network import Network
 from ..model.rdma_plugin import DEFAULT_SHARES, check_resources, config_of
 
@@ -43,9 +43,9 @@ def rdma_warnings(network: Network, rails: list[Rail], context: PlanContext) -> 
     subject = network.subject
     # Hand-written facts say nothing of RDMA either way.
     known = {
-        (host.name, nic["interfaceName"]): nic
-        for host in context.hosts.values()
-        for nic in host.nics
+        (node, nic["interfaceName"]): nic
+        for node in active_nodes(rails)
+        for nic in context.hosts[node].nics
         if "mtu" in nic and not nic.get("missing")
     }
     for rail in rails if known else ():
@@ -62,7 +62,7 @@ def rdma_warnings(network: Network, rails: list[Rail], context: PlanContext) -> 
         is_shared = not network.data_plane.has_daemon and network.plugin_type in ("macvlan", "ipvlan", "ipoib")
         if is_shared and not network.rail(rail.key).resource_name and any("rdmaDevice" in nic for _host, nic in nics):
             mode = network.args.get("mode")
-            carrier = f" That needs macvlan or ipvlan l2, in place of {mode}." if mode in ("l3", "l3s") else ""
+            carrier = f" That needs macvlan or ipvlan l2, in place of {mode}." if network.is_routed_by_node else ""
             message = "Its NICs can do RDMA, but pods get no /dev/infiniband without spec.rails[].resourceName."
             yield warning(subject, message + carrier + network.rails_caveat)
 
