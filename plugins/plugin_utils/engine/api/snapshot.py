@@ -25,8 +25,8 @@ def read_cluster(
     try:
         refs = [CRD.ref(shipped) for shipped in shipped_crds]
         installed = zip(refs, pool.map(client.get, [ref.path for ref in refs]), strict=True)
-        live: Snapshot = {CRD: {ref: crd for ref, crd in installed if crd}}
         begun = {kind: pool.submit(client.list_all, kind) for kind in in_any_order if not kind.only_with}
+        live: Snapshot = {CRD: {ref: crd for ref, crd in installed if crd}}
         return live, _read_kinds(client, kinds, shipped_crds, begun, live)
     finally:
         pool.shutdown(cancel_futures=True)

@@ -75,7 +75,7 @@ class HealthCheck:
         return self._health
 
     def _check_node(self, host: Host) -> None:
-        selection = self._selections.get(host.name, Selection())
+        selection = self._selections.get(host.name) or Selection()
         nics = {nic["interfaceName"]: nic for nic in host.nics if not nic.get("missing")}
         lacking, is_on_a_rail = [], False
         for rail in self._rails:
@@ -118,9 +118,9 @@ class HealthCheck:
         # A NIC that this run sets up is judged afterwards.
         is_due = block.port.setup and host.is_configurable and awaits_setup(block.port, host.nics)
         # Without a setup, the NIC is the only link that counts.
-        if not is_due and (
-            cause := port_fault(block.port, host.nics if block.port.setup else [nic], network.plugin_type)
-        ):
+        plugin = network.plugin_type
+        cause = port_fault(block.port, host.nics, plugin) if block.port.setup else link_fault(nic, plugin)
+        if cause and not is_due:
             return cause
         if selection and rail.key in selection.ports:
             return self._routed_links.fault(rail, block.port, nic)

@@ -218,8 +218,9 @@ class Selector:
                     f"{name} has no IPv{version} address for peers to route to. Add one, as with host.subnet, "
                     "or use l2 for both vlanMode and the plugin's mode."
                 )
-        has_gateways = rail.gateways or rail.gateway not in ("", "block")
-        gateways = [_gateway(rail, nic, own[version]) for version in versions if own[version]] if has_gateways else []
+        gateways: tuple[str, ...] = ()
+        if rail.gateways or rail.gateway not in ("", "block"):
+            gateways = tuple(filter(None, (_gateway(rail, nic, own[version]) for version in versions if own[version])))
         global6 = "" if not own[6] or is_link_local(own[6]) else own[6]
         # On an IPv6 rail, a single IPv4 address is a floating one.
         is_floating = (
@@ -230,7 +231,7 @@ class Selector:
         )
         primary = global6 if is_floating else own[4] or global6
         address6 = own[6] if 6 in versions else ""
-        return Port(name, primary.partition("/")[0], address6.partition("/")[0], tuple(filter(None, gateways)))
+        return Port(name, primary.partition("/")[0], address6.partition("/")[0], gateways)
 
 
 def _refuse_shared_addresses(key: str, selections: dict[str, Selection]) -> None:
@@ -286,17 +287,16 @@ def _check_link(network: Network, nic: Nic, by_name: dict[str, Nic]) -> None:
 
 def _own_addresses(rail: RailSpec, nic: Nic, host: Host, held: Block | None) -> dict[int, str]:
     """By IP version, the NIC's stable address, or nothing. Only for IPv6 may it be link-local."""
-    found: dict[int, list[str]] = {4: [], 6: []}
+    own = {4: "", 6: ""}
     for text in stable_addresses(nic):
-        if ":" in text or not is_link_local(text):
-            found[6 if ":" in text else 4].append(text)
-    return {
-        version: _best_address(texts, rail, nic, host, held) if texts[1:] else "".join(texts)
-        for version, texts in found.items()
-    }
+        version = 6 if ":" in text else 4
+        if version == 6 or not is_link_local(text):
+            rival = own[version]
+            own[version] = _better_address(rival, text, rail, nic, host, held) if rival else text
+    return own
 
 
-def _best_address(found: list[str], rail: RailSpec, nic: Nic, host: Host, held: Block | None) -> str:
+def _better_address(first: str, later: str, rail: RailSpec, nic: Nic, host: Host, held: Block | None) -> str:
     """Returns the one on the rail's network, else a global one."""
     home = rail.network or rail.supernet
     recorded = (held.port.address, held.port.address6) if held else ()
@@ -314,7 +314,7 @@ def _best_address(found: list[str], rail: RailSpec, nic: Nic, host: Host, held: 
         )
 
     # The kernel lists IPv6 addresses from the newest.
-    return min(reversed(found) if ":" in found[0] else found, key=rank)
+    return min((later, first) if ":" in first else (first, later), key=rank)
 
 
 def _pods_gateways(rail: RailSpec, nic: Nic, lent: list[str]) -> tuple[str, ...]:

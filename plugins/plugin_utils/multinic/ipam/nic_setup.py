@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple, cast
+from typing import cast
 
 from ....module_utils.common import drop_empty
 from ....module_utils.contract import Nic, digest
@@ -19,23 +19,20 @@ from .nic_addresses import NicAddresses, divide_subnets
 _LONGEST_NAME = 15
 
 
-class Prepared(NamedTuple):
-    # The facts, as they will be, of the link that pods are on: the NIC, or its VLAN interface.
-    link: Nic
-    setup: Setup | None
-
-
 class NicSetup:
     def __init__(self, network: Network, ledger: Ledger, others: list[Ledger], context: PlanContext) -> None:
         self._network, self._others = network, others
         self.subnets = divide_subnets(network, ledger)
         self._addresses = NicAddresses(network, ledger, others, self.subnets, context) if self.subnets else None
 
-    def prepare(self, rail: RailSpec, host: Host, nic: Nic, held: Block | None) -> Prepared:
-        """Raises Unusable where the NIC cannot have the rail's settings."""
+    def prepare(self, rail: RailSpec, host: Host, nic: Nic, held: Block | None) -> tuple[Nic, Setup | None]:
+        """Returns the facts, as they will be, of the link that pods are on: the NIC, or its VLAN interface.
+
+        Raises Unusable where the NIC cannot have the rail's settings.
+        """
         settings, before = rail.settings, held.port.setup if held else None
         if settings is None:
-            return Prepared(self._without_our_address(nic, host, before), None)
+            return self._without_our_address(nic, host, before), None
         _check_vfs(settings, nic)
         has_interface = bool(settings.vlan) and self._network.plugin_type != "sriov"
         link = _vlan_interface(settings, host, nic) if has_interface else nic
@@ -53,7 +50,7 @@ class NicSetup:
         if not self._network.is_routed:
             # It gets one only once it is up, which must not change the ledger.
             link = _with_addresses(link, [text for text in nic_addresses(link) if not is_link_local(text)])
-        return Prepared(link | cast(Nic, drop_empty({"mtu": settings.mtu})), setup)
+        return link | cast(Nic, drop_empty({"mtu": settings.mtu})), setup
 
     def _without_our_address(self, link: Nic, host: Host, before: Setup | None) -> Nic:
         if not (before and before.address in added_addresses(link)):
@@ -76,7 +73,7 @@ def protected_nics(host: Host) -> set[str]:
 def narrowed(candidates: list[Nic], rail: RailSpec, host: Host) -> list[Nic]:
     """Returns those of the matching NICs that the rail can be meant for. A NIC's VLANs and VFs often match with it."""
     # Another network's VLAN is no rail, unless it is asked for by name.
-    candidates = [nic for nic in candidates if nic["interfaceName"] in rail.interface_names or not is_made_vlan(nic)]
+    candidates = [nic for nic in candidates if not is_made_vlan(nic) or nic["interfaceName"] in rail.interface_names]
     if len(candidates) < 2:
         return candidates
     settings = rail.settings

@@ -191,8 +191,9 @@ def nic_mistake(nic: Nic) -> str | None:
         return mistake("netAddress", text, "10.0.1.0/24")
     if (text := nic.get("hostIP")) and ("/" in text or not is_address(text)):
         return mistake("hostIP", text)
-    # Without a list of addresses, hostIP takes the length of netAddress.
-    if text and "addresses" not in nic and not is_address(nic_addresses(nic)[0]):
+    # Without a list of addresses, hostIP takes the length of netAddress, which may be of the other IP version.
+    is_mixed = text and "addresses" not in nic and (":" in text) != (":" in nic.get("netAddress", text))
+    if is_mixed and not is_address(nic_addresses(nic)[0]):
         return mistake("netAddress", nic["netAddress"], "10.0.1.0/24")
     for key, texts in (("addresses", nic.get("addresses", ())), ("gateways", nic.get("gateways", ()))):
         for text in texts:

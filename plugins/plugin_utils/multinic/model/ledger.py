@@ -180,9 +180,7 @@ class Ledger:
 
     def nodes(self) -> set[str]:
         """Every node that holds, or may hold, something."""
-        return (
-            {node for rail in self.rails for node in rail.blocks} | {old.node for old in self.former} | {*self.awaiting}
-        )
+        return {old.node for old in self.former}.union(self.awaiting, *(rail.blocks for rail in self.rails))
 
     def nodes_with_setups(self) -> set[str]:
         return {node for rail in self.rails for node, block in rail.blocks.items() if block.port.setup}
@@ -247,7 +245,11 @@ class Ledger:
 
 def active_nodes(rails: Iterable[Rail]) -> set[str]:
     """Returns the nodes that are on any of the rails."""
-    return set().union(*(rail.active_nodes() for rail in rails))
+    found: set[str] = set()
+    for rail in rails:
+        # Most nodes are on every rail, so the later rails have few blocks to look at.
+        found.update([node for node in rail.blocks.keys() - found if rail.blocks[node].is_active])
+    return found
 
 
 def pool_name(network: str, block: Range) -> str:

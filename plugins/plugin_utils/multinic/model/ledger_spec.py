@@ -167,7 +167,8 @@ def _parse_rail(entry: Obj) -> Rail:
 
 
 def _prefixes(entry: Obj, key: str) -> tuple[Range, ...]:
-    return tuple(map(network_of, filter(None, (entry[key], entry.get(key + "6")))))
+    first, second = entry[key], entry.get(key + "6")
+    return ((network_of(first),) if first else ()) + ((network_of(second),) if second else ())
 
 
 def _first(prefixes: tuple[Range, ...]) -> str:

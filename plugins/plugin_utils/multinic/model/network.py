@@ -94,7 +94,7 @@ class Network:
     def subject(self) -> str:
         return str(Ref(NETWORK, self.name))
 
-    @property
+    @cached_property
     def has_blocks(self) -> bool:
         """With another IPAM, the ledger records only which NIC of which node is on which rail."""
         return bool(self.ipam["type"] == IPAM_TYPE)

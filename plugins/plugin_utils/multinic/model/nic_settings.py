@@ -78,7 +78,7 @@ def is_restored(address: str, host: Host) -> bool:
 
 def is_made_vlan(nic: Nic) -> bool:
     """Returns whether it is a VLAN interface that a run has made."""
-    return bool(nic.get("original", {}).get("absent"))
+    return "original" in nic and bool(nic["original"].get("absent"))
 
 
 def _parse_subnet(text: str, field: str) -> Range:

@@ -80,10 +80,10 @@ def report_rdma_mode(plan: NetworkPlan, network: Network, context: PlanContext) 
 
 def no_ready_node(plan: NetworkPlan) -> list[Finding]:
     """A failure if every node that has the rails of the bare name has a lasting fault on one."""
-    rails = (
-        [rail for rail in default_rails(plan.network.spec, plan.published) if not rail.is_idle] if plan.network else []
-    )
-    if not (rails and plan.faults):
+    if not (plan.network and plan.faults):
+        return []
+    rails = [rail for rail in default_rails(plan.network.spec, plan.published) if not rail.is_idle]
+    if not rails:
         return []
     complete = set.intersection(*(rail.active_nodes() for rail in rails))
     lasting = {(node, index) for node, causes in plan.faults.items() for index in causes} - plan.passing_faults
