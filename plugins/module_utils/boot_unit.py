@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import inspect
 import json
 import re
 import shlex
 from contextlib import closing
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from . import (
     arp,
@@ -86,7 +86,8 @@ def program_files(conf_dir: Path) -> dict[Path, str]:
 
 @cache
 def _sources() -> dict[str, str]:
-    return {f"{module.__name__.rpartition('.')[2]}.py": inspect.getsource(module) for module in _MODULES}
+    loaders: dict[str, Any] = {module.__name__: module.__loader__ for module in _MODULES}
+    return {f"{name.rpartition('.')[2]}.py": loader.get_source(name) for name, loader in loaders.items()}
 
 
 def unit_files(unit_dir: Path, conf_dir: Path, command: list[str]) -> dict[Path, str]:

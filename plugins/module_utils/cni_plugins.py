@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import subprocess
+import threading
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ _ASKED = (
 )
 # A busy node can take over 10 s to start one. A plugin that is cut short is recorded, and judged, as not asked.
 _PATIENCE = 60
+_THREADS = 4
 
 
 def supported_versions(directories: Sequence[str]) -> dict[str, Any]:
@@ -31,13 +32,26 @@ def supported_versions(directories: Sequence[str]) -> dict[str, Any]:
     for signs in (MULTUS, ("host-local",)):
         for directory, names in found.items():
             if set(signs) & set(names):
-                asked = [name for name in names if name in _ASKED]
-                with ThreadPoolExecutor(4) as pool:
-                    answers = dict(zip(asked, pool.map(_versions, (Path(directory, name) for name in asked))))
+                answers = _ask_all([Path(directory, name) for name in names if name in _ASKED])
                 # In a pod, a link may lead out of the one directory that is mounted.
                 links = [path.name for path in Path(directory).iterdir() if path.is_symlink()]
                 return {"directory": directory, "versions": dict.fromkeys((*names, *links), "") | answers}
     return {}
+
+
+def _ask_all(programs: list[Path]) -> dict[str, str]:
+    answers: dict[str, str] = {}
+
+    def ask(share: list[Path]) -> None:
+        answers.update({program.name: _versions(program) for program in share})
+
+    # Importing concurrent.futures would take a tenth of a visit.
+    threads = [threading.Thread(target=ask, args=(programs[first::_THREADS],)) for first in range(_THREADS)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    return answers
 
 
 def _versions(program: Path) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -64,5 +65,8 @@ def perform(module: str, params: dict[str, Any], check_mode: bool) -> dict[str, 
 
 
 def main() -> None:
-    """Reads the arguments of `perform` from standard input, and prints its result."""
+    """Reads the arguments of `perform` from standard input, prints its result, and ends the process."""
     sys.stdout.write(f"\n{RESULT}{json.dumps(perform(*json.load(sys.stdin.buffer)))}\n")
+    sys.stdout.flush()
+    # Every file is closed, and taking the interpreter apart would last as long as the work.
+    os._exit(0)

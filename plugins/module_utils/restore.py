@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
 import socket
 import sys
 import time
@@ -86,6 +85,9 @@ def _restore_routes(record: Order, netlink: Netlink) -> list[str]:
 
 
 def main() -> int:
+    # Every visit imports this file, and none parses arguments.
+    import argparse
+
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("conf_dir", type=Path)
     parser.add_argument("--timeout", type=float, default=600, help="seconds to wait for the links")

@@ -1,5 +1,7 @@
 """What one step leaves in the workspace, the next gets whole."""
 
+import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import MISSING, fields
 
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.run.workspace import Key, Workspace
@@ -17,3 +19,15 @@ def test_a_block_keeps_every_field_and_its_type(tmp_path):
     workspace.put(Key("block"), block)
 
     assert repr(workspace.get(Key("block"))) == repr(block)
+
+
+def test_a_shared_value_is_made_once_however_many_ask_at_the_same_time(tmp_path):
+    workspace, made = Workspace.create(tmp_path), []
+
+    def make():
+        made.append(None)
+        time.sleep(0.05)
+        return len(made)
+
+    with ThreadPoolExecutor(5) as pool:
+        assert list(pool.map(workspace.shared, [Key("code")] * 5, [make] * 5)) == [1] * 5

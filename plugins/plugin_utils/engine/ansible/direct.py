@@ -29,7 +29,7 @@ _CODE: Key[bytes] = Key("node code")
 _UNCHECKED = MAGIC_NUMBER + (1).to_bytes(4, "little") + bytes(8)
 # The working directory comes off the path before anything is imported.
 _LOADER = (
-    "import sys; sys.path[:] = filter(None, sys.path); import os; "
+    "import sys; sys.path[:] = filter(None, sys.path); import gc, os; gc.disable(); "
     "code = open(os.memfd_create('code'), 'wb'); code.write(sys.stdin.buffer.read(int(sys.argv[1]))); code.flush(); "
     f"sys.path.insert(0, '/proc/self/fd/%d' % code.fileno()); from {_PACKAGE}.module_work import main; main()"
 )
@@ -45,7 +45,7 @@ def run(
     action: ActionBase, workspace: Workspace, module: str, params: dict[str, Any], task_vars: dict[str, Any]
 ) -> dict[str, Any]:
     """Returns what the module would."""
-    code, (python, facts) = _code(workspace), _interpreter(action, task_vars)
+    code, (python, facts) = workspace.shared(_CODE, _archive), _interpreter(action, task_vars)
     command = f"{action._compute_environment_string()} {python} -BS -c {shlex.quote(_LOADER)} {len(code)}"
     request = json.dumps([module, params, bool(action._task.check_mode)]).encode()
     answer = action._low_level_execute_command(command.strip(), in_data=code + request)
@@ -72,20 +72,22 @@ def _interpreter(action: ActionBase, task_vars: dict[str, Any]) -> tuple[str, di
     return python, {_DISCOVERED: python}
 
 
-def _code(workspace: Workspace) -> bytes:
-    code = workspace.get(_CODE)
-    if code is None:
-        code = _archive()
-        workspace.put(_CODE, code)
-    return code
-
-
 def _archive() -> bytes:
     stream = io.BytesIO()
     with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr(f"{_PACKAGE}/__init__.py", "")
-        for path in Path(module_work.__file__).parent.glob("[a-z]*.py"):
-            name, source = f"{_PACKAGE}/{path.name}", path.read_bytes()
-            archive.writestr(name, source)
-            archive.writestr(f"{name}c", _UNCHECKED + marshal.dumps(SourceFileLoader(name, str(path)).get_code(name)))
+        for path, code in _with_its_imports(Path(module_work.__file__)).items():
+            archive.writestr(f"{_PACKAGE}/{path.name}", path.read_bytes())
+            archive.writestr(f"{_PACKAGE}/{path.name}c", _UNCHECKED + marshal.dumps(code))
     return stream.getvalue()
+
+
+def _with_its_imports(entry: Path) -> dict[Path, Any]:
+    """Returns the bytecode of a file, and of those beside it that it imports at its top, directly or not."""
+    beside, due, found = {path.stem: path for path in entry.parent.glob("*.py")}, [entry], {}
+    while due:
+        if (path := due.pop()) not in found:
+            code: Any = SourceFileLoader(path.stem, str(path)).get_code(path.stem)
+            found[path] = code
+            due += [beside[name] for name in code.co_names if name in beside]
+    return found

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import fcntl
 import pickle
 import re
 import secrets
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -77,6 +78,14 @@ class Workspace:
             value: Value = _load(self._path(key))
         except FileNotFoundError:
             return None
+        return value
+
+    def shared(self, key: Key[Value], make: Callable[[], Value]) -> Value:
+        """Returns the key's value. The first worker to ask makes it, and the others wait for that."""
+        with self._path(key).with_suffix(".lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if (value := self.get(key)) is None:
+                self.put(key, value := make())
         return value
 
     def require(self, key: Key[Value]) -> Value:
