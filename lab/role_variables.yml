@@ -24,7 +24,7 @@ roles:
     description:
       - Discovers the nodes' NICs, gives each node a block on each rail, configures the nodes and publishes NADs.
       - Set the variables for C(all), except those that are marked as per host.
-    without: [phase, batch, report_dir]
+    without: [phase, batch, report_dir, publish]
     steps: [multinic_verify, multinic_topology, multinic_choose, multinic_plan, multinic_publish]
     variables:
       node_timeout: &node_timeout

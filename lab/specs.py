@@ -34,7 +34,7 @@ class Plugin:
     def options(self) -> Obj:
         """With those of its fragments."""
         shared = {name: option for part in self.fragments for name, option in fragments()[part]["options"].items()}
-        return shared | dict(self.documentation["options"])
+        return shared | dict(self.documentation.get("options", {}))
 
 
 def load(text: str) -> Any:

@@ -4,9 +4,9 @@ import sys
 from functools import partial
 from typing import Any
 
-from ..plugin_utils.engine.ansible.imports import cached_bytecode
+from ..plugin_utils.engine.ansible.imports import before_forking
 
-with cached_bytecode():
+with before_forking():
     from ..modules import benchmark_converge
     from ..plugin_utils.benchmark.option_types import ConvergeOptions
     from ..plugin_utils.benchmark.steps.helm import converge_release

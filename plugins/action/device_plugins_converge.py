@@ -2,9 +2,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..plugin_utils.engine.ansible.imports import cached_bytecode
+from ..plugin_utils.engine.ansible.imports import before_forking
 
-with cached_bytecode():
+with before_forking():
     from ..modules import device_plugins_converge
     from ..plugin_utils.device_plugins.option_types import ConvergeOptions
     from ..plugin_utils.device_plugins.steps.run import converge

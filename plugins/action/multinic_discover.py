@@ -2,9 +2,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..plugin_utils.engine.ansible.imports import cached_bytecode
+from ..plugin_utils.engine.ansible.imports import before_forking
 
-with cached_bytecode():
+with before_forking():
     from ..module_utils.node import ARGUMENT_SPEC
     from ..modules import multinic_discover
     from ..plugin_utils.engine.ansible.actions import NodeStep

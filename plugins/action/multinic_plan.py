@@ -3,14 +3,15 @@ from __future__ import annotations
 import gc
 from typing import Any, ClassVar
 
-from ..plugin_utils.engine.ansible.imports import cached_bytecode
+from ..plugin_utils.engine.ansible.imports import before_forking
 
-with cached_bytecode():
+with before_forking():
     from ..modules import multinic_plan
     from ..plugin_utils.engine.ansible.actions import ClusterStep
     from ..plugin_utils.engine.run.sequence import Place
     from ..plugin_utils.multinic.model.option_types import PlanOptions
     from ..plugin_utils.multinic.steps import run as steps
+    from ..plugin_utils.multinic.steps.linger import linger
     from ..plugin_utils.multinic.steps.state import OPTIONS
 
 
@@ -20,8 +21,10 @@ class ActionModule(ClusterStep):
     place = Place(("multinic",), before=("multinic_plan",))
 
     def perform(self, options: PlanOptions, task_vars: dict[str, Any]) -> dict[str, Any]:
-        # This worker ends with its one plan, nearly all of which is still alive then.
+        # Nearly all of a plan is still alive when this worker ends.
         gc.disable()
-        workspace = self.workspace(options)
-        batches = steps.plan(self.client(options), workspace, options)
+        client, workspace = self.client(options), self.workspace(options)
+        batches = steps.plan(client, workspace, options)
+        if options["publish"] and not batches:
+            linger(client, workspace, options)
         return {"batches": batches, "verify_batches": workspace.require(OPTIONS)["verify_batches"]}

@@ -2,9 +2,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..plugin_utils.engine.ansible.imports import cached_bytecode
+from ..plugin_utils.engine.ansible.imports import before_forking
 
-with cached_bytecode():
+with before_forking():
     from ..modules import multinic_publish
     from ..plugin_utils.engine.ansible.actions import ClusterStep
     from ..plugin_utils.engine.run.sequence import Place

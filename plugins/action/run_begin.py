@@ -2,9 +2,9 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
-from ..plugin_utils.engine.ansible.imports import cached_bytecode
+from ..plugin_utils.engine.ansible.imports import before_forking
 
-with cached_bytecode():
+with before_forking():
     from ..modules import run_begin
     from ..plugin_utils.engine.ansible.actions import ClusterStep
     from ..plugin_utils.engine.option_types import BeginOptions

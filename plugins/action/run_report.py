@@ -6,9 +6,9 @@ from typing import Any
 from ansible import constants
 from ansible.utils.color import stringc
 
-from ..plugin_utils.engine.ansible.imports import cached_bytecode
+from ..plugin_utils.engine.ansible.imports import before_forking
 
-with cached_bytecode():
+with before_forking():
     from ..module_utils.common import plural
     from ..modules import run_report
     from ..plugin_utils.engine.ansible.actions import ClusterStep

@@ -3,9 +3,9 @@ from __future__ import annotations
 from functools import cache
 from typing import Any
 
-from ..plugin_utils.engine.ansible.imports import cached_bytecode
+from ..plugin_utils.engine.ansible.imports import before_forking
 
-with cached_bytecode():
+with before_forking():
     from ..modules import site_roles
     from ..plugin_utils.engine.ansible.actions import ClusterStep
     from ..plugin_utils.engine.ansible.values import validated

@@ -82,3 +82,16 @@ options:
     type: bool
     default: false
 """
+
+    PUBLISH = r"""
+options:
+  device_plugin_wait:
+    description:
+      - Seconds to wait for Nodes to offer their resources, where this run has started the RDMA device plugin.
+      - A Node that offers none by then is not ready.
+    type: int
+    default: 120
+  export_dir:
+    description: A directory on the controller for each network's switch routes and RDMA device plugin config.
+    type: path
+"""

@@ -21,6 +21,7 @@ extends_documentation_fragment:
   - multinic.gitops.common.gate
   - multinic.gitops.cluster
   - multinic.gitops.cluster.plan
+  - multinic.gitops.cluster.publish
   - multinic.gitops.pods
   - multinic.gitops.pods.multinic
 options:
@@ -28,6 +29,12 @@ options:
     description: The inventory group of the nodes.
     type: str
     default: multinic_nodes
+  publish:
+    description: >-
+      If RV(batches) is empty, also do the work of M(multinic.gitops.multinic_publish), which is faster than handing the
+      plan on. That ends the run, so leave that step out then.
+    type: bool
+    default: false
   linger:
     description:
       - Seconds for which the run goes on serving new Nodes, namespaces and edits, through pods.

@@ -18,16 +18,7 @@ extends_documentation_fragment:
   - multinic.gitops.common
   - multinic.gitops.common.step
   - multinic.gitops.cluster
-options:
-  device_plugin_wait:
-    description:
-      - Seconds to wait for Nodes to offer their resources, where this run has started the RDMA device plugin.
-      - A Node that offers none by then is not ready.
-    type: int
-    default: 120
-  export_dir:
-    description: A directory on the controller for each network's switch routes and RDMA device plugin config.
-    type: path
+  - multinic.gitops.cluster.publish
 """
 
 EXAMPLES = r"""

@@ -12,7 +12,7 @@ from tests.support.daemon_standin import DaemonStandIn
 from tests.support.daemons import add_daemon_pod, config
 from tests.support.devices import plugin
 from tests.support.kubelet_standin import Kubelets
-from tests.support.site import LEASE
+from tests.support.site import LEASE, NADS
 
 RUN = {"run": "{{ started.run }}"}
 
@@ -89,6 +89,18 @@ def test_a_step_refuses_another_roles_run_another_mode_and_the_wrong_order(bare_
     }.items():
         assert expected in said[name]
     assert site.proxy.writes() == []
+    assert site.api.call("GET", LEASE)["spec"].get("holderIdentity", "") == ""
+
+
+def test_a_plan_that_leaves_no_host_to_configure_may_publish_and_so_end_the_run(site):
+    site.given(network())
+    site.api.call("DELETE", NADS.format("default"))
+    plan = step("multinic_plan", RUN | {"publish": True})
+
+    noted = play(site, [begin(), noting("plan", plan), noting("again", step("multinic_publish"))])
+
+    assert (noted["plan"]["batches"], noted["plan"]["changed"], len(site.nads())) == ([], True, 2)
+    assert "was given a run that has ended" in errors(noted)["again"]
     assert site.api.call("GET", LEASE)["spec"].get("holderIdentity", "") == ""
 
 

@@ -28,7 +28,7 @@ class Run:
     def __init__(self, site, manifests=(), limit=None, unreachable=(), check=False, token=None, **options):
         self.site, self.unreachable, self.check = site, unreachable, check
         hosts = list(site.fabric.nodes) if limit is None else limit
-        self.options = options_of("multinic", manifests, options) | {"hosts": hosts}
+        self.options = options_of("multinic", manifests, options) | {"hosts": hosts, "publish": False}
         self.options["hosts_left_out"] = sum(
             site.api.call("GET", f"/api/v1/nodes/{name}") is not None for name in site.fabric.nodes.keys() - set(hosts)
         )
@@ -72,8 +72,16 @@ class Run:
         with verify.connection(lambda: self.client, self.workspace) as connect:
             verify.judge(connect, self.workspace, batch, str(self.site.home))
 
+    def finish(self):
+        """The rest, as the role does it."""
+        self.options["publish"] = True
+        return self.configure().publish() if self.plan().batches else self._linger()
+
     def publish(self):
         steps.publish(self.client, self.workspace, self.options)
+        return self._linger()
+
+    def _linger(self):
         linger(self.client, self.workspace, self.options)
         report = report_of(self.workspace)
         requests = self.site.proxy.requests[self._first_request :]

@@ -11,8 +11,7 @@ JOBS = f"/apis/batch/v1/namespaces/{NAMESPACE}/jobs"
 
 
 def main_job(client, workspace, options):
-    steps.plan(client, workspace, options | {"hosts": [], "hosts_left_out": 0})
-    steps.publish(client, workspace, options)
+    steps.plan(client, workspace, options | {"hosts": [], "hosts_left_out": 0, "publish": True})
 
 
 def leftovers(api):

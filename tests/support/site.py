@@ -144,7 +144,7 @@ class Site(Converging):
         return Run(self, manifests, **options).begin()
 
     def run(self, *manifests, **options):
-        return self.start(*manifests, **options).plan().configure().publish()
+        return self.start(*manifests, **options).finish()
 
     def verify(self, **options):
         run = self.start(check=True, **options)

@@ -3,6 +3,7 @@
 from types import SimpleNamespace
 
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.steps import verify
+from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.steps.answers import gate_results
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.verify.coverage import untested_findings
 from tests.support.surveys import simulate
 
@@ -13,4 +14,4 @@ def test_a_batch_is_held_if_only_its_reference_nodes_lack_the_tool():
     rollout, kept = SimpleNamespace(plan=SimpleNamespace(context=SimpleNamespace(hosts=hosts)), batches=[[2]]), {}
     workspace = SimpleNamespace(get=kept.get, put=kept.__setitem__, require=lambda _key: rollout)
     verify._gate(workspace, 0, results, untested_findings(results))
-    assert verify.gate_results(workspace)[:2] == ({"train": set()}, {"train": {"gpu-0002"}})
+    assert gate_results(workspace)[:2] == ({"train": set()}, {"train": {"gpu-0002"}})

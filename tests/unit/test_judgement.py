@@ -9,6 +9,7 @@ from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.report.summ
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.model.context import Host, PlanContext
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.model.network_plan import NetworkPlan
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.steps import verify
+from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.steps.answers import gate_results
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.transport import probing
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.verify.quarantine import Decision
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.verify.status import verified_status
@@ -48,7 +49,7 @@ def gate(monkeypatch):
                 probing.ask(workspace, node, lambda request, node=node: reply(node, request))
             due = verify.pair(workspace)
         verify.judge(None, workspace, 0, None)
-        _passed, failed, findings = verify.gate_results(workspace)
+        _passed, failed, findings = gate_results(workspace)
         live = {"metadata": {"generation": 1}, "status": {"observedGeneration": 1}}
         (verified,) = verified_status(plan, live, judged[0], Decision({}, set(), {}), False, 0)["conditions"]
         return SimpleNamespace(

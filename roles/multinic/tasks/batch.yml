@@ -13,3 +13,10 @@
   run_once: "{{ not __multinic_probes }}" # noqa: run-once[task]
   vars:
     __multinic_probes: "{{ __multinic_planned.verify_batches and not ansible_check_mode }}"
+
+- name: Publish the NADs and the status, and prune
+  multinic.gitops.multinic_publish:
+    run: "{{ __multinic_begun.run }}"
+  when: __multinic_batch + 1 == __multinic_planned.batches | length
+  run_once: true # noqa: run-once[task]
+  delegate_to: localhost

@@ -18,10 +18,3 @@
   timeout: "{{ multinic_node_timeout }}"
   ignore_unreachable: true
   ignore_errors: true # noqa: ignore-errors
-
-- name: Plan, and record the ledgers
-  multinic.gitops.multinic_plan:
-    run: "{{ __multinic_begun.run }}"
-  run_once: true # noqa: run-once[task]
-  delegate_to: localhost
-  register: __multinic_planned

@@ -1,6 +1,10 @@
 ---
 - name: Look at the cluster and the nodes
   block:
+    - name: Read the manifests
+      ansible.builtin.import_tasks: begin.yml
+      check_mode: true
+
     - name: Find the networks and their nodes, changing nothing
       ansible.builtin.import_tasks: plan.yml
       check_mode: true

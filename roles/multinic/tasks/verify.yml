@@ -13,7 +13,7 @@
       delegate_to: localhost
 
     - name: Find the networks and their nodes, changing nothing
-      ansible.builtin.import_tasks: discover.yml
+      ansible.builtin.import_tasks: plan.yml
       vars:
         __multinic_visit_all: true
       check_mode: true

@@ -17,7 +17,8 @@ from ansible import constants
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.plugins.action import ActionBase
 from ansible.plugins.action.normal import ActionModule as ModuleAction
-from ansible.plugins.loader import filter_loader, fragment_loader
+from ansible.plugins.loader import fragment_loader
+from ansible.template import Templar, trust_as_template
 
 from ..api.client import Client
 from ..api.credentials import connect
@@ -60,6 +61,12 @@ _STILL_HUNG = (
 )
 
 
+@cache
+def _load_jinja() -> None:
+    """Ansible imports a plugin before it forks the workers, so they inherit the lexer and the filters."""
+    Templar().evaluate_conditional(trust_as_template("nothing | default(true) and true is defined"))
+
+
 class Step(ActionBase):  # type: ignore[misc]
     # The module of the same name holds the documentation, and the options are checked against that.
     DOCUMENTATION = ""
@@ -71,6 +78,9 @@ class Step(ActionBase):  # type: ignore[misc]
     # In our roles, what it returns in place of its own result once an error has stopped the run.
     when_stopped: ClassVar[dict[str, Any]] = {}
     printed_error = ""
+
+    def __init_subclass__(cls) -> None:
+        _load_jinja()
 
     def perform(self, options: Any, task_vars: dict[str, Any]) -> dict[str, Any]:
         """`options` are checked against the module's documentation, so a step may annotate them with its own type."""
@@ -231,9 +241,9 @@ class NodeStep(Step):
     _requires_connection = True
 
     def __init_subclass__(cls) -> None:
-        # Ansible imports a plugin before it forks a worker for each host, so those inherit what is loaded here.
+        # There is a worker for each host.
+        super().__init_subclass__()
         argument_spec(cls.DOCUMENTATION)
-        filter_loader.get("default")
         for role in cls.place.roles if cls.place else ():
             declared_variables(role)
 

@@ -55,6 +55,8 @@ class PlanOptions(TypedDict):
     cni_data_dir: str
     daemon_namespace: str
     decommission_nodes: list[str]
+    device_plugin_wait: int
+    export_dir: str | None
     group: str
     hosts: list[str]
     hosts_left_out: int
@@ -70,6 +72,7 @@ class PlanOptions(TypedDict):
     pod_node_selector: str
     pod_spec: dict[str, Any]
     pod_timeout: int
+    publish: bool
     release_after: int | None
     release_networks: list[str]
     release_nodes: list[str]

@@ -5,6 +5,7 @@ Between those it holds no Lease. Once another run has taken that, it ends: its m
 
 from __future__ import annotations
 
+import gc
 import time
 from collections.abc import Iterator
 
@@ -36,6 +37,8 @@ def linger(client: Client, workspace: Workspace, publish_options: PublishOptions
     run, options = workspace.require(RUN), workspace.require(OPTIONS)
     if run.check_mode or run.leaving or not options["linger"]:
         return
+    # A plan goes without it, but any number of them cannot.
+    gc.enable()
     for _turn in _turns(client, workspace, options["linger"]):
         with workspace.nested() as inner:
             inner.put(RUN, run)
@@ -87,9 +90,9 @@ def _serve(client: Client, workspace: Workspace, options: PlanOptions, publish_o
         transport=options["transport"],
     )
     choose(client, workspace, only_those_in_need, list)
-    steps.plan(client, workspace, options)
     # A resource that arrives starts another turn.
-    steps.publish(client, workspace, publish_options | {"device_plugin_wait": 0})
+    at_once = options | {"publish": True, "export_dir": publish_options["export_dir"], "device_plugin_wait": 0}
+    steps.plan(client, workspace, at_once)
 
 
 class _News:

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ...engine.ansible.imports import cached_bytecode
 from ...engine.api.client import Client
 from ...engine.findings import Refusal, RunError, failure
 from ...engine.kube import changes
@@ -33,9 +34,10 @@ from ..rollout.nic_orders import cautious_batches
 from ..rollout.orders import Orders
 from ..rollout.release import NodeResults
 from ..rollout.status import members, network_status, unready_nodes
-from ..transport.delivery import keep_orders
+from ..transport.delivery import FAILED_BATCH, keep_orders
 from ..transport.registry import transport_of
 from . import control_plane
+from .answers import gate_results, has_judged_a_batch, node_results
 from .explain import report_stuck_pods
 from .export import export
 from .lease_marks import note_failures, note_leaks, note_visits
@@ -47,11 +49,10 @@ from .quick import unvisited
 from .rdma_plugin import with_rdma_plugin
 from .resources import judge_resources
 from .state import GATED, OPTIONS, PLATFORM, ROLLOUT, Rollout
-from .verify import gate_results, has_judged_a_batch, node_results, passes_gate
 
 
 def plan(client: Client, workspace: Workspace, options: PlanOptions) -> list[list[str]]:
-    """Returns the inventory hosts that differ, in batches."""
+    """Returns the inventory hosts that differ, in batches. If there are none, `publish` has it end the run."""
     driver = Driver(ROLE, client, workspace)
     with driver.step():
         # The options are those of the play's first host, which need not be among those that ask for the gate.
@@ -93,19 +94,26 @@ def plan(client: Client, workspace: Workspace, options: PlanOptions) -> list[lis
 
         fleet_size = len(discovery.visits) + len(skipped)
         limit = batch_limit(ROLE.name, options["batch_size"], fleet_size)
-        rollout = _hand_out(workspace, planned, orders, limit, fleet_size)
-        workspace.put(ROLLOUT, Rollout(planned, outcome, orders, rollout, servers, transport))
+        differing = _hand_out(workspace, planned, orders, limit, fleet_size)
+        rollout = Rollout(planned, outcome, orders, differing, servers, transport)
+        # The gate reads it from there too.
+        if differing or not options["publish"]:
+            workspace.put(ROLLOUT, rollout)
         workspace.put(PLATFORM, detect(ROLE.name, driver.view.live, variables.platform, variables.platform_version))
-    return transport.for_tasks(rollout)
+    for_tasks = transport.for_tasks(differing)
+    if options["publish"] and not for_tasks:
+        publish(client, workspace, options, rollout)
+    return for_tasks
 
 
-def publish(client: Client, workspace: Workspace, options: PublishOptions) -> None:
+def publish(client: Client, workspace: Workspace, options: PublishOptions, rollout: Rollout | None = None) -> None:
+    """`rollout` is by default the one that `plan` has left in the workspace."""
     driver, report = Driver(ROLE, client, workspace), Report()
     with driver.step(last=True):
-        rollout = workspace.require(ROLLOUT)
+        rollout = rollout or workspace.require(ROLLOUT)
         outcome, orders, context = rollout.outcome, rollout.orders, rollout.plan.context
         report.findings += rollout.transport.configure(
-            driver, rollout.plan, orders, rollout.batches, partial(passes_gate, driver)
+            driver, rollout.plan, orders, rollout.batches, partial(_passes_gate, driver)
         )
         results = node_results(workspace, orders)
         _add_gate_results(workspace, rollout.plan, results)
@@ -157,6 +165,17 @@ def _hand_out(
     rollout = usual + cautious_batches(cautious, fleet_size)
     keep_orders(workspace, orders, names, rollout, stops_from=0 if limit else len(usual))
     return rollout
+
+
+def _passes_gate(driver: Driver, batch: int) -> bool:
+    """Verifies a batch that no task has configured, if the user wants that."""
+    workspace = driver.workspace
+    if workspace.require(OPTIONS)["verify_batches"]:
+        with cached_bytecode():
+            from . import verify
+        verify.survey(workspace, batch)
+        verify.judge(lambda: driver, workspace, batch, None)
+    return workspace.get(FAILED_BATCH) is None
 
 
 def _failed_earlier_gate(planned: MultinicPlan, network: NetworkPlan) -> set[str]:

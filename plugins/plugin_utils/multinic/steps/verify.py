@@ -24,10 +24,8 @@ from ..model.kinds import NETWORK, ROLE
 from ..model.option_types import VerifyOptions
 from ..plan.planner import MultinicPlan
 from ..plan.quarantine import failed_pairs, without_quarantine
-from ..rollout.orders import Orders
-from ..rollout.release import NodeResults, read_results
 from ..transport import probing
-from ..transport.delivery import FAILED_BATCH, reply_of
+from ..transport.delivery import FAILED_BATCH
 from ..transport.interface import Connect
 from ..verify.coverage import add_unprobed, rdma_left_out, rdma_without_pods, untested_findings
 from ..verify.diagnosis import FAULTS, NO_NIC, OK, UNTESTED
@@ -38,6 +36,7 @@ from ..verify.phases import Probing
 from ..verify.probe_plan import plan_probes
 from ..verify.results import assemble, cells_of, fault_findings
 from ..verify.status import node_samples
+from .answers import GATE, gate_results, node_results
 from .state import OPTIONS, ROLLOUT, Rollout
 from .verify_pods import settings_of, verify_with_pods
 from .verify_record import record
@@ -45,8 +44,6 @@ from .verify_record import record
 # Configured nodes that join a batch's probes, so that even a batch of one has peers.
 REFERENCE_NODES = 2
 _COLUMNS = {"NODES OK": [OK], "FAULTY": FAULTS, "UNTESTED": [UNTESTED], "NO NIC": [NO_NIC]}
-Gate = tuple[dict[str, set[str]], dict[str, set[str]], list[Finding]]
-_GATE: Key[Gate] = Key("gate")
 _UNRECORDED: Key[list[Finding]] = Key("unrecorded")
 
 
@@ -129,15 +126,6 @@ def pair(workspace: Workspace) -> list[str]:
     return sorted(probing.advance(workspace))
 
 
-def passes_gate(driver: Driver, batch: int) -> bool:
-    """Verifies a batch that no task has configured, if the user wants that."""
-    workspace = driver.workspace
-    if workspace.require(OPTIONS)["verify_batches"]:
-        survey(workspace, batch)
-        judge(lambda: driver, workspace, batch, None)
-    return workspace.get(FAILED_BATCH) is None
-
-
 def judge(connect: Connect, workspace: Workspace, batch: int | None, report_dir: str | None) -> Obj:
     rollout = workspace.require(ROLLOUT)
     planned = rollout.plan
@@ -176,19 +164,6 @@ def judge(connect: Connect, workspace: Workspace, batch: int | None, report_dir:
     else:
         _gate(workspace, batch, results, findings)
     return {"faults": results["faults"][:100], "probes": results["probes"]}
-
-
-def gate_results(workspace: Workspace) -> Gate:
-    """For each network the nodes that passed and those that failed, and the findings."""
-    return workspace.get(_GATE) or ({}, {}, [])
-
-
-def has_judged_a_batch(workspace: Workspace) -> bool:
-    return workspace.get(_GATE) is not None
-
-
-def node_results(workspace: Workspace, orders: Orders) -> NodeResults:
-    return read_results(orders, {node: reply_of(workspace, node) for node in orders.by_node})
 
 
 def _check(workspace: Workspace, options: Obj) -> None:
@@ -235,7 +210,7 @@ def _gate(workspace: Workspace, batch: int, results: Obj, findings: list[Finding
         lacks_transfers = network in incomplete and cell["state"] == UNTESTED and "rtt_ms" in cell
         if (lacks_transfers or "is_incomplete" in cell) and hosts[node].inventory_name in in_batch:
             failed.setdefault(network, set()).add(node)
-    workspace.put(_GATE, (passed, failed, earlier + findings))
+    workspace.put(GATE, (passed, failed, earlier + findings))
     if any(finding.fails for finding in findings) and workspace.get(FAILED_BATCH) is None:
         workspace.put(FAILED_BATCH, batch)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from ...engine.ansible.imports import cached_bytecode
 from ...engine.hosts.matching import Visit
 from ...engine.hosts.pod_objects import Settings
 from ...engine.run.driver import Driver
@@ -13,11 +14,12 @@ from ..model.option_types import ChooseOptions, PlanOptions
 from .ansible import AnsibleTransport
 from .daemon import DaemonTransport, expected_nodes
 from .interface import NodeTransport
-from .pod import PodTransport
 
 
 def transport_of(driver: Driver, options: PlanOptions) -> NodeTransport:
     if options["transport"] == "pod":
+        with cached_bytecode():
+            from .pod import PodTransport
         return PodTransport.prepare(driver, options)
     if options["transport"] == "daemon":
         return DaemonTransport()

@@ -1,0 +1,71 @@
+"""How the steps of a run are imported, under Ansible's own loader of collections, and how its process ends."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from lab.paths import COLLECTIONS
+
+MAIN_JOB = ("run_begin", *(f"multinic_{step}" for step in ("choose", "discover", "plan", "configure", "publish")))
+LOAD = """
+import json, sys
+from ansible.plugins.loader import action_loader, init_plugin_loader
+init_plugin_loader()
+finders = list(sys.meta_path)
+assert all(action_loader.get(f"multinic.gitops.{name}", class_only=True) for name in sys.argv[1:])
+assert sys.meta_path[0] is finders[0]
+prefix = "ansible_collections.multinic.gitops.plugins."
+ours = {name: found for name, found in sys.modules.items() if name.startswith(prefix) and "__path__" not in vars(found)}
+print(json.dumps({name.removeprefix(prefix): type(found.__loader__).__name__ for name, found in ours.items()}))
+"""
+
+
+@pytest.mark.parametrize("steps", [(*MAIN_JOB, "run_report"), ("site_roles", "eni_converge", "numa_converge")])
+def test_ansible_compiles_only_the_action_plugins_and_gets_its_loader_back(steps):
+    environment = os.environ | {"ANSIBLE_COLLECTIONS_PATH": str(COLLECTIONS)}
+    command = [sys.executable, "-c", LOAD, *steps]
+    loaders = json.loads(subprocess.check_output(command, env=environment, stdin=subprocess.DEVNULL))
+
+    compiled = {name for name, loader in loaders.items() if loader != "SourceFileLoader"}
+    assert {name for name in compiled if not name.startswith(("action.", "doc_fragments."))} == {
+        "plugin_utils.engine.ansible.imports"
+    }
+    assert len(loaders) > 100
+
+
+# Only the garbage collector flushes this file, because a class is a cycle.
+UNFLUSHED = """
+from ansible.plugins.callback import CallbackBase
+class CallbackModule(CallbackBase):
+    log = open("log", "w")
+    log.write("every line")
+"""
+
+
+@pytest.mark.parametrize(
+    ("program", "plugin", "is_collected"),
+    [
+        ("ansible-playbook", "lazy", True),
+        ("ansible-playbook", "some.one.lazy", True),
+        ("embedding.py", "multinic.gitops.report", True),
+        ("ansible-playbook", "multinic.gitops.report", False),
+    ],
+)
+def test_garbage_is_collected_at_the_exit_only_for_other_peoples_code(tmp_path, program, plugin, is_collected):
+    for directory in (tmp_path, tmp_path / "ansible_collections/some/one/plugins/callback"):
+        directory.mkdir(parents=True, exist_ok=True)
+        (directory / "lazy.py").write_text(UNFLUSHED)
+    paths = {"ANSIBLE_COLLECTIONS_PATH": f"{COLLECTIONS}:{tmp_path}", "ANSIBLE_CALLBACK_PLUGINS": str(tmp_path)}
+    # Without the tests' own way to end quickly.
+    environment = os.environ | paths | {"PYTHONPATH": ""}
+    callback = f"from ansible.plugins.loader import callback_loader; callback_loader.get({plugin!r}, class_only=True)"
+    text = LOAD.replace("finders =", f"{callback}\nfinders =")
+    (tmp_path / program).write_text(text if "lazy" in plugin else text + UNFLUSHED)
+
+    command = [sys.executable, program, *MAIN_JOB, "run_report"]
+    subprocess.check_output(command, env=environment, stdin=subprocess.DEVNULL, cwd=tmp_path)
+
+    assert (tmp_path / "log").read_text() == ("every line" if is_collected else "")
