@@ -152,7 +152,7 @@ class Client:
 
     def _list(self, kind: Kind, namespace: str) -> list[Obj]:
         objects: list[Obj] = []
-        query: dict[str, Any] = {"limit": PAGE_SIZE, **kind.selectors}
+        query: dict[str, Any] = {"limit": kind.page_size or PAGE_SIZE, **kind.selectors}
         while True:
             page = self.request("GET", kind.path(namespace), query=query)
             if page.get("kind") != f"{kind.name}List" or not ("items" in page or kind.name in _MAY_LACK_ITEMS):

@@ -90,6 +90,9 @@ def _conform_object(value: Obj, schema: Obj, path: str, mistakes: list[str]) -> 
         inner = properties.get(name, schema.get("additionalProperties"))
         if inner is None and not schema.get("x-kubernetes-preserve-unknown-fields"):
             mistakes.append(f"{prefix}{name} is not a known field. {suggest(name, properties)}")
+        elif inner == TEXT and isinstance(item, str):
+            # Most of a large fleet's fields.
+            result[name] = str(item)
         elif item is not None:
             result[name] = _conform(item, inner, prefix + name, mistakes) if inner else resolve_scalars(item)
         elif _needs_value(path, name, is_known=inner is not None):

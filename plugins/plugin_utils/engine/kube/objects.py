@@ -48,6 +48,8 @@ class Kind:
     sharding: Sharding | None = field(default=None, compare=False)
     # Cuts each listed object down to what the planner reads.
     transform: Callable[[Obj], Obj] | None = field(default=None, compare=False)
+    # Objects to a page, if not the client's usual number. The server may have to read later pages from etcd.
+    page_size: int = field(default=0, compare=False)
     # Masks the credentials in an object that a diff or a plan file shows.
     redact: Callable[[Obj], Obj] | None = field(default=None, compare=False)
     # It records what a run has seen, so a plan counts its changes and shows no diff.

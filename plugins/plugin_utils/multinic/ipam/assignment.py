@@ -93,6 +93,7 @@ class _Assigner:
         self._host_subnets = setup.subnets
         self._selections = self._selector.select_all(members)
         self._wanted = {rail.key: rail for rail in self._selector.rails}
+        self._configurable = {name for name, host in context.hosts.items() if host.is_configurable}
         # Nodes whose earlier blocks the next run may free.
         self._too_early: set[str] = set()
         # Of the rails on which every node has its block.
@@ -187,11 +188,12 @@ class _Assigner:
                 yield spec
 
     def _review_blocks(self, rail: Rail) -> None:
+        key = rail.key
         for node, block in rail.blocks.items():
-            host, port = self._context.hosts.get(node), self._port(node, rail.key)
-            if host and host.paused:
-                continue
+            port = self._port(node, key)
             if port == block.port and block.is_active and not (block.cleaned or block.successor):
+                continue
+            if node in self._context.hosts and self._context.hosts[node].paused:
                 continue
             if port:
                 rail.blocks[node] = replace(
@@ -270,9 +272,11 @@ class _Assigner:
         elif rail.ranges:
             self._rooms.append(room)
         # Recorded before the node is told, so that the ledger never thinks less of a node than it holds.
-        for block in rail.active():
-            if block.pending and (not network.data_plane.has_cni_files or context.hosts[block.node].is_configurable):
-                rail.blocks[block.node] = replace(block, pending=False)
+        for node in (
+            (rail.blocks.keys() & self._configurable) if network.data_plane.has_cni_files else list(rail.blocks)
+        ):
+            if (block := rail.blocks[node]).pending and block.is_active:
+                rail.blocks[node] = replace(block, pending=False)
 
     def _report_full(self, room: Room, allocator: BlockAllocator, left_out: list[str]) -> None:
         self._result.unserved.update(left_out)

@@ -129,7 +129,7 @@ def _slim_workload(workload: Obj) -> Obj:
 NETWORK = Kind(API_VERSION, "MultiNicNetwork", "multinicnetworks")
 DEVICE_CLASS = Kind(API_VERSION, "DeviceClass", "deviceclasses")
 # These two go only once their blocks are released, which has rules of its own.
-HOST_INTERFACE = Kind(API_VERSION, "HostInterface", "hostinterfaces", braked=False, is_observed=True)
+HOST_INTERFACE = Kind(API_VERSION, "HostInterface", "hostinterfaces", braked=False, is_observed=True, page_size=10_000)
 LEDGER = Kind(
     API_VERSION, "CIDR", "cidrs", braked=False, sharding=SHARDING, restated=("acceptedSpec", "config", "serial")
 )

@@ -51,7 +51,8 @@ def read_neighbors(found: Obj) -> Neighbors:
 
 
 def stored_neighbors(host_interface: Obj | None) -> Neighbors:
-    return read_neighbors(parse_object(annotations_of(host_interface).get(NEIGHBORS))) if host_interface else {}
+    text = annotations_of(host_interface).get(NEIGHBORS) if host_interface else None
+    return read_neighbors(parse_object(text)) if text else {}
 
 
 def as_annotation(neighbors: Neighbors) -> str:
