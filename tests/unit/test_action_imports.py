@@ -31,7 +31,8 @@ def test_ansible_compiles_only_the_action_plugins_and_gets_its_loader_back(steps
 
     compiled = {name for name, loader in loaders.items() if loader != "SourceFileLoader"}
     assert {name for name in compiled if not name.startswith(("action.", "doc_fragments."))} == {
-        "plugin_utils.engine.ansible.imports"
+        "plugin_utils.engine.ansible.imports",
+        "plugin_utils.engine.run.bytecode",
     }
     assert len(loaders) > 100
 
@@ -69,3 +70,30 @@ def test_garbage_is_collected_at_the_exit_only_for_other_peoples_code(tmp_path, 
     subprocess.check_output(command, env=environment, stdin=subprocess.DEVNULL, cwd=tmp_path)
 
     assert (tmp_path / "log").read_text() == ("every line" if is_collected else "")
+
+
+FORK = """
+import os, sys
+from ansible.plugins.loader import action_loader, init_plugin_loader
+from ansible.utils.collection_loader._collection_finder import _get_collection_role_path
+init_plugin_loader()
+assert _get_collection_role_path(f"multinic.gitops.{sys.argv[1]}")
+action_loader.get("multinic.gitops.run_begin", class_only=True)
+def say():
+    print("ansible_collections.multinic.gitops.plugins.action.multinic_plan" in sys.modules, flush=True)
+say()
+if not os.fork():
+    # As run_begin's worker does, to leave the Lease's keeper.
+    os.fork() and say()
+    os._exit(0)
+os.wait()
+say()
+"""
+
+
+@pytest.mark.parametrize(("role", "loads_the_planner"), [("multinic", True), ("numa", False)])
+def test_the_planner_is_loaded_while_the_first_step_runs_and_not_by_its_worker(role, loads_the_planner):
+    environment = os.environ | {"ANSIBLE_COLLECTIONS_PATH": str(COLLECTIONS)}
+    said = subprocess.check_output([sys.executable, "-c", FORK, role], env=environment, stdin=subprocess.DEVNULL)
+
+    assert said.decode().split() == ["False", "False", str(loads_the_planner)]

@@ -7,12 +7,12 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from ..engine.ansible.imports import cached_bytecode
 from ..engine.api.client import ApiError, Client
 from ..engine.api.lease import lease_of
 from ..engine.findings import RunError
 from ..engine.intent.manifests import concerns
 from ..engine.role import Role
+from ..engine.run.bytecode import cached_bytecode
 from ..engine.run.sources import read_documents
 
 # In the order of `site`: networks and devices before what measures them.

@@ -4,37 +4,17 @@ from __future__ import annotations
 
 import atexit
 import gc
+import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.machinery import ModuleSpec
-from importlib.util import spec_from_file_location
 from itertools import starmap
 from pathlib import Path
 
 import ansible
+from ansible.plugins.loader import action_loader
 
-_PLUGINS = "ansible_collections.multinic.gitops.plugins."
-
-
-class _Finder:
-    def find_spec(self, name: str, path: Sequence[str] | None, _target: object = None) -> ModuleSpec | None:
-        """Gives our modules Python's own loader, and leaves packages and other collections to Ansible."""
-        if not (path and name.startswith(_PLUGINS)):
-            return None
-        source = Path(path[0], f"{name.rpartition('.')[2]}.py")
-        return spec_from_file_location(name, source) if source.is_file() else None
-
-
-@contextmanager
-def cached_bytecode() -> Iterator[None]:
-    """For the imports of a main job, whose code Ansible's loader would compile again in every run."""
-    finder = _Finder()
-    sys.meta_path.insert(0, finder)
-    try:
-        yield
-    finally:
-        sys.meta_path.remove(finder)
+from ..run.bytecode import PACKAGE, cached_bytecode
 
 
 @contextmanager
@@ -54,6 +34,17 @@ def before_forking() -> Iterator[None]:
             gc.enable()
 
 
+def load_during_next_task(role: str, *plugins: str) -> None:
+    """If the playbook has the role, loads these action plugins while ansible-playbook waits for its next worker."""
+    due = list(plugins) if f"{PACKAGE}.roles.{role}" in sys.modules else []
+
+    def load() -> None:
+        while due:
+            action_loader.get(f"multinic.gitops.{due.pop(0)}", class_only=True)
+
+    os.register_at_fork(after_in_parent=load, after_in_child=due.clear)
+
+
 @atexit.register
 def _collect_only_for_others() -> None:
     """Spares ansible-playbook Python's last garbage collections, which take a fifth of a small run.
@@ -69,5 +60,5 @@ def _collect_only_for_others() -> None:
 
 def _is_others_plugin(name: str, file: str) -> bool:
     is_plugin = name.startswith(("ansible.plugins.", "ansible_collections.")) and ".module_utils" not in name
-    is_known = name.startswith(_PLUGINS) or file.startswith(f"{ansible.__path__[0]}/")
+    is_known = name.startswith(f"{PACKAGE}.") or file.startswith(f"{ansible.__path__[0]}/")
     return is_plugin and file.endswith(".py") and not is_known

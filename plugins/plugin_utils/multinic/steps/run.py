@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ...engine.ansible.imports import cached_bytecode
 from ...engine.api.client import Client
 from ...engine.findings import Refusal, RunError, failure
 from ...engine.kube import changes
@@ -16,6 +15,7 @@ from ...engine.kube.platform import detect
 from ...engine.plan.batches import batch_limit, batches
 from ...engine.report.summary import Report
 from ...engine.role import Outcome, View
+from ...engine.run.bytecode import cached_bytecode
 from ...engine.run.driver import Driver
 from ...engine.run.sources import collection_version
 from ...engine.run.workspace import Workspace

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ...engine.ansible.imports import cached_bytecode
 from ...engine.hosts.matching import Visit
 from ...engine.hosts.pod_objects import Settings
+from ...engine.run.bytecode import cached_bytecode
 from ...engine.run.driver import Driver
 from ...engine.transport.pod_runner import NodePods
 from ..model.kinds import NODE_PODS, ROLE
