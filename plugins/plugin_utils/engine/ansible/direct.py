@@ -74,7 +74,7 @@ def _interpreter(action: ActionBase, task_vars: dict[str, Any]) -> tuple[str, di
 
 def _archive() -> bytes:
     stream = io.BytesIO()
-    with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=3) as archive:
+    with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr(f"{_PACKAGE}/__init__.py", "")
         for path, code in _with_its_imports(Path(module_work.__file__)).items():
             archive.writestr(f"{_PACKAGE}/{path.name}", path.read_bytes())
