@@ -51,7 +51,8 @@ def _ask_all(programs: list[Path]) -> dict[str, str]:
         thread.start()
     for thread in threads:
         thread.join()
-    return answers
+    # Raises if a thread has, so that its plugins do not pass for not asked.
+    return {program.name: answers[program.name] for program in programs}
 
 
 def _versions(program: Path) -> str:
@@ -68,7 +69,8 @@ def _versions(program: Path) -> str:
         )
     except (OSError, subprocess.TimeoutExpired):
         return ""
-    return " ".join(map(str, parse_object(done.stdout).get("supportedVersions") or ()))
+    versions = parse_object(done.stdout).get("supportedVersions")
+    return " ".join(map(str, versions)) if isinstance(versions, list) else ""
 
 
 def programs_in(directories: list[str]) -> dict[str, list[str]]:

@@ -188,6 +188,20 @@ def test_a_version_that_the_real_plugins_refuse_is_refused(site):
     assert site.files("a")["train-0.conflist"]["cniVersion"] == "1.0.0"
 
 
+def test_one_plugins_odd_answer_does_not_hide_what_the_others_say(site):
+    for node in "abc":
+        install_plugins(site, node, "macvlan", "host-local", "ipvlan", "static")
+        # The first of five, so that it shares a thread with the last.
+        odd = site.fabric.nodes[node].home / "bin/host-device"
+        odd.write_text("""#!/bin/sh\necho '{"supportedVersions": 1}'\n""")
+        odd.chmod(0o755)
+
+    versions = site.inspect("a")["cniPlugins"]["versions"]
+
+    assert {name for name, answer in versions.items() if "1.0.0" not in answer} == {"host-device"}
+    assert "refuses spec.plugin.cniVersion 1.1.0" in site.run(with_version("1.1.0")).failures
+
+
 def test_a_node_whose_plugins_are_too_old_or_missing_is_not_ready(site):
     site.given(with_version("1.1.0"))
     install_plugins(site, "a", "macvlan", "host-local")
