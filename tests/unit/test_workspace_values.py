@@ -1,5 +1,7 @@
 """What one step leaves in the workspace, the next gets whole."""
 
+import errno
+import fcntl
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import MISSING, fields
@@ -31,3 +33,12 @@ def test_a_shared_value_is_made_once_however_many_ask_at_the_same_time(tmp_path)
 
     with ThreadPoolExecutor(5) as pool:
         assert list(pool.map(workspace.shared, [Key("code")] * 5, [make] * 5)) == [1] * 5
+
+
+def test_a_shared_value_needs_no_file_system_with_locks(tmp_path, monkeypatch):
+    def refuse(*_arguments):
+        # As Lustre does when it is mounted with noflock.
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+    monkeypatch.setattr(fcntl, "flock", refuse)
+    assert Workspace.create(tmp_path).shared(Key("code"), lambda: b"code") == b"code"

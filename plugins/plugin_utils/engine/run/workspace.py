@@ -9,7 +9,7 @@ import secrets
 import shutil
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -83,7 +83,9 @@ class Workspace:
     def shared(self, key: Key[Value], make: Callable[[], Value]) -> Value:
         """Returns the key's value. The first worker to ask makes it, and the others wait for that."""
         with self._path(key).with_suffix(".lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+            # Lustre and NFS may have no locks. Several workers then make it.
+            with suppress(OSError):
+                fcntl.flock(lock, fcntl.LOCK_EX)
             if (value := self.get(key)) is None:
                 self.put(key, value := make())
         return value
