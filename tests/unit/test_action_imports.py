@@ -23,11 +23,15 @@ print(json.dumps({name.removeprefix(prefix): type(found.__loader__).__name__ for
 """
 
 
+def python(text, *arguments):
+    environment = os.environ | {"ANSIBLE_COLLECTIONS_PATH": str(COLLECTIONS)}
+    command = [sys.executable, "-c", text, *arguments]
+    return subprocess.check_output(command, env=environment, stdin=subprocess.DEVNULL, text=True)
+
+
 @pytest.mark.parametrize("steps", [(*MAIN_JOB, "run_report"), ("site_roles", "eni_converge", "numa_converge")])
 def test_ansible_compiles_only_the_action_plugins_and_gets_its_loader_back(steps):
-    environment = os.environ | {"ANSIBLE_COLLECTIONS_PATH": str(COLLECTIONS)}
-    command = [sys.executable, "-c", LOAD, *steps]
-    loaders = json.loads(subprocess.check_output(command, env=environment, stdin=subprocess.DEVNULL))
+    loaders = json.loads(python(LOAD, *steps))
 
     compiled = {name for name, loader in loaders.items() if loader != "SourceFileLoader"}
     assert {name for name in compiled if not name.startswith(("action.", "doc_fragments."))} == {
@@ -72,13 +76,15 @@ def test_garbage_is_collected_at_the_exit_only_for_other_peoples_code(tmp_path, 
     assert (tmp_path / "log").read_text() == ("every line" if is_collected else "")
 
 
-FORK = """
-import os, sys
+WITH_A_ROLE = """
+import os, signal, sys, time
 from ansible.plugins.loader import action_loader, init_plugin_loader
 from ansible.utils.collection_loader._collection_finder import _get_collection_role_path
 init_plugin_loader()
 assert _get_collection_role_path(f"multinic.gitops.{sys.argv[1]}")
 action_loader.get("multinic.gitops.run_begin", class_only=True)
+"""
+FORK = """
 def say():
     print("ansible_collections.multinic.gitops.plugins.action.multinic_plan" in sys.modules, flush=True)
 say()
@@ -93,7 +99,19 @@ say()
 
 @pytest.mark.parametrize(("role", "loads_the_planner"), [("multinic", True), ("numa", False)])
 def test_the_planner_is_loaded_while_the_first_step_runs_and_not_by_its_worker(role, loads_the_planner):
-    environment = os.environ | {"ANSIBLE_COLLECTIONS_PATH": str(COLLECTIONS)}
-    said = subprocess.check_output([sys.executable, "-c", FORK, role], env=environment, stdin=subprocess.DEVNULL)
+    assert python(WITH_A_ROLE + FORK, role).split() == ["False", "False", str(loads_the_planner)]
 
-    assert said.decode().split() == ["False", "False", str(loads_the_planner)]
+
+INTERRUPT = """
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.addaudithook(lambda event, args: event == "import" and args[0] == "netaddr" and signal.raise_signal(signal.SIGINT))
+try:
+    os.fork() or os._exit(0)
+    time.sleep(20)
+except KeyboardInterrupt:
+    print("interrupted")
+"""
+
+
+def test_a_ctrl_c_while_the_planner_is_loaded_is_not_lost():
+    assert python(WITH_A_ROLE + INTERRUPT, "multinic") == "interrupted\n"

@@ -5,32 +5,36 @@ from __future__ import annotations
 import atexit
 import gc
 import os
+import signal
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import starmap
-from pathlib import Path
 
 import ansible
 from ansible.plugins.loader import action_loader
 
 from ..run.bytecode import PACKAGE, cached_bytecode
 
+# Seconds by which a fork's hooks have returned.
+_AFTER_THE_FORK = 0.02
+
 
 @contextmanager
 def before_forking() -> Iterator[None]:
-    """For an action plugin's imports, which last as long as the process. The garbage collector leaves them alone.
+    """For an action plugin's imports, which last as long as the process.
 
-    After a fork it would fault on every page that it looks at.
+    The garbage collector is kept off them, because after a fork it would fault on every page that it looks at.
     """
-    was_enabled = gc.isenabled()
-    gc.disable()
+    spares_them = gc.isenabled() and _may_skip_collections()
+    if spares_them:
+        gc.disable()
     try:
         with cached_bytecode():
             yield
     finally:
-        gc.freeze()
-        if was_enabled:
+        if spares_them:
+            gc.freeze()
             gc.enable()
 
 
@@ -39,26 +43,46 @@ def load_during_next_task(role: str, *plugins: str) -> None:
     due = list(plugins) if f"{PACKAGE}.roles.{role}" in sys.modules else []
 
     def load() -> None:
-        while due:
-            action_loader.get(f"multinic.gitops.{due.pop(0)}", class_only=True)
+        if due:
+            with _interrupt_put_off():
+                while due:
+                    action_loader.get(f"multinic.gitops.{due.pop(0)}", class_only=True)
 
     os.register_at_fork(after_in_parent=load, after_in_child=due.clear)
 
 
-@atexit.register
-def _collect_only_for_others() -> None:
-    """Spares ansible-playbook Python's last garbage collections, which take a fifth of a small run.
+@contextmanager
+def _interrupt_put_off() -> Iterator[None]:
+    """Python ignores what a fork's hook raises, so the run would go on after a Ctrl-C."""
+    caught: list[int] = []
+    handler = signal.signal(signal.SIGINT, lambda number, _frame: caught.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if caught:
+            threading.Timer(_AFTER_THE_FORK, os.kill, (os.getpid(), signal.SIGINT)).start()
 
-    Other people's code gets them, because it may leave a file for them to flush.
-    """
-    files = {name: str(getattr(module, "__file__", "")) for name, module in sys.modules.copy().items()}
-    if Path(sys.argv[0]).name == "ansible-playbook" and not any(starmap(_is_others_plugin, files.items())):
+
+@atexit.register
+def _skip_last_collections() -> None:
+    """They would take a fifth of a small run."""
+    if _may_skip_collections():
         gc.freeze()
     else:
         gc.unfreeze()
 
 
-def _is_others_plugin(name: str, file: str) -> bool:
-    is_plugin = name.startswith(("ansible.plugins.", "ansible_collections.")) and ".module_utils" not in name
-    is_known = name.startswith(f"{PACKAGE}.") or file.startswith(f"{ansible.__path__[0]}/")
-    return is_plugin and file.endswith(".py") and not is_known
+def _may_skip_collections() -> bool:
+    """Not beside other people's code, such as a callback, which may leave a file for the collector to flush."""
+    modules = sys.modules.copy().items()
+    return sys.argv[0].endswith("ansible-playbook") and not any(
+        _is_others_plugin(name, module) for name, module in modules
+    )
+
+
+def _is_others_plugin(name: str, module: object) -> bool:
+    if not name.startswith(("ansible.plugins.", "ansible_collections.")) or name.startswith(f"{PACKAGE}."):
+        return False
+    file = str(getattr(module, "__file__", ""))
+    return file.endswith(".py") and ".module_utils" not in name and not file.startswith(f"{ansible.__path__[0]}/")
