@@ -2,16 +2,23 @@
 
 import ast
 import io
-import zipfile
-from pathlib import PurePath
+import json
+import marshal
+import subprocess
+import sys
+import zlib
 
+import pytest
+
+from ansible_collections.multinic.gitops.plugins.module_utils.module_work import RESULT
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.ansible import direct
+from lab.environments import NEWEST
 
 
 def test_it_has_what_any_of_its_functions_imports_and_nothing_else():
-    archive = zipfile.ZipFile(io.BytesIO(direct._archive()))
-    sources = {PurePath(name).stem: archive.read(name) for name in archive.namelist() if name.endswith(".py")}
-    imports = (node for text in sources.values() for node in ast.walk(ast.parse(text)))
+    stream = io.BytesIO(direct._payload())
+    _importer, (sources, _magic_number, _bytecode) = marshal.load(stream), marshal.load(stream)
+    imports = (node for text in sources.values() for node in ast.walk(ast.parse(zlib.decompress(text))))
 
     imported = {
         node.module or alias.name
@@ -20,4 +27,18 @@ def test_it_has_what_any_of_its_functions_imports_and_nothing_else():
         for alias in node.names
     }
 
-    assert imported | {"__init__", "module_work"} == sources.keys()
+    assert imported | {"", "module_work"} == {name.partition(".")[2] for name in sources}
+
+
+@pytest.mark.parametrize("python", [sys.executable, NEWEST.program("python")], ids=["ours", "conda-forge"])
+def test_it_runs_on_our_python_and_on_another_version_that_lacks_memfd_create(python, tmp_path):
+    if python != sys.executable and not NEWEST.is_installed:
+        pytest.skip("needs the environments that `make test` installs")
+    (tmp_path / "json.py").write_text("raise SystemExit('imported from the working directory')")
+    places = {name: str(tmp_path / name) for name in ("conf_dir", "data_dir", "unit_dir", "rt_tables", "bin_dir")}
+    request = direct._payload() + json.dumps(["nic_facts", places, True]).encode()
+
+    said = subprocess.check_output([python, "-BS", "-c", direct._LOADER], input=request, cwd=tmp_path).decode()
+
+    assert json.loads(said.partition(RESULT)[2])["ansible_facts"]["multinic_node"]["confDir"] == places["conf_dir"]
+    assert [path.name for path in tmp_path.iterdir()] == ["json.py"]

@@ -1,16 +1,15 @@
 """Runs a node module without Ansible's wrapper, which costs several times as much as the module's own work.
 
-The code goes over standard input as a ZIP file, and Python imports it from memory. So nothing is written to the node,
+The code goes over standard input, and Python imports it from memory. So nothing is written to the node,
 and no file there but Python's own is run.
 """
 
 from __future__ import annotations
 
-import io
 import json
 import marshal
 import shlex
-import zipfile
+import zlib
 from importlib.machinery import SourceFileLoader
 from importlib.util import MAGIC_NUMBER
 from pathlib import Path
@@ -20,19 +19,14 @@ from ansible import constants
 from ansible.executor.interpreter_discovery import discover_interpreter
 from ansible.plugins.action import ActionBase
 
-from ....module_utils import module_work
+from ....module_utils import module_work, stdin_importer
 from ..run.workspace import Key, Workspace
 
-_PACKAGE = "multinic_gitops"
 _CODE: Key[bytes] = Key("node code")
-# PEP 552: bytecode that is not checked against its source. Another version of Python takes the source instead.
-_UNCHECKED = MAGIC_NUMBER + (1).to_bytes(4, "little") + bytes(8)
+# Every Python 3 reads text and bytes in this version of the format.
+_MARSHAL_VERSION = 2
 # The working directory comes off the path before anything is imported.
-_LOADER = (
-    "import sys; sys.path[:] = filter(None, sys.path); import gc, os; gc.disable(); "
-    "code = open(os.memfd_create('code'), 'wb'); code.write(sys.stdin.buffer.read(int(sys.argv[1]))); code.flush(); "
-    f"sys.path.insert(0, '/proc/self/fd/%d' % code.fileno()); from {_PACKAGE}.module_work import main; main()"
-)
+_LOADER = "import sys; sys.path[:] = filter(None, sys.path); import marshal; exec(marshal.load(sys.stdin.buffer))"
 _DISCOVERED = "discovered_interpreter_python"
 
 
@@ -45,8 +39,8 @@ def run(
     action: ActionBase, workspace: Workspace, module: str, params: dict[str, Any], task_vars: dict[str, Any]
 ) -> dict[str, Any]:
     """Returns what the module would."""
-    code, (python, facts) = workspace.shared(_CODE, _archive), _interpreter(action, task_vars)
-    command = f"{action._compute_environment_string()} {python} -BS -c {shlex.quote(_LOADER)} {len(code)}"
+    code, (python, facts) = workspace.shared(_CODE, _payload), _interpreter(action, task_vars)
+    command = f"{action._compute_environment_string()} {python} -BS -c {shlex.quote(_LOADER)}"
     request = json.dumps([module, params, bool(action._task.check_mode)]).encode()
     answer = action._low_level_execute_command(command.strip(), in_data=code + request)
     _noise, found, text = answer["stdout"].rpartition(module_work.RESULT)
@@ -72,14 +66,14 @@ def _interpreter(action: ActionBase, task_vars: dict[str, Any]) -> tuple[str, di
     return python, {_DISCOVERED: python}
 
 
-def _archive() -> bytes:
-    stream = io.BytesIO()
-    with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        archive.writestr(f"{_PACKAGE}/__init__.py", "")
-        for path, code in _with_its_imports(Path(module_work.__file__)).items():
-            archive.writestr(f"{_PACKAGE}/{path.name}", path.read_bytes())
-            archive.writestr(f"{_PACKAGE}/{path.name}c", _UNCHECKED + marshal.dumps(code))
-    return stream.getvalue()
+def _payload() -> bytes:
+    """Returns the importer's text, and what that reads. Another version of Python takes the sources."""
+    sources, bytecode = {stdin_importer.PACKAGE: zlib.compress(b"")}, {}
+    for path, code in _with_its_imports(Path(module_work.__file__)).items():
+        name = f"{stdin_importer.PACKAGE}.{path.stem}"
+        sources[name], bytecode[name] = zlib.compress(path.read_bytes(), 1), zlib.compress(marshal.dumps(code), 1)
+    parts = (Path(stdin_importer.__file__).read_bytes(), (sources, MAGIC_NUMBER, bytecode))
+    return b"".join(marshal.dumps(part, _MARSHAL_VERSION) for part in parts)
 
 
 def _with_its_imports(entry: Path) -> dict[Path, Any]:

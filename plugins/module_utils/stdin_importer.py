@@ -1,0 +1,49 @@
+"""Imports module_work from standard input, and runs it. The controller sends this file's text first."""
+
+from __future__ import annotations
+
+import gc
+import marshal
+import sys
+import zlib
+from importlib import import_module
+from importlib.machinery import ModuleSpec
+from importlib.util import MAGIC_NUMBER
+from types import ModuleType
+
+PACKAGE = "multinic_gitops"
+
+
+class Importer:
+    """zipimport would need a file, and would load or compile each module twice."""
+
+    def __init__(self, sources: dict[str, bytes], bytecode: dict[str, bytes]) -> None:
+        self._sources, self._bytecode = sources, bytecode
+
+    def find_spec(self, name: str, _path: object, _target: object = None) -> ModuleSpec | None:
+        return ModuleSpec(name, self, is_package=name == PACKAGE) if name in self._sources else None  # type: ignore[arg-type]
+
+    def create_module(self, _spec: ModuleSpec) -> None:
+        """Leaves that to Python."""
+
+    def exec_module(self, module: ModuleType) -> None:
+        name = module.__name__
+        if name in self._bytecode:
+            code = marshal.loads(zlib.decompress(self._bytecode[name]))
+        else:
+            code = compile(self.get_source(name), name, "exec", dont_inherit=True)
+        exec(code, vars(module))
+
+    def get_source(self, name: str) -> str:
+        return zlib.decompress(self._sources[name]).decode()
+
+
+def main() -> None:
+    gc.disable()
+    sources, magic_number, bytecode = marshal.load(sys.stdin.buffer)
+    sys.meta_path.insert(0, Importer(sources, bytecode if magic_number == MAGIC_NUMBER else {}))
+    import_module(f"{PACKAGE}.module_work").main()
+
+
+if __name__ == "__main__":
+    main()
