@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import errno
 import json
 import os
@@ -82,6 +81,8 @@ def narrow(events: socket.socket, links: Collection[int] | None, tables: Collect
         length = len(about_tables) // _INSTRUCTION.size
         program += _INSTRUCTION.pack(_IF_EQUAL, 0, length, socket.htons(kind)) + about_tables
     program += about_links
+    import ctypes  # Most visits do without it.
+
     buffer = ctypes.create_string_buffer(program)
     pointer = struct.pack("HP", len(program) // _INSTRUCTION.size, ctypes.addressof(buffer))
     events.setsockopt(socket.SOL_SOCKET, _SO_ATTACH_FILTER, pointer)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -17,6 +16,8 @@ _OWN = Path("/proc/thread-self/ns/net")
 
 @contextmanager
 def inside(namespace: Path) -> Iterator[None]:
+    import ctypes  # Most visits do without it.
+
     libc = ctypes.CDLL(None, use_errno=True)
     with _OWN.open("rb") as home, namespace.open("rb") as there:
         if libc.setns(there.fileno(), CLONE_NEWNET):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 import shlex
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -39,6 +38,8 @@ def wanted_files(devices: list[str], with_address: list[str], command: list[str]
 
 def reload(before: str, after: str) -> None:
     """Put a change to our settings in force, for the NICs that already have a profile of NetworkManager's making."""
+    import shutil  # Most visits do without it.
+
     earlier, now = (set(re.findall(f"{_EXACT_NAME}([^,\n]+)", text)) for text in (before, after))
     for name in sorted((earlier ^ now) & _with_generated_profile() if shutil.which("nmcli") else ()):
         _nmcli("device", "set", "ifname", name, "autoconnect", "no" if name in now else "yes")

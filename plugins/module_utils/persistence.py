@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
 import sys
 from pathlib import Path
 from typing import NamedTuple
@@ -120,6 +119,8 @@ class Persistence:
         for path in changes.units:
             path.unlink(missing_ok=True)
         if changes.program and (self._conf_dir / managers.PROGRAM).exists():
+            import shutil  # Most visits do without it.
+
             shutil.rmtree(self._conf_dir / managers.PROGRAM)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
 from pathlib import Path
 
 from . import cni_files
@@ -31,5 +30,7 @@ def relocate(former: Path, conf_dir: Path, check_mode: bool) -> list[str]:
                 write_atomically(copy, read_text(path) or "")
         for name in files:
             (former / name).unlink()
+        import shutil  # Most visits do without it.
+
         shutil.rmtree(records.directory, ignore_errors=True)
     return [f"move from {former}"]

@@ -85,8 +85,7 @@ def _restore_routes(record: Order, netlink: Netlink) -> list[str]:
 
 
 def main() -> int:
-    # Every visit imports this file, and none parses arguments.
-    import argparse
+    import argparse  # Visits do without it.
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("conf_dir", type=Path)
