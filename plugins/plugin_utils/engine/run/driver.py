@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from copy import copy
 from dataclasses import replace
+from functools import cached_property
 from itertools import chain
 from typing import TypeVar
 
@@ -32,9 +33,10 @@ from .permissions import runner_directory
 from .processes import Process, in_background
 from .sources import collection_version, git_revision, load_manifests, shipped_crds
 from .state import ENDED, HELD, RELEASED, REPORT, RUN, Run
-from .workspace import Workspace
+from .workspace import Key, Workspace
 
 RolePlan = TypeVar("RolePlan", bound=Plan)
+_CRDS: Key[list[Obj]] = Key("CRDs")
 
 
 def _as_listed(view: View) -> View:
@@ -60,6 +62,11 @@ class Driver:
         # The changes to intent that the manifests asked of its last plan.
         self._asked: list[Change] = []
 
+    @cached_property
+    def _crds(self) -> list[Obj]:
+        """The role's own, which only a run's first step parses."""
+        return self.workspace.get(_CRDS) or shipped_crds(self._role.name)
+
     @classmethod
     def begin(
         cls,
@@ -77,6 +84,7 @@ class Driver:
         claim = Claim(ref, f"{socket.gethostname()}/{workspace.run}", parent)
         revision = options["revision"] or git_revision(options["manifests"])
         workspace.put(RUN, Run(role.name, manifests, options["source"], revision, claim, check_mode, leaving))
+        workspace.put(_CRDS, shipped_crds(role.name))
         driver = cls(role, client, workspace)
         if not check_mode:
             with driver._released_on_error():
@@ -138,7 +146,7 @@ class Driver:
 
         `observe` reads whatever else the planner needs, once the listing has shown what that is.
         """
-        role, manifests, crds = self._role, self.run.manifests, shipped_crds(self._role.name)
+        role, manifests, crds = self._role, self.run.manifests, self._crds
         live, missing = read_cluster(self.client, role.reads, crds, role.reads_in_any_order)
         refuse_newer_state(live)
         crd_changes = plan_crds(role.name, crds, live[CRD], collection_version())
@@ -181,7 +189,7 @@ class Driver:
     def look(self) -> View:
         """Returns the cluster overlaid with the manifests, as a planner would be given it now."""
         role = self._role
-        live, missing = read_cluster(self.client, role.reads, shipped_crds(role.name), role.reads_in_any_order)
+        live, missing = read_cluster(self.client, role.reads, self._crds, role.reads_in_any_order)
         refuse_newer_state(live)
         self.view = self._view_of(self._overlay(live, self.run.manifests.given), live, missing, hold_removals=False)
         return self.view
@@ -190,7 +198,7 @@ class Driver:
         self._applier.write(stages, outcome)
 
     def read(self, kind: Kind) -> dict[Ref, Obj]:
-        return read_kind(self.client, kind, shipped_crds(self._role.name))
+        return read_kind(self.client, kind, self._crds)
 
     def write_statuses(self, statuses: dict[Ref, Obj], outcome: Outcome) -> None:
         """For those of the resources that exist after the run's writes."""
@@ -258,7 +266,7 @@ class Driver:
         )
 
     def _overlay(self, live: Snapshot, prune: bool) -> Overlay:
-        schemas = schemas_of(shipped_crds(self._role.name))
+        schemas = schemas_of(self._crds)
         found = overlay(self._role, schemas, self.run.manifests, live, self.run.source, prune)
         return without_intent(found, self.run.leaving)
 
