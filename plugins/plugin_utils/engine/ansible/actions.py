@@ -241,8 +241,8 @@ class NodeStep(Step):
     _requires_connection = True
 
     def __init_subclass__(cls) -> None:
-        # There is a worker for each host.
         super().__init_subclass__()
+        # There is a worker for each host, and all inherit these.
         argument_spec(cls.DOCUMENTATION)
         for role in cls.place.roles if cls.place else ():
             declared_variables(role)

@@ -37,7 +37,7 @@ def linger(client: Client, workspace: Workspace, publish_options: PublishOptions
     run, options = workspace.require(RUN), workspace.require(OPTIONS)
     if run.check_mode or run.leaving or not options["linger"]:
         return
-    # A plan goes without it, but any number of them cannot.
+    # multinic_plan turns the collector off for its own plan, and the turns are many.
     gc.enable()
     for _turn in _turns(client, workspace, options["linger"]):
         with workspace.nested() as inner:
