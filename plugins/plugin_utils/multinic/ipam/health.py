@@ -16,7 +16,7 @@ from ..model.network import Network
 from ..model.network_plan import fault_finding
 from ..model.nic_settings import is_restored
 from .fabrics import twins
-from .links import LENDING_PLUGINS, awaits_setup, lacks_carrier, link_fault, port_fault
+from .links import LENDING_PLUGINS, awaits_setup, lacks_carrier, link_fault, port_fault, present_by_name
 from .nic_selection import Selection, Selector
 from .routed_links import RoutedLinks
 
@@ -76,14 +76,14 @@ class HealthCheck:
 
     def _check_node(self, host: Host) -> None:
         selection = self._selections.get(host.name) or Selection()
-        nics = {nic["interfaceName"]: nic for nic in host.nics if not nic.get("missing")}
+        nics = present_by_name(host.nics)
         lacking, is_on_a_rail = [], False
         for rail in self._rails:
             block = rail.blocks.get(host.name)
             if selection.problems and rail.key in selection.problems:
                 self._fault(host, rail, selection.problems[rail.key], fails=True)
             elif block and block.is_active:
-                if cause := self._cause(host, rail, block, nics.get(block.port.interface)):
+                if cause := self._cause(host, rail, block, nics):
                     self._fault(host, rail, cause)
             elif rail.key not in selection.ports:
                 lacking += [rail] if rail.index in self._in_default else []
@@ -108,19 +108,16 @@ class HealthCheck:
         elif host.inventory_name:
             self._health.undiscovered.add(host.name)
 
-    def _cause(self, host: Host, rail: Rail, block: Block, nic: Nic | None) -> str:
+    def _cause(self, host: Host, rail: Rail, block: Block, nics: dict[str, Nic]) -> str:
         """What is wrong with the NIC of a block."""
         network, name, selection = self._network, block.port.interface, self._selections.get(host.name)
         if not host.nics:
             return ""
-        if nic is None:
+        if (nic := nics.get(name)) is None:
             return self._absence(host, rail, name)
         # A NIC that this run sets up is judged afterwards.
         is_due = block.port.setup and host.is_configurable and awaits_setup(block.port, host.nics)
-        # Without a setup, the NIC is the only link that counts.
-        plugin = network.plugin_type
-        cause = port_fault(block.port, host.nics, plugin) if block.port.setup else link_fault(nic, plugin)
-        if cause and not is_due:
+        if not is_due and (cause := port_fault(block.port, nics, network.plugin_type)):
             return cause
         if selection and rail.key in selection.ports:
             return self._routed_links.fault(rail, block.port, nic)

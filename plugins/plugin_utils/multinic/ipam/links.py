@@ -15,9 +15,12 @@ class Unusable(Exception):
     """One node's NIC cannot serve one rail."""
 
 
-def port_fault(port: Port, nics: list[Nic], plugin_type: str) -> str:
+def present_by_name(nics: list[Nic]) -> dict[str, Nic]:
+    return {nic["interfaceName"]: nic for nic in nics if not nic.get("missing")}
+
+
+def port_fault(port: Port, by_name: dict[str, Nic], plugin_type: str) -> str:
     """Returns what is wrong with a NIC that is there, or with its VLAN interface."""
-    by_name = {nic["interfaceName"]: nic for nic in nics if not nic.get("missing")}
     if port.interface not in by_name:
         return ""
     # Its VFs are lent, and it stays.
@@ -54,7 +57,7 @@ def unasked_address(port: Port, nics: list[Nic]) -> str:
 
 def awaits_setup(port: Port, nics: list[Nic]) -> bool:
     """Returns whether the facts are of a link that is yet to be made or brought up."""
-    by_name = {nic["interfaceName"]: nic for nic in nics if not nic.get("missing")} if port.setup else {}
+    by_name = present_by_name(nics) if port.setup else {}
     if port.interface not in by_name:
         return False
     return any(name not in by_name or not by_name[name].get("adminUp", True) for name in (port.interface, port.master))

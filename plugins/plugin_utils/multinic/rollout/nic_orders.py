@@ -8,7 +8,7 @@ from ....module_utils.contract import NodeFacts, Order, merge_links
 from ...engine.findings import Finding, failure
 from ...engine.overrides import Override
 from ...engine.plan.batches import batches
-from ..ipam.links import awaits_setup, port_fault, unasked_address
+from ..ipam.links import awaits_setup, port_fault, present_by_name, unasked_address
 from ..ipam.nic_setup import protected_nics
 from ..model.context import Host
 from ..model.network_plan import NetworkPlan
@@ -103,7 +103,7 @@ def judge_nics(
                 if (network.name, block.node) not in confirmed and awaits_setup(block.port, host.nics):
                     cause = f"{block.port.master} is not set up yet."
                 elif network.network and block.node in seen:
-                    cause = port_fault(block.port, host.nics, network.network.plugin_type)
+                    cause = port_fault(block.port, present_by_name(host.nics), network.network.plugin_type)
                     if not cause and (network.name, block.node) in confirmed:
                         cause = unasked_address(block.port, host.nics)
                 if cause:
