@@ -271,10 +271,12 @@ class _Assigner:
             self._report_full(room, allocator, left_out)
         elif rail.ranges:
             self._rooms.append(room)
-        # Recorded before the node is told, so that the ledger never thinks less of a node than it holds.
-        for node in (
-            (rail.blocks.keys() & self._configurable) if network.data_plane.has_cni_files else list(rail.blocks)
-        ):
+        self._clear_pending(rail)
+
+    def _clear_pending(self, rail: Rail) -> None:
+        """Done before the nodes are told, so that the ledger never thinks less of a node than it holds."""
+        to_be_told = self._configurable if self._network.data_plane.has_cni_files else rail.blocks.keys()
+        for node in rail.blocks.keys() & to_be_told:
             if (block := rail.blocks[node]).pending and block.is_active:
                 rail.blocks[node] = replace(block, pending=False)
 
