@@ -19,12 +19,14 @@ _LONGEST_TRIAL = 3600
 _RUNTIME_DIRECTORIES = (Path("/etc/cni/net.d"), Path("/etc/kubernetes/cni/net.d"))
 
 
-def directory(option: str, value: str) -> Path:
+def directory(option: str, value: str, variable: str = "") -> Path:
+    """An error names the `variable` from which the option has its value, if there is one."""
+    name = variable or option
     if not _DIRECTORY.fullmatch(value) or ".." in value.split("/"):
-        raise NodeError(f"{option} is {value!r}. Give an absolute path of letters, digits and -_.+@=, with no '..'.")
+        raise NodeError(f"{name} is {value!r}. Give an absolute path of letters, digits and -_.+@=, with no '..'.")
     if option == "conf_dir" and Path(value) in _RUNTIME_DIRECTORIES:
         raise NodeError(
-            f"conf_dir is {value}, where a file of ours could become every pod's default network. "
+            f"{name} is {value}, where a file of ours could become every pod's default network. "
             "Give Multus's confDir, which is /etc/cni/multus/net.d by default."
         )
     return Path(value)

@@ -63,9 +63,9 @@ class PodTransport:
         for place, option in _PLACES.items():
             try:
                 if places[place] or place != "unit_dir":
-                    places[place] = str(validation.directory(place, places[place] or ""))
+                    places[place] = str(validation.directory(place, places[place] or "", f"{ROLE.name}_{option}"))
             except NodeError as error:
-                raise RunError(f"{ROLE.name}_{option}{str(error).removeprefix(place)}") from None
+                raise RunError(str(error)) from None
         if places["rt_tables"].count("/") < 2:
             raise RunError(
                 f"{ROLE.name}_rt_tables is {places['rt_tables']}, and a pod cannot mount /. "
