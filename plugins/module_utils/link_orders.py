@@ -10,6 +10,7 @@ from .connection import connection_links
 from .contract import NodeFacts, Order, Reply, merge_links
 from .discovery import describe
 from .link_diff import LinkDiff, with_originals
+from .link_restore import link_drift
 from .link_trial import Trial
 from .netlink import Netlink
 from .nic_kinds import with_lower_links
@@ -39,7 +40,7 @@ class LinkOrders:
         self._terms: dict[str, Any] = next((order["trial"] for order in orders if order.get("trial")), {})
 
     def carry_out(self, result: Reply, check_mode: bool, watches: bool) -> None:
-        """Adds the changes to the node's `result`, or the error to each network that has a part in them.
+        """Adds the changes to the node's `result`, or the error to each network that is left without its settings.
 
         Each order gets the addresses that its record must list as `unasked`.
         """
@@ -48,7 +49,7 @@ class LinkOrders:
         try:
             change, is_on_trial = self._change(check_mode, watches)
         except (NodeError, OSError) as error:
-            result["errors"].update(dict.fromkeys(self.networks, str(error)))
+            result["errors"].update(dict.fromkeys(self._unserved() or self.networks, str(error)))
             return
         result["changes"][self.networks[0]] += map(str, change.steps)
         result["diff"] += change.diff()
@@ -57,6 +58,17 @@ class LinkOrders:
             own = {address for settings in order.get("links", ()) for address in settings.get("addresses", ())}
             if unasked := own & change.unasked:
                 order["unasked"] = sorted(unasked)
+
+    def _unserved(self) -> list[str]:
+        """Returns the networks whose links are not as they ask. The others need not fail for those."""
+        found, asked = self._netlink.links(), {order["name"]: order.get("links") for order in self._orders}
+
+        def is_served(name: str) -> bool:
+            record = self._held.get(name, {})
+            is_recorded = bool(asked[name]) and asked[name] == record.get("links") and not record.get("unasked")
+            return is_recorded and not link_drift(name, self._held, found, self._sys_root)
+
+        return [name for name in self.networks if not is_served(name)]
 
     def _change(self, check_mode: bool, watches: bool) -> tuple[LinkDiff, bool]:
         """Returns the changes, and whether they are on trial."""

@@ -44,7 +44,7 @@ def is_ready(site, name="train"):
 
 
 def other(**fields):
-    return network("other", subnet="172.20.0.0/16", **fields)
+    return network("other", **{"subnet": "172.20.0.0/16"} | fields)
 
 
 def test_bare_nics_come_to_carry_pods_in_one_run_and_are_put_back_with_their_network(site):
@@ -285,6 +285,57 @@ def test_a_removed_network_leaves_a_nic_set_up_under_another_networks_pods(site)
     assert "Node node-2: MultiNicNetwork train: Not configured: that would set eth1 down" in result.failures
     assert [link[0] for link in first_rail(site)] == [False, True, False]
     assert site.status("other")["unreadyNodes"] == ["node-1", "node-3"]
+
+
+def on_rail(index, name, **host):
+    rail = {"name": "a", "interfaceName": nics.NAMES[index], "host": {"subnet": f"10.0.{index + 1}.0/24", **host}}
+    return network(name, subnet=f"172.2{index}.0.0/16", rails=[rail])
+
+
+def test_a_setting_that_a_nic_refuses_fails_only_the_network_that_asks_for_it(site):
+    node = site.fabric.nodes["node-1"]
+    # A macvlan stands in for a driver with a limit, which is its parent's MTU.
+    node.netns.ip("link set eth2 name lower up", "link add eth2 link lower type macvlan")
+    site.given(on_rail(0, "train"), on_rail(1, "other"))
+    (node.conf_dir / "train-0.conflist").unlink()
+
+    result = site.run(on_rail(0, "train"), on_rail(1, "other", mtu=9000))
+
+    assert "Node node-1: MultiNicNetwork other: Not configured: Cannot set the MTU of eth2" in result.failures
+    assert ("train" in result.failures, is_ready(site), "train-0.conflist" in site.files("node-1")) == (
+        False,
+        True,
+        True,
+    )
+
+
+def test_a_network_whose_own_nic_is_not_repaired_fails_with_the_other(site):
+    node = site.fabric.nodes["node-1"]
+    node.netns.ip("link set eth2 name lower up", "link add eth2 link lower type macvlan")
+    site.given(on_rail(0, "train", mtu=9000), on_rail(1, "other"))
+    node.netns.ip("link set eth1 mtu 1500")
+
+    site.run(on_rail(0, "train", mtu=9000), on_rail(1, "other", mtu=9000))
+
+    assert (of(site)["eth1"][1], site.status()["unreadyNodes"]) == (1500, ["node-1"])
+
+
+def test_a_removal_that_is_held_back_holds_no_network_on_another_nic(site):
+    kept = [on_rail(1, "train"), other(rails=rails(None), subnet="172.30.0.0/16")]
+    site.given(on_rail(0, "old"))
+    site.given(on_rail(0, "old"), *kept)
+    site.add_pod("job", "node-2", "other-0")
+    (site.fabric.nodes["node-2"].conf_dir / "train-0.conflist").unlink()
+
+    result = site.run(*kept, max_prune_percent=100)
+
+    assert "Node node-2: MultiNicNetwork old: Not configured: that would set eth1 down" in result.failures
+    assert ("train" in result.failures, is_ready(site), "train-0.conflist" in site.files("node-2")) == (
+        False,
+        True,
+        True,
+    )
+    assert of(site, "node-2")["eth1"][0]
 
 
 def test_networks_share_a_nic_where_they_agree_and_are_refused_where_they_do_not(site):

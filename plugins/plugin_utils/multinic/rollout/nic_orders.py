@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
-from ....module_utils.contract import NodeFacts, Order, merge_links
+from ....module_utils.contract import LinkSettings, NodeFacts, Order, merge_links
 from ...engine.findings import Finding, failure
 from ...engine.overrides import Override
 from ...engine.plan.batches import batches
 from ..ipam.links import awaits_setup, port_fault, present_by_name, unasked_address
 from ..ipam.nic_setup import protected_nics
-from ..model.context import Host
+from ..model.context import Host, PlanContext
+from ..model.ledger import Ledger
 from ..model.network_plan import NetworkPlan
 from ..plan.nic_changes import interruptions
 from ..plan.nodes import with_new_nics
@@ -19,6 +20,8 @@ from ..plan.unready import no_ready_node
 
 # Without multinic_batch_size: after one node, this share of the fleet at a time, or at least so many nodes.
 BATCH_PERCENT, SMALLEST_BATCH = 10, 10
+# By network, the settings that a node has recorded for its links.
+HeldLinks = dict[str, list[LinkSettings]]
 
 
 @dataclass
@@ -49,27 +52,45 @@ def review_nic_orders(plan: MultinicPlan, by_node: dict[str, list[Order]]) -> Ni
         concerned = concerned or (sent if has_leftovers else [])
         if not concerned:
             continue
-        names = [order["name"] for order in concerned]
-        wanted = merge_links((held | {order["name"]: order.get("links", []) for order in sent}).values())
-        obstacle = next(interruptions(host, wanted, ledgers, context), "")
-        if obstacle and not context.allows("allow_removal_in_use", *names):
+        held_back, obstacle = _interrupting(host, concerned, held, ledgers, context)
+        if held_back:
+            names = [order["name"] for order in held_back]
             result.findings += [_held_back(networks[name], host, obstacle) for name in names]
             result.unserved |= {(name, node) for name in names if networks[name].network}
-            by_node[node] = [order for order in sent if order not in concerned]
+            by_node[node] = [order for order in sent if order not in held_back]
+            concerned = [order for order in concerned if order not in held_back]
             if not by_node[node]:
                 del by_node[node]
-            continue
+            if not concerned:
+                continue
         for order in concerned:
             order["protected"] = sorted(protected_nics(host))
-        if wanted != merge_links(held.values()):
+        if _wanted(held, concerned) != _wanted(held, []):
             result.changed.add(node)
         if (
             node in result.changed
             or has_leftovers
-            or any(host.facts["held"].get(name, {}).get("drift") for name in names)
+            or any(host.facts["held"].get(order["name"], {}).get("drift") for order in concerned)
         ):
             result.on_trial.add(node)
     return result
+
+
+def _wanted(held: HeldLinks, orders: list[Order]) -> dict[str, LinkSettings]:
+    return merge_links((held | {order["name"]: order.get("links", []) for order in orders}).values())
+
+
+def _interrupting(
+    host: Host, orders: list[Order], held: HeldLinks, ledgers: list[Ledger], context: PlanContext
+) -> tuple[list[Order], str]:
+    """Returns the orders that must wait for pods to end, and what they would do to those."""
+    obstacle = next(interruptions(host, _wanted(held, orders), ledgers, context), "")
+    if not obstacle or context.allows("allow_removal_in_use", *(order["name"] for order in orders)):
+        return [], ""
+    # A node repairs all of its links with any one order for them.
+    if any(interruptions(host, _wanted(held, []), ledgers, context)):
+        return orders, obstacle
+    return [order for order in orders if order.get("links", []) != held.get(order["name"], [])], obstacle
 
 
 def _held_back(network: NetworkPlan, host: Host, obstacle: str) -> Finding:
