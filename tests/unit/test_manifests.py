@@ -107,6 +107,8 @@ def test_text_that_looks_like_a_number_keeps_its_spelling(tmp_path):
     [
         ("subnet", "subent", "spec.subent is not a known field. Did you mean subnet?"),
         ("cniVersion", "cniversion", "spec.plugin.cniversion is not a known field. Did you mean cniVersion?"),
+        ("subnet: 192.168.0.0/16", "mtu: 9000", "spec.mtu is not a known field. Did you mean spec.host.mtu?"),
+        ("spec:", "host: {mtu: 9000}\nspec:", "host is not a known field. Did you mean spec.host?"),
         ("spec:", "sepc:", "sepc is not a known field. Did you mean spec?"),
         ("  name: train", "  name: train\n  lables: {}", "metadata.lables is not a known field. Did you mean labels?"),
         ("subnet: 192.168.0.0/16", "namespaces: default", "spec.namespaces is 'default', but must be a list."),

@@ -89,7 +89,7 @@ def _conform_object(value: Obj, schema: Obj, path: str, mistakes: list[str]) -> 
     for name, item in value.items():
         inner = properties.get(name, schema.get("additionalProperties"))
         if inner is None and not schema.get("x-kubernetes-preserve-unknown-fields"):
-            mistakes.append(f"{prefix}{name} is not a known field. {suggest(name, properties)}")
+            mistakes.append(f"{prefix}{name} is not a known field. {_right_field(name, prefix, properties)}")
         elif inner == TEXT and isinstance(item, str):
             # Most of a large fleet's fields.
             result[name] = str(item)
@@ -99,6 +99,12 @@ def _conform_object(value: Obj, schema: Obj, path: str, mistakes: list[str]) -> 
             mistakes.append(no_value(prefix + name))
     mistakes += [f"{prefix}{name} is missing. Add it." for name in schema.get("required", ()) if name not in result]
     return result
+
+
+def _right_field(name: str, prefix: str, properties: Obj) -> str:
+    """A line that is indented too little has a right name, of the level below."""
+    below = [f"{prefix}{outer}.{name}" for outer, found in properties.items() if name in found.get("properties", ())]
+    return f"Did you mean {' or '.join(below)}?" if below else suggest(name, properties)
 
 
 def _needs_value(path: str, name: str, is_known: bool) -> bool:
