@@ -149,6 +149,8 @@ class LinkDiff:
                 links.perform(self._netlink, step, self._sys_root)
             except OSError as error:
                 fix = "Correct spec.host or spec.vlan, or the NIC's driver and firmware."
+                if step.setting == "vlan" and error.errno == errno.EOPNOTSUPP:
+                    fix = "Give the node a kernel with the module 8021q and a NIC that can tag, or remove spec.vlan."
                 if step.setting == "vfs" and error.errno in (errno.EROFS, errno.EACCES):
                     fix = "It allows no write below /sys/devices. Reach it as root, with multinic_transport=ansible."
                 raise NodeError(f"Cannot {step}: {error.strerror or error}. The NICs are as they were. {fix}") from None
