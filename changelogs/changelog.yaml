@@ -98,6 +98,7 @@ releases:
         - Wrong types are refused, such as false for a number, true for a list, an unquoted 4.20 or a negative number. Leave the variable unset, or quote it.
         - A selector, subnet, label or list item with no value fails its resource, as does a key twice in spec.ipam. Write "" or remove it.
         - multinic - the role may leave multinic_publish out, and with it that module's own module_defaults. Set the role's variables.
+        - A run with no nodes fails if its inventory's path does not exist. Correct the path, or leave it out.
         - check_mode on a single step fails. Put it on a block with the whole run.
         - Nodes get only PATH, HOME, TMPDIR, TZ, LD_LIBRARY_PATH, the locale and PYTHON* of a play's environment. Set others on the node.
         - >-

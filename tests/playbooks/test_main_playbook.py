@@ -163,6 +163,20 @@ def test_an_empty_inventory_and_overrides_from_the_command_line(bare_site):
     assert bare_site.blocks()[0, "node-2"] == "172.20.1.0/24"
 
 
+def test_an_inventory_that_does_not_exist_stops_the_run_and_none_at_all_does_not(site):
+    site.given(network())
+    ledger = site.get("cidrs")
+    edit = json.dumps({"multinic_manifests": [network(host={"mtu": 1400})]})
+    command = ["ansible-playbook", "multinic.gitops.multinic", "-e", edit]
+
+    mistyped = run_playbook([*command, "-i", "invetory.yml"], site.environment(), site.home)
+    assert (mistyped.returncode, site.get("cidrs")) == (2, ledger)
+    assert f"FAILED: Run: The inventory {site.home}/invetory.yml does not exist" in mistyped.stdout
+
+    without = run_playbook(command, site.environment(), site.home)
+    assert (changed(without) > 0, "No node was visited" in without.stdout) == (True, True)
+
+
 def test_no_credential_reaches_the_output_or_a_node(site):
     spy = site.home / "python"
     spy.write_text(f'#!/bin/sh\nenv >> {site.home}/seen\nexec {site.fabric.nodes["node-1"].python} "$@"\n')

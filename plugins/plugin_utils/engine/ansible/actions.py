@@ -56,6 +56,7 @@ _PER_HOST = (
 )
 # A role's own cluster outranks the one in a play's module_defaults.
 _ROLES_CLUSTER = ("kubeconfig", "context")
+_DEFAULT_INVENTORY = "/etc/ansible/hosts"
 _STILL_HUNG = (
     f"no answer in {hung_hosts.SHORT_TIMEOUT} s. It has hung within the last hour, so the others do not wait longer"
 )
@@ -65,6 +66,13 @@ _STILL_HUNG = (
 def _load_jinja() -> None:
     """Ansible imports a plugin before it forks the workers, so they inherit the lexer and the filters."""
     Templar().evaluate_conditional(trust_as_template("nothing | default(true) and true is defined"))
+
+
+def _check_inventory_exists(sources: list[str]) -> None:
+    """Ansible only warns of a path that is not there, and the run would go on without its nodes."""
+    for source in sources:
+        if source != _DEFAULT_INVENTORY and "," not in source and not Path(source).exists():
+            raise RunError(f"The inventory {source} does not exist. Correct its path, or leave it out.")
 
 
 class Step(ActionBase):  # type: ignore[misc]
@@ -219,6 +227,8 @@ class ClusterStep(Step):
         """A step with a `group` is also told which of its hosts are in the play, and how many are not."""
         options = super().options(task_vars)
         if "group" in options:
+            if not task_vars["groups"].get(options["group"]):
+                _check_inventory_exists(to_plain(task_vars.get("ansible_inventory_sources", [])))
             options["hosts"] = self.hosts_in_play(options["group"], task_vars)
             options["hosts_left_out"] = len(task_vars["groups"].get(options["group"], ())) - len(options["hosts"])
         return options
