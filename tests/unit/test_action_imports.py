@@ -115,3 +115,16 @@ except KeyboardInterrupt:
 
 def test_a_ctrl_c_while_the_planner_is_loaded_is_not_lost():
     assert python(WITH_A_ROLE + INTERRUPT, "multinic") == "interrupted\n"
+
+
+FORK_IN_A_THREAD = """
+import subprocess, threading
+sys.unraisablehook = lambda failure: print(failure.exc_value)
+thread = threading.Thread(target=lambda: subprocess.run(["true"], preexec_fn=os.setsid))
+thread.start()
+thread.join()
+"""
+
+
+def test_a_fork_in_another_plugins_thread_leaves_the_planner_to_the_next_worker():
+    assert python(WITH_A_ROLE + FORK_IN_A_THREAD + FORK, "multinic").split() == ["False", "False", "True"]

@@ -43,7 +43,8 @@ def load_during_next_task(role: str, *plugins: str) -> None:
     due = list(plugins) if f"{PACKAGE}.roles.{role}" in sys.modules else []
 
     def load() -> None:
-        if due:
+        # Another plugin may fork in a thread, where no signal can be put off.
+        if due and threading.current_thread() is threading.main_thread():
             with _interrupt_put_off():
                 while due:
                     action_loader.get(f"multinic.gitops.{due.pop(0)}", class_only=True)
