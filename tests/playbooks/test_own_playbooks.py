@@ -4,6 +4,7 @@ import json
 import shutil
 from contextlib import ExitStack, closing
 
+import pytest
 import yaml
 
 from lab.paths import CHECKOUT
@@ -199,3 +200,22 @@ def test_the_gate_holds_although_the_first_host_does_not_ask_for_it(site):
 
     assert "FAILED: Node node-2: MultiNicNetwork train: Rail 10.0.2.0/24: mtu fault" in done.stdout, done.stdout
     assert (done.returncode, site.status()["unverifiedNodes"]) == (2, ["node-2"])
+
+
+def play_of_roles(site, *tasks, variables=None, **keywords):
+    plays = [{"hosts": "multinic_nodes:localhost", "gather_facts": False, "tasks": list(tasks), **keywords}]
+    (site.home / "own.yml").write_text(yaml.dump(plays))
+    return site.playbook(name="own.yml", **variables or {"multinic_manifests": [network(**L3)]})
+
+
+def role(name):
+    return {"ansible.builtin.include_role": {"name": f"multinic.gitops.{name}"}}
+
+
+@pytest.mark.parametrize("strategy", ["free", "ansible.builtin.host_pinned"])
+def test_a_strategy_without_run_once_is_refused_before_anything_is_written(site, strategy):
+    done = play_of_roles(site, role("multinic"), strategy=strategy)
+
+    assert (done.returncode, "Give the play `strategy: linear`" in done.stdout) == (2, True), done.stdout
+    assert site.nads() == []
+    assert not any(node.conf_dir.exists() for node in site.fabric.nodes.values())
