@@ -219,3 +219,12 @@ def test_a_strategy_without_run_once_is_refused_before_anything_is_written(site,
     assert (done.returncode, "Give the play `strategy: linear`" in done.stdout) == (2, True), done.stdout
     assert site.nads() == []
     assert not any(node.conf_dir.exists() for node in site.fabric.nodes.values())
+
+
+def test_the_last_batch_of_a_serial_play_names_the_nodes_that_lack_routes_to_later_ones(site):
+    done = play_of_roles(site, role("multinic"), serial=2)
+
+    assert site.status()["unreadyNodes"] == ["node-1", "node-2"]
+    assert "Not ready, and left out of this run: node-1, node-2. Run once" in done.stdout.rpartition("PLAY [")[2]
+    assert "left out of this run" not in play_of_roles(site, role("multinic")).stdout
+    assert "unreadyNodes" not in site.status()

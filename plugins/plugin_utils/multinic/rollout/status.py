@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ....module_utils.common import drop_empty, parse_object
-from ...engine.findings import Finding, join_names
+from ...engine.findings import Finding, join_names, warning
 from ...engine.kube.conditions import condition, condition_in, timestamp, with_foreign_conditions
 from ...engine.kube.objects import Obj
 from ...engine.report.summary import grouped
@@ -66,6 +66,16 @@ def unready_nodes(plan: NetworkPlan, earlier: Obj, context: PlanContext, results
             and _is_labelled(plan, context.hosts[node])
         }
     return unready | certain
+
+
+def left_behind(plan: NetworkPlan, unready: set[str], context: PlanContext) -> list[Finding]:
+    """Warns of the nodes that a run on a part of the inventory leaves unready, as when they lack routes to its own."""
+    if not (context.variables.hosts_left_out and context.variables.transport == "ansible"):
+        return []
+    hosts = (context.hosts[node] for node in unready & members(plan))
+    nodes = {host.name for host in hosts if not (host.inventory_name or host.paused)}
+    message = f"Not ready, and left out of this run: {join_names(nodes)}. Run once without --limit or `serial`."
+    return [warning(str(plan.ref), message)] if nodes else []
 
 
 def network_status(

@@ -33,7 +33,7 @@ from ..rollout import sequence
 from ..rollout.nic_orders import cautious_batches
 from ..rollout.orders import Orders
 from ..rollout.release import NodeResults
-from ..rollout.status import members, network_status, unready_nodes
+from ..rollout.status import left_behind, members, network_status, unready_nodes
 from ..transport.delivery import FAILED_BATCH, keep_orders
 from ..transport.registry import transport_of
 from . import control_plane
@@ -211,6 +211,7 @@ def _write_statuses(
     for network in planned.networks:
         live = outcome.written.get(network.ref) or planned.live.get(network.ref)
         unready = unready_nodes(network, (live or {}).get("status", {}), planned.context, results)
+        report.findings += left_behind(network, unready, planned.context)
         described.append(describe_network(network, unready))
         if live and network.ref not in deleted and network.state in (NetworkState.ACTIVE, NetworkState.BLOCKED):
             status = network_status(network, live, unready, results, findings, planned.context, marks)
