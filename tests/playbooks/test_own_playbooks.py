@@ -228,3 +228,12 @@ def test_the_last_batch_of_a_serial_play_names_the_nodes_that_lack_routes_to_lat
     assert "Not ready, and left out of this run: node-1, node-2. Run once" in done.stdout.rpartition("PLAY [")[2]
     assert "left out of this run" not in play_of_roles(site, role("multinic")).stdout
     assert "unreadyNodes" not in site.status()
+
+
+def test_the_site_role_forgets_the_failures_of_its_earlier_run(site):
+    failing = role("site") | {"vars": {"multinic_batch_size": "some"}}
+    variables = {"site_manifests": [network()], "hosts": {}}
+
+    done = play_of_roles(site, {"block": [failing], "rescue": [role("site")]}, variables=variables)
+
+    assert (done.returncode, "rescued=1" in done.stdout) == (0, True), done.stdout

@@ -15,11 +15,11 @@
     # A failed task would take every host but one out of the play, so the role leaves that to the last task here.
     - name: Note a failure in its report
       ansible.builtin.set_fact:
-        __site_failed: "{{ __site_failed | default([]) + [__site_role] }}"
+        __site_failed: "{{ __site_failed + [__site_role] }}"
       when: not lookup('ansible.builtin.vars', __site_role ~ '_result').summary.succeeded | default(false)
       run_once: true # noqa: run-once[task]
   rescue:
     - name: Note the failure
       ansible.builtin.set_fact:
-        __site_failed: "{{ __site_failed | default([]) + [__site_role] }}"
+        __site_failed: "{{ __site_failed + [__site_role] }}"
       run_once: true # noqa: run-once[task]
