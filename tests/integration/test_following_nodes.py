@@ -1,5 +1,6 @@
 """What a node refuses, and what a run says of its leases and routes. Each test does what the message says."""
 
+import errno
 import subprocess
 import sys
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from ansible_collections.multinic.gitops.plugins.module_utils import connection, links, pod_entry, purge, systemd
+from ansible_collections.multinic.gitops.plugins.module_utils.netlink import Netlink
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.findings import RunError
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.report.summary import Report
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.run.workspace import Workspace
@@ -103,6 +105,16 @@ def test_an_mtu_that_the_nic_refuses(bare, way):
     if way == "driver":
         ip(bare, "node-1", "link set lower mtu 9000")
     assert_is_ready(bare, train(mtu=9000 if way == "driver" else 1500))
+
+
+def test_a_kernel_without_vlans(bare, monkeypatch):
+    def refuse(*_arguments):
+        """A stand-in for rtnl_newlink's answer to a kind of link that the kernel lacks."""
+        raise OSError(errno.EOPNOTSUPP, "Operation not supported")
+
+    monkeypatch.setattr(Netlink, "add_vlan", refuse)
+    assert "a kernel with the module 8021q and a NIC that can tag, or remove" in bare.run(train(vlan=110)).failures
+    assert_is_ready(bare, train())
 
 
 def test_vfs_are_made_where_sysfs_can_be_written(bare, monkeypatch):
