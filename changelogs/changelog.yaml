@@ -99,6 +99,8 @@ releases:
         - A selector, subnet, label or list item with no value fails its resource, as does a key twice in spec.ipam. Write "" or remove it.
         - multinic - the role may leave multinic_publish out, and with it that module's own module_defaults. Set the role's variables.
         - A run with no nodes fails if its inventory's path does not exist. Correct the path, or leave it out.
+        - A role's kubeconfig or context is refused beside K8S_AUTH_HOST, which took its place without a word. Keep one of them.
+        - The strategies free and host_pinned are refused, because each host began a run of its own. Give the play the strategy linear.
         - check_mode on a single step fails. Put it on a block with the whole run.
         - Nodes get only PATH, HOME, TMPDIR, TZ, LD_LIBRARY_PATH, the locale and PYTHON* of a play's environment. Set others on the node.
         - >-
@@ -210,6 +212,8 @@ releases:
         - A run keeps its Lease through node steps, and no process outlives a killed run.
         - Steps refuse another role's run, another mode or the wrong order. Changes through pods and daemons count in changed.
         - Other tools' conditions stay in a status.
+        - site - a second run in one playbook no longer fails for the first one's failures.
+        - multinic - a run with --limit or serial names the nodes that it has left out and that are not ready.
         - multinic - a NIC that has just got its carrier is recorded with its link-local address, so the next run changes nothing.
         - The size limit on manifests counts aliases expanded. The output of propose and render suits kubectl.
         - CAs without keyUsage work on Python 3.13, short exec tokens are reused, and the empty lists of Kubernetes 1.30.0 to 1.30.3 are read.

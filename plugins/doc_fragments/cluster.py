@@ -38,6 +38,7 @@ options:
 notes:
   - Credentials are found as by kubernetes.core. These options come first, then its C(K8S_AUTH_*) variables (also from
     the task's C(environment)), then the pod's service account, then C(KUBECONFIG) or C(~/.kube/config).
+  - O(kubeconfig) and O(context) are refused beside C(K8S_AUTH_HOST), which may be another cluster.
   - The action group C(group/multinic.gitops.cluster) sets them for all steps through C(module_defaults).
 requirements:
   - jmespath, kubernetes and netaddr on the controller

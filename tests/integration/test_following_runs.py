@@ -73,10 +73,12 @@ def kubeconfig(cluster, tmp_path, monkeypatch):
 def test_the_variables_that_replace_a_kubeconfig_are_enough(cluster, tmp_path, monkeypatch):
     (tmp_path / "config").write_text("")
     options = {"kubeconfig": str(tmp_path / "config")}
-    with pytest.raises(RunError, match="set K8S_AUTH_HOST, K8S_AUTH_API_KEY and K8S_AUTH_SSL_CA_CERT"):
+    with pytest.raises(RunError, match="set K8S_AUTH_HOST, K8S_AUTH_API_KEY and K8S_AUTH_SSL_CA_CERT in its place"):
         connect(options)
     set_variables(monkeypatch, cluster.api)
-    assert gets_in(options)
+    with pytest.raises(RunError, match="or leave the kubeconfig out"):
+        connect(options)
+    assert gets_in()
 
 
 def test_a_kubeconfig_that_was_missing_is_found(kubeconfig):

@@ -237,3 +237,14 @@ def test_the_site_role_forgets_the_failures_of_its_earlier_run(site):
     done = play_of_roles(site, {"block": [failing], "rescue": [role("site")]}, variables=variables)
 
     assert (done.returncode, "rescued=1" in done.stdout) == (0, True), done.stdout
+
+
+def test_a_kubeconfig_beside_the_environments_cluster_is_refused(site):
+    variables = {"hosts": {}, "multinic_manifests": [network()], "multinic_kubeconfig": str(site.api.kubeconfig)}
+
+    both = site.playbook(**variables)
+
+    assert (both.returncode, site.proxy.requests, site.get("multinicnetworks")) == (2, [], None)
+    assert "Unset the K8S_AUTH_* variables, or leave the kubeconfig out." in both.stdout
+    assert site.playbook(environment=site.environment(credentials=False), **variables).returncode == 0
+    assert site.get("multinicnetworks")

@@ -69,6 +69,13 @@ def connect(options: dict[str, Any]) -> Endpoint:
         raise RunError(
             "The collection kubernetes.core is missing. Run: ansible-galaxy collection install kubernetes.core"
         )
+    given = next((name for name in ("kubeconfig", "context") if options.get(name)), "")
+    # kubernetes.core would take the variable, and a play for one cluster would write to another.
+    if given and os.environ.get("K8S_AUTH_HOST") and not options.get("host"):
+        raise RunError(
+            f"A {given} is given and K8S_AUTH_HOST is set, which may be two clusters. "
+            f"Unset the K8S_AUTH_* variables, or leave the {given} out."
+        )
     # The client read this variable on import, before the task's `environment` was in force.
     kube_config.KUBE_CONFIG_DEFAULT_LOCATION = os.environ.get("KUBECONFIG") or "~/.kube/config"
     kube_config.EXPIRY_SKEW_PREVENTION_DELAY = RENEW_TOKEN_BEFORE
@@ -90,7 +97,7 @@ def connect(options: dict[str, Any]) -> Endpoint:
         detail = str(error) if isinstance(error, ConfigException | OSError) else type(error).__name__
         raise RunError(
             f"Cannot load credentials for the cluster: {detail.rstrip('.')}. "
-            f"Check the kubeconfig (KUBECONFIG), or set {_VARIABLES}."
+            f"Check the kubeconfig (KUBECONFIG), or set {_VARIABLES} in its place."
         ) from None
     impersonation = [
         (name, value)
@@ -157,7 +164,7 @@ def _bounded_exec_plugin(timeout: float) -> Iterator[None]:
                 raise _PluginFailed(
                     f"The kubeconfig's credential plugin {self.args[0]} failed: "
                     f"{str(error).removeprefix('exec: ').rstrip('.')}. Check that `kubectl get nodes` works here "
-                    f"without a prompt, or set {_VARIABLES}."
+                    f"without a prompt, or set {_VARIABLES} in its place."
                 ) from None
 
     # The lock also keeps eight connections from each renewing one expired token.
