@@ -29,8 +29,9 @@ Layer = Mapping[str, Path | str]
 SITE_PACKAGES = "/opt/site-packages"
 COLLECTIONS_IN_IMAGE = "/usr/share/ansible/collections/ansible_collections"
 RUNNER_USER = "65532:65532"
+# A distribution's Python marks itself as externally managed. That of the Containerfile's base image does not.
 _UNUSED_STANDARD_LIBRARY = re.compile(
-    r"site-packages|tests?|idlelib|tkinter|lib2to3|ensurepip|config-.*|.*\.opt-\d\.pyc"
+    r"EXTERNALLY-MANAGED|site-packages|tests?|idlelib|tkinter|lib2to3|ensurepip|config-.*|.*\.opt-\d\.pyc"
 )
 
 
