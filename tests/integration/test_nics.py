@@ -338,6 +338,87 @@ def test_a_removal_that_is_held_back_holds_no_network_on_another_nic(site):
     assert of(site, "node-2")["eth1"][0]
 
 
+def beside_a_held_removal(site, *more):
+    """Returns the networks that stay, with `train` edited. On node-2, `other` has a pod on the NIC of `old`."""
+    kept = [on_rail(1, "train"), other(rails=rails(None), subnet="172.30.0.0/16"), *more]
+    site.given(on_rail(0, "old", mtu=9000))
+    site.given(on_rail(0, "old", mtu=9000), *kept)
+    site.add_pod("job", "node-2", "other-0")
+    kept[0]["spec"]["plugin"] = plugin("macvlan", mtu="1400")
+    return kept
+
+
+def calls_to(node, monkeypatch):
+    """Returns a list that gets each call's orders."""
+    calls, send = [], Run._send
+
+    def noted(run, name, orders):
+        calls.extend([orders] if name == node else [])
+        return send(run, name, orders)
+
+    monkeypatch.setattr(Run, "_send", noted)
+    return calls
+
+
+def test_the_nic_of_a_network_that_is_held_back_is_repaired_only_on_trial(site, monkeypatch):
+    kept = beside_a_held_removal(site)
+    site.fabric.nodes["node-2"].netns.ip("link set eth1 mtu 1500")
+    calls = calls_to("node-2", monkeypatch)
+
+    result = site.run(*kept, max_prune_percent=100)
+
+    assert "Node node-2: MultiNicNetwork old: Not configured" in result.failures
+    assert of(site, "node-2")["eth1"][1] == 9000
+    assert [orders[0].get("trial", {}).get("confirmed") for orders in calls] == [False, True]
+
+
+def test_a_network_that_is_held_back_and_has_lost_its_record_keeps_its_nic(site):
+    node = site.fabric.nodes["node-2"]
+    site.fabric.plug(node, "eth3", "rail2")
+    rail = {"name": "a", "interfaceName": "eth3", "host": {"subnet": "10.0.3.0/24"}}
+    kept = beside_a_held_removal(site, network("third", subnet="172.25.0.0/16", rails=[rail]))
+    before = of(site, "node-2")
+    (record,) = node.conf_dir.glob("*/third.record")
+    record.unlink()
+
+    result = site.run(*kept, max_prune_percent=100)
+
+    assert "Node node-2: MultiNicNetwork old: Not configured" in result.failures
+    assert of(site, "node-2") == before
+
+
+def test_a_paused_network_that_has_lost_its_record_keeps_its_nic(site):
+    site.given(on_rail(0, "old"), on_rail(1, "train"))
+    before = of(site, "node-2")
+    (record,) = site.fabric.nodes["node-2"].conf_dir.glob("*/old.record")
+    record.unlink()
+    site.annotate(f"{OURS}/multinicnetworks/old", "multinic.fms.io/paused", "true")
+    train = on_rail(1, "train")
+    train["spec"]["plugin"] = plugin("macvlan", mtu="1400")
+
+    result = site.run(on_rail(0, "old"), train)
+
+    assert of(site, "node-2") == before
+    assert "MultiNicNetwork train: Not configured: that would undo the NIC settings of network old" in result.failures
+    site.annotate(f"{OURS}/multinicnetworks/old", "multinic.fms.io/paused", None)
+    site.given(on_rail(0, "old"), train)
+    assert (of(site, "node-2"), is_ready(site), is_ready(site, "old")) == (before, True, True)
+
+
+def test_the_nic_of_a_removed_network_that_has_lost_its_record_is_put_back_only_on_trial(site, monkeypatch):
+    site.given(on_rail(0, "old"), on_rail(1, "train"))
+    (record,) = site.fabric.nodes["node-2"].conf_dir.glob("*/old.record")
+    record.unlink()
+    train = on_rail(1, "train")
+    train["spec"]["plugin"] = plugin("macvlan", mtu="1400")
+    calls = calls_to("node-2", monkeypatch)
+
+    site.given(train, max_prune_percent=100)
+
+    assert of(site, "node-2")["eth1"] == BARE
+    assert [orders[0].get("trial", {}).get("confirmed") for orders in calls] == [False, True]
+
+
 def test_networks_share_a_nic_where_they_agree_and_are_refused_where_they_do_not(site):
     def second(mtu=9000, subnet="10.0.1.0/24"):
         return other(rails=rails({"mtu": mtu, "subnet": subnet}))

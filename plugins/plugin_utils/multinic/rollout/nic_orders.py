@@ -13,7 +13,7 @@ from ..ipam.nic_setup import protected_nics
 from ..model.context import Host, PlanContext
 from ..model.ledger import Ledger
 from ..model.network_plan import NetworkPlan
-from ..plan.nic_changes import interruptions
+from ..plan.nic_changes import interruptions, links_of
 from ..plan.nodes import with_new_nics
 from ..plan.planner import MultinicPlan
 from ..plan.unready import no_ready_node
@@ -53,9 +53,14 @@ def review_nic_orders(plan: MultinicPlan, by_node: dict[str, list[Order]]) -> Ni
         if not concerned:
             continue
         held_back, obstacle = _interrupting(host, concerned, held, ledgers, context)
-        if held_back:
+        # The node would take such a network's settings for leftovers, with any one order for its links.
+        lost = _without_record(host, [order for order in sent if order not in held_back], ledgers)
+        if held_back or lost:
+            result.findings += [_held_back(networks[order["name"]], host, obstacle) for order in held_back]
+            rest = [order for order in concerned if lost and order not in held_back]
+            result.findings += [_awaits_record(networks[order["name"]], host, lost) for order in rest]
+            held_back = [*held_back, *rest]
             names = [order["name"] for order in held_back]
-            result.findings += [_held_back(networks[name], host, obstacle) for name in names]
             result.unserved |= {(name, node) for name in names if networks[name].network}
             by_node[node] = [order for order in sent if order not in held_back]
             concerned = [order for order in concerned if order not in held_back]
@@ -67,11 +72,7 @@ def review_nic_orders(plan: MultinicPlan, by_node: dict[str, list[Order]]) -> Ni
             order["protected"] = sorted(protected_nics(host))
         if _wanted(held, concerned) != _wanted(held, []):
             result.changed.add(node)
-        if (
-            node in result.changed
-            or has_leftovers
-            or any(host.facts["held"].get(order["name"], {}).get("drift") for order in concerned)
-        ):
+        if node in result.changed or has_leftovers or _may_need_repair(host, held):
             result.on_trial.add(node)
     return result
 
@@ -91,6 +92,33 @@ def _interrupting(
     if any(interruptions(host, _wanted(held, []), ledgers, context)):
         return orders, obstacle
     return [order for order in orders if order.get("links", []) != held.get(order["name"], [])], obstacle
+
+
+def _without_record(host: Host, orders: list[Order], ledgers: list[Ledger]) -> str:
+    """Returns a network that has set up NICs, and has neither a record on the node nor an order to write one."""
+    lost = {name for name, found in host.facts["held"].items() if "digest" not in found}
+    lost -= {order["name"] for order in orders}
+    set_up = {nic["interfaceName"] for nic in host.nics if "original" in nic}
+    asked = (
+        (ledger.name, link["name"]) for ledger in ledgers if ledger.name in lost for link in links_of(ledger, host)
+    )
+    return next((name for name, link in asked if link in set_up), "")
+
+
+def _may_need_repair(host: Host, held: HeldLinks) -> bool:
+    """Networks without an order count too, since a node sets all of its links at once."""
+    # Only a link that a record has named has its state noted.
+    set_up = {nic["interfaceName"] for nic in host.nics if "adminUp" in nic.get("original", ())}
+    has_drift = any(host.facts["held"][name].get("drift") for name, links in held.items() if links)
+    return has_drift or not set_up <= _wanted(held, []).keys()
+
+
+def _awaits_record(network: NetworkPlan, host: Host, lost: str) -> Finding:
+    message = (
+        f"Not configured: that would undo the NIC settings of network {lost}, whose record on the node is lost. "
+        f"Resume {lost}, or mend what holds it back."
+    )
+    return failure(host.subject, message, str(network.ref))
 
 
 def _held_back(network: NetworkPlan, host: Host, obstacle: str) -> Finding:
