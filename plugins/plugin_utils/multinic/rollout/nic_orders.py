@@ -12,7 +12,6 @@ from ..ipam.links import awaits_setup, port_fault, present_by_name, unasked_addr
 from ..ipam.nic_setup import protected_nics
 from ..model.context import Host, PlanContext
 from ..model.ledger import Ledger
-from ..model.network_plan import NetworkPlan
 from ..plan.nic_changes import interruptions, links_of
 from ..plan.nodes import with_new_nics
 from ..plan.planner import MultinicPlan
@@ -52,22 +51,23 @@ def review_nic_orders(plan: MultinicPlan, by_node: dict[str, list[Order]]) -> Ni
         concerned = concerned or (sent if has_leftovers else [])
         if not concerned:
             continue
-        held_back, obstacle = _interrupting(host, concerned, held, ledgers, context)
+        held_back = _interrupting(host, concerned, held, ledgers, context)
         # The node would take such a network's settings for leftovers, with any one order for its links.
-        lost = _without_record(host, [order for order in sent if order not in held_back], ledgers)
-        if held_back or lost:
-            result.findings += [_held_back(networks[order["name"]], host, obstacle) for order in held_back]
-            rest = [order for order in concerned if lost and order not in held_back]
-            result.findings += [_awaits_record(networks[order["name"]], host, lost) for order in rest]
-            held_back = [*held_back, *rest]
-            names = [order["name"] for order in held_back]
-            result.unserved |= {(name, node) for name in names if networks[name].network}
-            by_node[node] = [order for order in sent if order not in held_back]
-            concerned = [order for order in concerned if order not in held_back]
-            if not by_node[node]:
-                del by_node[node]
-            if not concerned:
-                continue
+        if lost := _without_record(host, [order for order in sent if order["name"] not in held_back], ledgers):
+            harm = (
+                f"undo the NIC settings of network {lost}, whose record on the node is lost. "
+                f"Resume {lost}, or mend what holds it back."
+            )
+            held_back = {order["name"]: harm for order in concerned} | held_back
+        for name, harm in held_back.items():
+            result.findings.append(failure(host.subject, f"Not configured: that would {harm}", str(networks[name].ref)))
+            result.unserved |= {(name, node)} if networks[name].network else set()
+        by_node[node] = [order for order in sent if order["name"] not in held_back]
+        concerned = [order for order in concerned if order["name"] not in held_back]
+        if not by_node[node]:
+            del by_node[node]
+        if not concerned:
+            continue
         for order in concerned:
             order["protected"] = sorted(protected_nics(host))
         if _wanted(held, concerned) != _wanted(held, []):
@@ -83,15 +83,18 @@ def _wanted(held: HeldLinks, orders: list[Order]) -> dict[str, LinkSettings]:
 
 def _interrupting(
     host: Host, orders: list[Order], held: HeldLinks, ledgers: list[Ledger], context: PlanContext
-) -> tuple[list[Order], str]:
-    """Returns the orders that must wait for pods to end, and what they would do to those."""
+) -> dict[str, str]:
+    """Returns the networks whose orders must wait for pods to end, each with what it would do and the way out."""
     obstacle = next(interruptions(host, _wanted(held, orders), ledgers, context), "")
     if not obstacle or context.allows("allow_removal_in_use", *(order["name"] for order in orders)):
-        return [], ""
+        return {}
     # A node repairs all of its links with any one order for them.
-    if any(interruptions(host, _wanted(held, []), ledgers, context)):
-        return orders, obstacle
-    return [order for order in orders if order.get("links", []) != held.get(order["name"], [])], obstacle
+    is_repair = any(interruptions(host, _wanted(held, []), ledgers, context))
+    return {
+        order["name"]: f"{obstacle}. Drain the node, or set multinic_allow_removal_in_use={order['name']}."
+        for order in orders
+        if is_repair or order.get("links", []) != held.get(order["name"], [])
+    }
 
 
 def _without_record(host: Host, orders: list[Order], ledgers: list[Ledger]) -> str:
@@ -111,21 +114,6 @@ def _may_need_repair(host: Host, held: HeldLinks) -> bool:
     set_up = {nic["interfaceName"] for nic in host.nics if "adminUp" in nic.get("original", ())}
     has_drift = any(host.facts["held"][name].get("drift") for name, links in held.items() if links)
     return has_drift or not set_up <= _wanted(held, []).keys()
-
-
-def _awaits_record(network: NetworkPlan, host: Host, lost: str) -> Finding:
-    message = (
-        f"Not configured: that would undo the NIC settings of network {lost}, whose record on the node is lost. "
-        f"Resume {lost}, or mend what holds it back."
-    )
-    return failure(host.subject, message, str(network.ref))
-
-
-def _held_back(network: NetworkPlan, host: Host, obstacle: str) -> Finding:
-    message = (
-        f"Not configured: that would {obstacle}. Drain the node, or set multinic_allow_removal_in_use={network.name}."
-    )
-    return failure(host.subject, message, str(network.ref))
 
 
 def cautious_batches(hosts: list[str], fleet_size: int) -> list[list[str]]:
