@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import select
 import shlex
 import shutil
 import signal
@@ -212,6 +213,14 @@ class Kubelet:
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:
+    """Also waits for its children. nsenter ends before the kubelet that it forked has given up its ports."""
+    children = []
+    with suppress(OSError):
+        for child in Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split():
+            children.append(os.pidfd_open(int(child)))
     with suppress(ProcessLookupError):
         os.killpg(process.pid, signal.SIGKILL)
     process.wait()
+    for descriptor in children:
+        select.select([descriptor], [], [], 10)
+        os.close(descriptor)
