@@ -43,6 +43,12 @@ def test_a_run_with_no_inventory_says_that_it_visited_no_node(site):
     assert site.run(network()).warnings.startswith("Inventory: No node was visited")
 
 
+def test_a_node_that_a_limit_leaves_unready_is_named_once(site):
+    site.given(network())
+    warnings = site.run(network(), network("other", subnet="172.20.0.0/16"), limit=["node-1"]).warnings
+    assert (warnings.count("node-2"), "--limit" in warnings) == (1, True), warnings
+
+
 def test_a_converged_cluster_gets_no_write_but_the_lease(site):
     site.run(network(**L3))
     again = site.run(network(**L3))

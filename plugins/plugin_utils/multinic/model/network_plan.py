@@ -140,6 +140,9 @@ class NetworkPlan:
         had_routes = bool(self.before and self.before.has_routes)
         return {"replaces_daemon": True, "had_routes": had_routes, "seeds": self.seeds.get(node, {})}
 
+    def has_pending_block(self, node: str) -> bool:
+        return any(rail.blocks[node].pending for rail in self.published if node in rail.blocks)
+
     def add_fault(self, node: str, rail: Rail, cause: str, fails: bool = False, is_passing: bool = False) -> None:
         """Makes the node unready for the rail, and reports the cause. The first cause of each stands."""
         if rail.index not in self.faults.setdefault(node, {}):

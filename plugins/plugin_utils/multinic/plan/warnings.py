@@ -115,9 +115,7 @@ def _about_a_node(plan: NetworkPlan, network: Network, host: Host, context: Plan
                 "This run does not reach it, so its routes are not kept. List it in the inventory, "
                 "or set multinic_transport to daemon, or to pod with multinic_pod_image."
             )
-        elif not host.inventory_name and any(
-            rail.blocks[host.name].pending for rail in plan.published if host.name in rail.blocks
-        ):
+        elif not host.inventory_name and plan.has_pending_block(host.name):
             yield "It has blocks, but the inventory or --limit leaves it out, so it stays unready."
         return
     if is_non_persistent(network, host):

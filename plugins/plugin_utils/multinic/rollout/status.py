@@ -72,7 +72,9 @@ def left_behind(plan: NetworkPlan, unready: set[str], context: PlanContext) -> l
     """Warns of the nodes that a run on a part of the inventory leaves unready, as when they lack routes to its own."""
     if not (context.variables.hosts_left_out and context.variables.transport == "ansible"):
         return []
-    hosts = (context.hosts[node] for node in unready & members(plan))
+    # `advise` has named the nodes of a daemon network, and those that are yet to get their blocks.
+    due = set() if plan.data_plane.has_daemon else unready & members(plan)
+    hosts = (context.hosts[node] for node in due if not plan.has_pending_block(node))
     nodes = {host.name for host in hosts if not (host.inventory_name or host.paused)}
     message = f"Not ready, and left out of this run: {join_names(nodes)}. Run once without --limit or `serial`."
     return [warning(str(plan.ref), message)] if nodes else []
