@@ -4,7 +4,6 @@ import errno
 import fcntl
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import MISSING, fields
 
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.run.workspace import Key, Workspace
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.model.addresses import network_of
@@ -15,7 +14,7 @@ def test_a_block_keeps_every_field_and_its_type(tmp_path):
     port = Port("eth1", "10.0.1.1", "fd10::1", ("10.0.1.254",), ("10.0.1.1/24",), Setup(mtu=9000))
     prefixes = (network_of("192.168.0.0/24"), network_of("fd99::/64"))
     block = Block(3, "node-1", port, prefixes, pending=True, retired_at=7, cleaned=True, successor="node-2")
-    assert all(field.default is MISSING or getattr(block, field.name) != field.default for field in fields(Block))
+    assert all(getattr(block, name) != default for name, default in Block._field_defaults.items())
 
     workspace = Workspace.create(tmp_path)
     workspace.put(Key("block"), block)

@@ -48,6 +48,8 @@ def with_defaults(value: Any, schema: Obj) -> Any:
 
 def as_text(value: Any) -> str | None:
     """A scalar as it was written. None for a list or a mapping."""
+    if isinstance(value, str):
+        return str(value)
     if isinstance(value, dict | list):
         return None
     text = value.text if isinstance(value, Unquoted) else str(value)

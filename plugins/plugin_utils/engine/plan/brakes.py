@@ -36,11 +36,12 @@ def prune_brake(role: str, planned: list[Change], live: Snapshot, max_percent: i
 
 
 def refuse_newer_state(live: Snapshot) -> None:
+    known = {*map(str, range(1, FORMAT + 1)), EXTENDED_FORMAT}
     for objects in live.values():
         for ref, obj in objects.items():
             # Anyone can annotate a namespaced object, and none holds our state.
             stored = "1" if ref.kind.namespaced else annotations_of(obj).get(FORMAT_ANNOTATION, "1")
-            if stored not in (*map(str, range(1, FORMAT + 1)), EXTENDED_FORMAT):
+            if stored not in known:
                 raise RunError(
                     f"{ref} has format {stored}, and this collection knows {FORMAT}. Upgrade the collection."
                 )

@@ -230,7 +230,7 @@ def _without_addresses(plan: NetworkPlan, latest: Latest) -> list[Use]:
 
 def _in_service(plan: NetworkPlan) -> set[Ref]:
     blocks = (block for rail in plan.published for block in rail.active() if block.prefixes)
-    owners = {Ref(POOL, pool_name(plan.name, block.prefixes[0])): block.node for block in blocks}
+    owners = {Ref(POOL, pool_name(plan.name, block.prefixes[0].cidr)): block.node for block in blocks}
     own = {ref for ref, pool in plan.pools.items() if owners.get(ref) == pool["spec"]["hostName"]}
     draining = plan.ledger.draining() if plan.ledger else {}
 

@@ -48,7 +48,7 @@ def plan_pools(
     is_served = ledger is not None and ledger.removed_at is None
     for rail in ledger.rails if ledger and is_served else ():
         for block in (block for block in rail.blocks.values() if block.prefixes):
-            ref, host = Ref(POOL, pool_name(name, block.prefixes[0])), context.hosts.get(block.node)
+            ref, host = Ref(POOL, pool_name(name, block.prefixes[0].cidr)), context.hosts.get(block.node)
             live = unwanted.pop(ref, None)
             if host and host.paused:
                 continue
@@ -112,7 +112,7 @@ def _pool(ledger: Ledger, rail: Rail, block: Block, withheld: RangeSet) -> Obj:
         **drop_empty({"tableName": ledger.table_name}),
     }
     # The daemon finds its pools by these two labels alone.
-    pool = POOL.new(pool_name(ledger.name, prefix), spec=spec)
+    pool = POOL.new(pool_name(ledger.name, prefix.cidr), spec=spec)
     return with_metadata(pool, {"hostname": block.node, "netname": ledger.name}, {RAIL_ANNOTATION: json.dumps(about)})
 
 

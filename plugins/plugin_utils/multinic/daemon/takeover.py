@@ -98,18 +98,19 @@ def releases(live: Snapshot, hands_off: set[str], written_anyway: set[Ref]) -> l
     """The NADs go first: a network that is already Terminating takes its dependants along once its finalizer goes."""
     nads, others = [], []
     for kind in (NAD, NETWORK, LEDGER, POOL, HOST_INTERFACE, CONFIG):
-        for ref, obj in live[kind].items():
+        is_operators = is_operators_nad if kind == NAD else has_operators_finalizer
+        for ref, obj in ((ref, obj) for ref, obj in live[kind].items() if is_operators(obj)):
             network = str(Ref(NETWORK, obj.get("spec", {}).get("netAttachDef", ref.name)))
             subject = {HOST_INTERFACE: node_subject(ref.name), CONFIG: str(ref)}.get(kind, network)
             # A Terminating pool would go at once, with the daemon's records.
             is_held = kind == POOL and "deletionTimestamp" in obj["metadata"] and obj.get("spec", {}).get("allocations")
             if subject in hands_off or ref in written_anyway or is_held:
                 continue
-            if kind == NAD and is_operators_nad(obj):
+            if kind == NAD:
                 nads += changes.patch(
                     kind, with_metadata(as_ours(released(obj)), {NETWORK_LABEL: ref.name}), obj, subject
                 )
-            elif kind != NAD and has_operators_finalizer(obj):
+            else:
                 is_derived = kind in (POOL, HOST_INTERFACE) and not is_unmanaged(obj)
                 others += changes.patch(kind, as_ours(released(obj)) if is_derived else released(obj), obj, subject)
     return [nads, others]

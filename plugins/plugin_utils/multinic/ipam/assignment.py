@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from ....module_utils.common import parse_object
 from ...engine.findings import Finding, Refusal, failure, join_names, warning
@@ -196,8 +196,7 @@ class _Assigner:
             if node in self._context.hosts and self._context.hosts[node].paused:
                 continue
             if port:
-                rail.blocks[node] = replace(
-                    block,
+                rail.blocks[node] = block._replace(
                     port=port,
                     retired_at=None,
                     cleaned=False,
@@ -209,7 +208,7 @@ class _Assigner:
             elif not (block.pending or block.cleaned):
                 # A NIC that does not match for now keeps its settings, as long as the rail has any.
                 setup = block.port.setup if self._wanted[rail.key].settings else None
-                rail.blocks[node] = replace(block, port=block.port._replace(setup=setup), retired_at=None, successor="")
+                rail.blocks[node] = block._replace(port=block.port._replace(setup=setup), retired_at=None, successor="")
 
     def _must_leave(self, rail: Rail, block: Block) -> bool:
         node, context = block.node, self._context
@@ -278,7 +277,7 @@ class _Assigner:
         to_be_told = self._configurable if self._network.data_plane.has_cni_files else rail.blocks.keys()
         for node in rail.blocks.keys() & to_be_told:
             if (block := rail.blocks[node]).pending and block.is_active:
-                rail.blocks[node] = replace(block, pending=False)
+                rail.blocks[node] = block._replace(pending=False)
 
     def _report_full(self, room: Room, allocator: BlockAllocator, left_out: list[str]) -> None:
         self._result.unserved.update(left_out)
@@ -324,7 +323,7 @@ class _Assigner:
         return self._selections[node].ports.get(key) if node in self._selections else None
 
     def _retired(self, block: Block) -> Block:
-        return replace(block, retired_at=self._context.now) if block.is_active else block
+        return block._replace(retired_at=self._context.now) if block.is_active else block
 
     def _warn(self, node: str, message: str) -> None:
         self._result.findings.append(warning(node_subject(node), message, self._subject))

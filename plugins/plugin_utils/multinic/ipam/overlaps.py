@@ -84,11 +84,13 @@ class Holders:
                     f"spec.ipam names {ref}, which has a node's address ({_shown(held[0])}). "
                     f"Add {', '.join(map(_shown, exclusions_for(held)))} to its {place}."
                 )
+        overlaps = list(self._overlaps(network, ledger))
+        if not overlaps:
+            return []
         had = usable(before) if before and before.removed_at is None else RangeSet()
         allocated = RangeSet(prefix for rail in ledger.rails for block in rail.active() for prefix in block.prefixes)
         findings: dict[tuple[bool, bool], Finding] = {}
         owners = {"", *owners_namespaces(network.spec)}
-        overlaps = list(self._overlaps(network, ledger))
         fixes = {field: _way_out(field, overlaps, ledger, before) for field in {field for field, *_rest in overlaps}}
         for field, holder, shared in overlaps:
             new = [gap for found in shared for gap in had.gaps(found)]

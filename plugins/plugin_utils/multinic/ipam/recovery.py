@@ -200,7 +200,7 @@ def _mark_unsent(ledger: Ledger, claims: dict[str, Ledger], context: PlanContext
     for rail in ledger.rails:
         for node, block in rail.blocks.items():
             if node in context.hosts and context.hosts[node].is_configurable and node not in claims:
-                rail.blocks[node] = replace(block, pending=True)
+                rail.blocks[node] = block._replace(pending=True)
 
 
 def _rail_for(claimed: Rail, claim: Ledger, ledger: Ledger) -> Rail | None:

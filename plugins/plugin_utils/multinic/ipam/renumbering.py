@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from ....module_utils.common import plural
 from ...engine.findings import Refusal, join_names
 from ..model.addresses import RangeSet, network_of
@@ -44,7 +42,7 @@ def refit(network: Network, ledger: Ledger, context: PlanContext) -> list[tuple[
             if network.excluded.ranges:
                 ledger.former += _newly_excluded(network, was_excluded, rail, block, context.now)
             if prefixes != block.prefixes:
-                rail.blocks[block.node] = replace(block, prefixes=prefixes)
+                rail.blocks[block.node] = block._replace(prefixes=prefixes)
     in_use = [(rail, block) for rail, block in displaced if block.is_active]
     uses = context.usage.of(network.name)
     advice = _split_advice(network, ledger)

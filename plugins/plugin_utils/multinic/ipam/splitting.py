@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import replace
 from itertools import chain, takewhile
 
 from ...engine.findings import Refusal
@@ -53,4 +52,4 @@ def split_blocks(network: Network, ledger: Ledger, rail: Rail, context: PlanCont
         index = part_to_keep(block) if block.prefixes else None
         if index is not None:
             drain(ledger, rail, block, context)
-            rail.blocks[node] = replace(block, index=index, prefixes=allocator.prefixes(index)[: len(block.prefixes)])
+            rail.blocks[node] = block._replace(index=index, prefixes=allocator.prefixes(index)[: len(block.prefixes)])

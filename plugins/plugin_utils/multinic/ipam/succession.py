@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from ...engine.findings import Finding, failure
 from ..model.context import PlanContext, RoleVariables, node_subject
 from ..model.ledger import Block, Ledger, Rail
@@ -29,7 +27,7 @@ def name_successors(ledger: Ledger, context: PlanContext) -> None:
         if node in context.hosts and context.hosts[node].decommissioned:
             for rail, block in ledger.blocks_of(node):
                 if not block.is_active:
-                    rail.blocks[node] = replace(block, successor=successor)
+                    rail.blocks[node] = block._replace(successor=successor)
 
 
 def exchange_blocks(network: Network, ledger: Ledger, context: PlanContext) -> list[Finding]:
@@ -44,7 +42,7 @@ def exchange_blocks(network: Network, ledger: Ledger, context: PlanContext) -> l
             own = rail.blocks[block.successor]
             drain(ledger, rail, own, context)
             del rail.blocks[block.node]
-            rail.blocks[own.node] = replace(own, index=block.index, prefixes=block.prefixes)
+            rail.blocks[own.node] = own._replace(index=block.index, prefixes=block.prefixes)
     return findings
 
 

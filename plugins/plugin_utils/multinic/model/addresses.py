@@ -5,6 +5,7 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Iterable
 from functools import lru_cache
+from operator import itemgetter
 from socket import AF_INET, AF_INET6, inet_ntop, inet_pton
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ else:
 Span = tuple[int, int]
 # The size of a /30, which like anything smaller joins no more than two ends.
 POINT_TO_POINT = 4
+_VERSION, _FIRST = itemgetter(0), itemgetter(1)
 # Enough for the blocks and NICs of 5,000 nodes on 8 rails.
 _CACHED = 1 << 18
 # By IP version: the address family, and the size of a prefix by what follows its address.
@@ -49,7 +51,8 @@ class Range(NamedTuple):
     @property
     def cidr(self) -> str:
         """Only for a range that is a prefix."""
-        return _cidr(self)
+        version, first, last = self
+        return f"{self.text(first)}/{(32 if version == 4 else 128) - (last - first).bit_length()}"
 
     def text(self, value: int) -> str:
         return inet_ntop(AF_INET, value.to_bytes(4)) if self.version == 4 else str(netaddr.IPAddress(value, 6))
@@ -81,7 +84,8 @@ class Range(NamedTuple):
 class RangeSet:
     def __init__(self, ranges: Iterable[Range] = ()) -> None:
         merged: list[list[int]] = []
-        for version, first, last in sorted(ranges):
+        # Numbers are sorted several times as fast as named tuples.
+        for version, first, last in sorted(sorted(ranges, key=_FIRST), key=_VERSION):
             if not merged or merged[-1][0] != version or merged[-1][2] + 1 < first:
                 merged.append([version, first, last])
             elif merged[-1][2] < last:
@@ -116,11 +120,6 @@ class RangeSet:
             for found in self.inside(base)
         ]
         return [(low, high) for low, high in spans if low <= high]
-
-
-@lru_cache(maxsize=_CACHED)
-def _cidr(prefix: Range) -> str:
-    return f"{prefix.text(prefix.first)}/{prefix.length}"
 
 
 @lru_cache(maxsize=_CACHED)

@@ -184,22 +184,25 @@ def nic_networks(nic: Nic) -> list[Range]:
 
 
 def nic_mistake(nic: Nic) -> str | None:
-    def mistake(key: str, text: str, example: str = "10.0.1.7") -> str:
-        return f"{key} of {nic['interfaceName']} is {text!r}. Write it like {example}."
-
     if (text := nic.get("netAddress")) and not ("/" in text and is_address(text)):
-        return mistake("netAddress", text, "10.0.1.0/24")
+        return _mistake(nic, "netAddress", text, "10.0.1.0/24")
     if (text := nic.get("hostIP")) and ("/" in text or not is_address(text)):
-        return mistake("hostIP", text)
+        return _mistake(nic, "hostIP", text)
     # Without a list of addresses, hostIP takes the length of netAddress, which may be of the other IP version.
     is_mixed = text and "addresses" not in nic and (":" in text) != (":" in nic.get("netAddress", text))
     if is_mixed and not is_address(nic_addresses(nic)[0]):
-        return mistake("netAddress", nic["netAddress"], "10.0.1.0/24")
-    for key, texts in (("addresses", nic.get("addresses", ())), ("gateways", nic.get("gateways", ()))):
-        for text in texts:
-            if not is_address(text):
-                return mistake(key, text)
+        return _mistake(nic, "netAddress", nic["netAddress"], "10.0.1.0/24")
+    for text in nic.get("addresses", ()):
+        if not is_address(text):
+            return _mistake(nic, "addresses", text)
+    for text in nic.get("gateways", ()):
+        if not is_address(text):
+            return _mistake(nic, "gateways", text)
     return None
+
+
+def _mistake(nic: Nic, key: str, text: str, example: str = "10.0.1.7") -> str:
+    return f"{key} of {nic['interfaceName']} is {text!r}. Write it like {example}."
 
 
 def parse_device_class(spec: Obj) -> set[tuple[str, str]]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -51,9 +51,8 @@ class Port(NamedTuple):
         return self.address6 if version == 6 else self.address if ":" not in self.address else ""
 
 
-@dataclass(frozen=True, slots=True)
-class Block:
-    index: int
+class Block(NamedTuple):
+    index: int  # type: ignore[assignment]
     node: str
     port: Port
     prefixes: tuple[Range, ...]
@@ -234,12 +233,12 @@ class Ledger:
                 if block.is_active or not is_free(node, block.prefixes):
                     continue
                 if rail.awaits_exchange(block):
-                    rail.blocks[node] = replace(block, cleaned=True)
+                    rail.blocks[node] = block._replace(cleaned=True)
                     continue
                 del rail.blocks[node]
                 if block.successor and block.successor not in rail.blocks and self.removed_at is None:
-                    rail.blocks[block.successor] = replace(
-                        block, node=block.successor, pending=True, cleaned=False, retired_at=now, successor=""
+                    rail.blocks[block.successor] = block._replace(
+                        node=block.successor, pending=True, cleaned=False, retired_at=now, successor=""
                     )
 
 
@@ -248,9 +247,9 @@ def active_nodes(rails: Iterable[Rail]) -> set[str]:
     found: set[str] = set()
     for rail in rails:
         # Most nodes are on every rail, so the later rails have few blocks to look at.
-        found.update([node for node in rail.blocks.keys() - found if rail.blocks[node].is_active])
+        found.update([node for node in rail.blocks.keys() - found if rail.blocks[node].retired_at is None])
     return found
 
 
-def pool_name(network: str, block: Range) -> str:
-    return f"{network}-{block.cidr.replace('/', '-').replace(':', '-')}"
+def pool_name(network: str, cidr: str) -> str:
+    return f"{network}-{cidr.replace('/', '-').replace(':', '-')}"

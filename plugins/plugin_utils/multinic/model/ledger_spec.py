@@ -47,16 +47,16 @@ def rail_entry(ledger: Ledger, rail: Rail, blocks: list[Block]) -> Obj:
 
 
 def _host_entry(ledger: Ledger, block: Block) -> Obj:
-    port = block.port
+    port, cidr = block.port, _first(block.prefixes)
     entry: Obj = {
         "hostIndex": block.index,
         "hostName": block.node,
         "interfaceName": port.interface,
         "hostIP": port.address,
-        "podCIDR": _first(block.prefixes),
+        "podCIDR": cidr,
     }
-    if block.prefixes:
-        entry["ippool"] = pool_name(ledger.name, block.prefixes[0])
+    if cidr:
+        entry["ippool"] = pool_name(ledger.name, cidr)
     if port.lent_addresses:
         entry["lentAddresses"] = list(port.lent_addresses)
     if len(block.prefixes) > 1:
@@ -95,6 +95,7 @@ def _parse_setup(entry: Obj) -> Setup:
 
 
 def parse_ledger(name: str, spec: Obj) -> Ledger:
+    names: dict[str, str] = {}
     try:
         if "damagedShards" in spec:
             raise ValueError(f"its shard {join_names(spec['damagedShards'])} is missing or was edited")
@@ -103,7 +104,7 @@ def parse_ledger(name: str, spec: Obj) -> Ledger:
         ledger = Ledger(
             name=name,
             config=dict(spec["config"]),
-            rails=[_parse_rail(entry) for entry in spec["cidr"]],
+            rails=[_parse_rail(entry, names) for entry in spec["cidr"]],
             serial=int(spec.get("serial", 0)),
             accepted=spec.get("acceptedSpec", ""),
             former=[_parse_former(old) for old in spec.get("formerBlocks", ())],
@@ -139,26 +140,16 @@ def _parse_former(entry: Obj) -> FormerBlock:
     return FormerBlock(entry["hostName"], entry["interfaceIndex"], prefix, since, entry.get("draining", False))
 
 
-def _parse_rail(entry: Obj) -> Rail:
-    rail = Rail(int(entry["interfaceIndex"]), entry.get("name", ""), entry["netAddress"], _prefixes(entry, "vlanCIDR"))
+def _parse_rail(entry: Obj, names: dict[str, str]) -> Rail:
+    """Through `names` the rails share one copy of each node's name, which every pass over a fleet compares."""
+    ranges = _prefixes(entry, "vlanCIDR", "vlanCIDR6")
+    rail = Rail(int(entry["interfaceIndex"]), entry.get("name", ""), entry["netAddress"], ranges)
     rail.dead_links, hosts = int(entry.get("deadLinks", 0)), entry.get("hosts") or ()
     rail.host_subnet = network_of(entry["hostSubnet"]) if "hostSubnet" in entry else None
     rail.is_provisional = entry.get("provisional", False)
     for host in hosts:
-        lists = (tuple(host.get("gateways", ())), tuple(host.get("lentAddresses", ())))
-        port = Port(host["interfaceName"], host["hostIP"], host.get("hostIP6", ""), *lists)
-        port = port._replace(setup=_parse_setup(host["host"])) if "host" in host else port
-        index, prefixes, retired_at = int(host["hostIndex"]), _prefixes(host, "podCIDR"), _time(host.get("retiredAt"))
-        rail.blocks[host["hostName"]] = Block(
-            index,
-            host["hostName"],
-            port,
-            prefixes,
-            pending=host.get("pending", False),
-            retired_at=retired_at,
-            cleaned=host.get("cleaned", False),
-            successor=host.get("successor", ""),
-        )
+        node = names.setdefault(host["hostName"], host["hostName"])
+        rail.blocks[node] = _parse_block(node, host)
     if len({block.index for block in rail.blocks.values()}) < len(hosts):
         raise ValueError(f"rail {rail.index} lists a node or a hostIndex twice")
     if not rail.name:
@@ -166,8 +157,29 @@ def _parse_rail(entry: Obj) -> Rail:
     return rail
 
 
-def _prefixes(entry: Obj, key: str) -> tuple[Range, ...]:
-    first, second = entry[key], entry.get(key + "6")
+def _parse_block(node: str, host: Obj) -> Block:
+    port = Port(
+        host["interfaceName"],
+        host["hostIP"],
+        host.get("hostIP6", ""),
+        tuple(host.get("gateways", ())),
+        tuple(host.get("lentAddresses", ())),
+        _parse_setup(host["host"]) if "host" in host else None,
+    )
+    return Block(
+        int(host["hostIndex"]),
+        node,
+        port,
+        _prefixes(host, "podCIDR", "podCIDR6"),
+        host.get("pending", False),
+        _time(host.get("retiredAt")),
+        host.get("cleaned", False),
+        host.get("successor", ""),
+    )
+
+
+def _prefixes(entry: Obj, key: str, key6: str) -> tuple[Range, ...]:
+    first, second = entry[key], entry.get(key6)
     return ((network_of(first),) if first else ()) + ((network_of(second),) if second else ())
 
 

@@ -371,7 +371,7 @@ class NetworkPlanner:
             ledger.removed_at = ledger.removed_at or context.now
             for rail in ledger.rails:
                 sent = (block for block in rail.blocks.values() if not block.pending)
-                rail.blocks = {block.node: replace(block, retired_at=block.retired_at or context.now) for block in sent}
+                rail.blocks = {block.node: block._replace(retired_at=block.retired_at or context.now) for block in sent}
             release_due(ledger, context)
 
 

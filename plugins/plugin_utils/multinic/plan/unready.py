@@ -55,9 +55,10 @@ def report_lost_routes(plan: NetworkPlan, context: PlanContext) -> None:
 def report_paused_nodes(plan: NetworkPlan, network: Network, context: PlanContext) -> None:
     """Adds a fault for each paused node whose visit shows files or routes that a run would have to repair."""
     cause = "Its CNI files or routes are lost or edited, and no run repairs a paused node. Lift the pause."
+    paused = [host for host in context.hosts.values() if host.paused and host.facts and not host.via_daemon]
     for rail in plan.published if network.needs_nodes and not plan.leaves_daemon else ():
-        for host in (context.hosts[block.node] for block in rail.active() if not block.pending):
-            if host.paused and host.facts and not host.via_daemon:
+        for host in paused:
+            if (block := rail.blocks.get(host.name)) and block.is_active and not block.pending:
                 held = host.facts["held"].get(plan.name, {})
                 # Upstream's daemon makes routes without leaving a record.
                 if held.get("isDamaged") or ("digest" not in held and plan.data_plane.has_cni_files):

@@ -33,19 +33,20 @@ def describe_network(plan: NetworkPlan, unready: set[str]) -> Obj:
             "nad": nad_for_rail(plan.name, rail, plan.ledger.data_plane),
             "ranges": [whole.cidr for whole in rail.ranges],
             "block_length": rail.ranges[0].length + plan.network.host_bits if rail.ranges else None,
-            "blocks_used": len(rail.active_nodes()) if rail.ranges else 0,
-            "blocks_reserved": len(rail.blocks) - len(rail.active_nodes()),
+            "blocks_used": active if rail.ranges else 0,
+            "blocks_reserved": len(rail.blocks) - active,
             "blocks_free": BlockAllocator(plan.network, rail).free(plan.ledger.former).count if rail.ranges else 0,
         }
-        for rail in plan.published
+        for rail, active in ((rail, len(rail.active_nodes())) for rail in plan.published)
         if plan.network and plan.ledger
     ]
+    counted = counted_nodes(plan)
     is_gone = plan.state is NetworkState.TERMINATING and not (plan.ledger and plan.ledger.nodes())
     return {
         "name": plan.name,
         "state": "removed" if is_gone else "refused" if plan.refusal and not plan.ledger else plan.state.value,
-        "nodes": len(counted_nodes(plan)),
-        "ready_nodes": len(counted_nodes(plan) - unready),
+        "nodes": len(counted),
+        "ready_nodes": len(counted - unready),
         "nodes_without_rails": len(plan.without_rails),
         "pod_annotation": pod_annotation(plan.network, plan.published) if plan.network and plan.published else "",
         "pods_per_node": _pods_per_node(plan),

@@ -117,16 +117,16 @@ def _labels(plan: NetworkPlan, node: str, context: PlanContext, results: NodeRes
     """The labels that the Node may have, each with whether this run has proof that it should."""
     if not plan.data_plane.has_cni_files or _has_failed(plan, node, results):
         return
+    faults, is_confirmed = plan.faults.get(node, ()), (plan.name, node) in results.confirmed
+    # Pods from before a reboot say nothing of the files.
+    has_pods = not context.hosts[node].has_lost_files and context.usage.of(plan.name, node)
     for rail in plan.published:
         block = rail.blocks.get(node)
-        has_fault = rail.index in plan.faults.get(node, ()) and (node, rail.index) not in plan.passing_faults
+        has_fault = rail.index in faults and (node, rail.index) not in plan.passing_faults
         if block and block.is_active and not block.pending and not has_fault:
-            # Pods from before a reboot say nothing of the files.
-            uses = [] if context.hosts[node].has_lost_files else context.usage.of(plan.name, node, rail.index)
-            yield (
-                READY_PREFIX + attachment_name(plan.name, rail),
-                (plan.name, node) in results.confirmed or any(use.rail is not None and use.addresses for use in uses),
-            )
+            uses = context.usage.of(plan.name, node, rail.index) if has_pods and not is_confirmed else None
+            is_shown = bool(uses and any(use.rail is not None and use.addresses for use in uses))
+            yield READY_PREFIX + attachment_name(plan.name, rail), is_confirmed or is_shown
 
 
 def _has_failed(plan: NetworkPlan, node: str, results: NodeResults) -> bool:

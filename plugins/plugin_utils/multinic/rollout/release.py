@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from ....module_utils.contract import NodeFacts, Reply
 from ...engine.findings import Finding, failure, join_names, warning
@@ -104,6 +104,7 @@ def _release_confirmed(
 
     def is_clean(node: str, prefixes: tuple[Range, ...]) -> bool:
         host, is_confirmed = context.hosts.get(node), (network.name, node) in results.confirmed
+        has_pool = bool(prefixes) and Ref(POOL, pool_name(ledger.name, prefixes[0].cidr)) in pools
         if ledger.data_plane.has_daemon:
             # Without its pool, a node cannot issue an address. Its routes matter only once the subnet is given up.
             is_due = (
@@ -111,7 +112,7 @@ def _release_confirmed(
                 if removed
                 else bool(host and (host.exists or host.decommissioned))
             )
-            is_confirmed = is_due and Ref(POOL, pool_name(ledger.name, prefixes[0])) not in pools
+            is_confirmed = is_due and not has_pool
             held = [
                 entry["address"]
                 for pool in pools.values()
@@ -120,7 +121,7 @@ def _release_confirmed(
             ]
         else:
             # On a node that has not moved off the daemon, the pool still issues addresses.
-            is_confirmed = is_confirmed and not (prefixes and Ref(POOL, pool_name(ledger.name, prefixes[0])) in pools)
+            is_confirmed = is_confirmed and not has_pool
             held = results.leases.get(node, {}).get(network.name, [])
         if not is_confirmed or (removed and not context.usage.of(network.name, node)):
             return is_confirmed
@@ -144,7 +145,7 @@ def _release_confirmed(
     for rail in network.published:
         for node, block in rail.blocks.items():
             if not block.is_active and context.may_return(node) and (block.cleaned or is_clean(node, block.prefixes)):
-                rail.blocks[node] = replace(block, cleaned=True)
+                rail.blocks[node] = block._replace(cleaned=True)
                 spared.add((node, block.prefixes))
     ledger.release(lambda node, prefixes: (node, prefixes) not in spared and is_clean(node, prefixes), context.now)
     if ledger.stale_routes and _routes_are_exact(network, ledger, context, results):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 from ....module_utils.contract import Nic
@@ -130,7 +129,7 @@ def cidr_plan(
     check_pools(ledger, before, context)
     for rail in ledger.rails:
         # The caller may hand any of these to a node.
-        rail.blocks = {block.node: replace(block, pending=False) for block in rail.active()}
+        rail.blocks = {block.node: block._replace(pending=False) for block in rail.active()}
     changed = before is None or ledger_spec(ledger) != ledger_spec(before)
     ledger.serial += changed
     assignment.findings += [warning(network.subject, message) for message in route_warnings(network, [])]
