@@ -25,7 +25,7 @@ def read_cluster(
     try:
         refs = [CRD.ref(shipped) for shipped in shipped_crds]
         installed = zip(refs, pool.map(client.get, [ref.path for ref in refs]), strict=True)
-        begun = {kind: pool.submit(client.list_all, kind) for kind in in_any_order if not kind.only_with}
+        begun = {kind: pool.submit(_list, client, kind, shipped_crds) for kind in in_any_order if not kind.only_with}
         live: Snapshot = {CRD: {ref: crd for ref, crd in installed if crd}}
         return live, _read_kinds(client, kinds, shipped_crds, begun, live)
     finally:
@@ -43,31 +43,35 @@ def _read_kinds(
     client: Client,
     kinds: tuple[Kind, ...],
     shipped_crds: list[Obj],
-    begun: dict[Kind, Future[list[Obj]]],
+    begun: dict[Kind, Future[list[Obj] | None]],
     live: Snapshot,
 ) -> list[Kind]:
     """Adds the kinds to `live`, and returns those that the cluster lacks."""
-    ours = {crd["metadata"]["name"] for crd in shipped_crds}
     missing = []
     for kind in kinds:
-        crd = f"{kind.plural}.{kind.group}"
         if kind.only_with and not live[kind.only_with]:
             live[kind] = {}
             missing += [kind] if kind.provider or kind.optional else []
             continue
-        try:
-            objects = begun.pop(kind).result() if kind in begun else client.list_all(kind)
-        except ApiError as error:
-            # A 404 may be a passing error too, so the CRD has to agree.
-            may_lack_crd = crd in ours or kind.provider
-            if error.status != 404 or not (kind.optional or (may_lack_crd and not _is_served(client, crd))):
-                raise StoppedBeforeWrite(f"Cannot list {kind.plural}: {error}.") from None
-            objects = []
-            missing += [kind] if kind.provider or kind.optional else []
-        live[kind] = {kind.ref(obj): {"apiVersion": kind.api_version, "kind": kind.name} | obj for obj in objects}
+        objects = begun.pop(kind).result() if kind in begun else _list(client, kind, shipped_crds)
+        missing += [kind] if objects is None and (kind.provider or kind.optional) else []
+        live[kind] = {kind.ref(obj): {"apiVersion": kind.api_version, "kind": kind.name} | obj for obj in objects or ()}
         if kind.sharding:
             live |= join_all(kind, kind.sharding, live[kind])
     return missing
+
+
+def _list(client: Client, kind: Kind, shipped_crds: list[Obj]) -> list[Obj] | None:
+    """Returns None if the cluster lacks the kind, and may do so."""
+    crd = f"{kind.plural}.{kind.group}"
+    try:
+        return client.list_all(kind)
+    except ApiError as error:
+        # A 404 may be a passing error too, so the CRD has to agree.
+        may_lack_crd = kind.provider or any(shipped["metadata"]["name"] == crd for shipped in shipped_crds)
+        if error.status != 404 or not (kind.optional or (may_lack_crd and not _is_served(client, crd))):
+            raise StoppedBeforeWrite(f"Cannot list {kind.plural}: {error}.") from None
+    return None
 
 
 def _is_served(client: Client, crd: str) -> bool:
