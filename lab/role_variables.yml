@@ -4,7 +4,7 @@
 every_role:
   steps: [run_report, run_begin]
   # Options that only a task gives.
-  without: [run, role, verification, leaving, host, api_key, ca_cert, client_cert, client_key, validate_certs, request_timeout]
+  without: [run, role, stat, verification, leaving, host, api_key, ca_cert, client_cert, client_key, validate_certs, request_timeout]
   variables:
     revision:
       description: The Git revision for the status. By default AWX's, or that of the first manifests path.

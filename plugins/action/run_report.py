@@ -47,6 +47,9 @@ class ActionModule(ClusterStep):
             for error in {step.error for step in take_steps(self.workspace_root) if step.is_deferred}:
                 if error not in (result.get("msg"), self.printed_error):
                     self._display.display(f"FAILED: {printable(error)}")
+        if name := self._task.args.get("stat"):
+            data = {name: result.get("summary", {"succeeded": False})}
+            result["ansible_stats"] = {"data": data, "per_host": False, "aggregate": False}
         return result
 
     def options(self, task_vars: dict[str, Any]) -> dict[str, Any]:

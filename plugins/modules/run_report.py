@@ -52,6 +52,12 @@ options:
       A Pushgateway's URL. It may hold a user and password, and end in a group such as C(/metrics/job/net/cluster/east).
       Scrape it with C(honor_labels) on. A push that fails is a warning.
     type: str
+  stat:
+    description: >-
+      Hands RV(summary) to the workflow under this name, as M(ansible.builtin.set_stats) would. Ansible takes it only
+      from a task that has not failed, so turn C(failed_when) off, and fail the run in a later task.
+    type: str
+    version_added: 0.2.0
   verification:
     description: The run is a verification. Its metrics get the mode C(verify), and its Events a reason of their own.
     type: bool

@@ -59,6 +59,9 @@ def test_preflight_review_monitoring_backup_and_uninstall(bare_site):
     ended = summary(play("multinic", "-e", "multinic_manifests=nowhere", status=2))
     assert (ended["complete"], "cannot read nowhere" in ended["failures"][0]) == (False, True)
     assert values(metrics.read_text(), "last_run_success") == [0]
+    # The first keeps the report from checking its options, and the second makes Ansible fail its task.
+    for unreported in ("multinic_events=maybe", '{"multinic_pushgateway": "{{ in_a_closed_vault }}"}'):
+        assert summary(play("multinic", "-e", unreported, status=2)) == {"succeeded": False}
 
     assert "1 ledger and the facts of 1 node" in play("save")
     play("render", "-e", '{"multinic_kubeconfig": "{{ in_a_closed_vault }}"}', credentials=False)

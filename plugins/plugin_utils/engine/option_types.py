@@ -49,4 +49,5 @@ class ReportOptions(TypedDict):
     plan_dir: str | None
     pushgateway: str | None
     role: str
+    stat: str | None
     verification: bool

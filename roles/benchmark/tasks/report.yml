@@ -7,13 +7,14 @@
       multinic.gitops.run_report:
         role: benchmark
         run: "{{ __benchmark_begun.run | default(omit) }}"
+        stat: benchmark_summary
       register: benchmark_result
       failed_when: false
-  always:
-    - name: Hand the result to the workflow
+  rescue:
+    - name: Tell the workflow that there is no report
       ansible.builtin.set_stats:
         data:
-          benchmark_summary: "{{ benchmark_result.summary | default({'succeeded': false}) }}"
+          benchmark_summary: {succeeded: false}
         aggregate: false
 
 - name: Fail if any part of the run has

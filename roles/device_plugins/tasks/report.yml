@@ -7,13 +7,14 @@
       multinic.gitops.run_report:
         role: device_plugins
         run: "{{ __device_plugins_begun.run | default(omit) }}"
+        stat: device_plugins_summary
       register: device_plugins_result
       failed_when: false
-  always:
-    - name: Hand the result to the workflow
+  rescue:
+    - name: Tell the workflow that there is no report
       ansible.builtin.set_stats:
         data:
-          device_plugins_summary: "{{ device_plugins_result.summary | default({'succeeded': false}) }}"
+          device_plugins_summary: {succeeded: false}
         aggregate: false
 
 - name: Fail if any part of the run has

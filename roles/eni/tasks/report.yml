@@ -7,13 +7,14 @@
       multinic.gitops.run_report:
         role: eni
         run: "{{ __eni_begun.run | default(omit) }}"
+        stat: eni_summary
       register: eni_result
       failed_when: false
-  always:
-    - name: Hand the result to the workflow
+  rescue:
+    - name: Tell the workflow that there is no report
       ansible.builtin.set_stats:
         data:
-          eni_summary: "{{ eni_result.summary | default({'succeeded': false}) }}"
+          eni_summary: {succeeded: false}
         aggregate: false
 
 - name: Fail if any part of the run has

@@ -7,13 +7,14 @@
       multinic.gitops.run_report:
         role: multinic
         run: "{{ __multinic_begun.run | default(omit) }}"
+        stat: multinic_summary
       register: multinic_result
       failed_when: false
-  always:
-    - name: Hand the result to the workflow
+  rescue:
+    - name: Tell the workflow that there is no report
       ansible.builtin.set_stats:
         data:
-          multinic_summary: "{{ multinic_result.summary | default({'succeeded': false}) }}"
+          multinic_summary: {succeeded: false}
         aggregate: false
 
 - name: Fail if any part of the run has

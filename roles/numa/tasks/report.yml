@@ -7,13 +7,14 @@
       multinic.gitops.run_report:
         role: numa
         run: "{{ __numa_begun.run | default(omit) }}"
+        stat: numa_summary
       register: numa_result
       failed_when: false
-  always:
-    - name: Hand the result to the workflow
+  rescue:
+    - name: Tell the workflow that there is no report
       ansible.builtin.set_stats:
         data:
-          numa_summary: "{{ numa_result.summary | default({'succeeded': false}) }}"
+          numa_summary: {succeeded: false}
         aggregate: false
 
 - name: Fail if any part of the run has
