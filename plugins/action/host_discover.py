@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Any
 
 from ..modules import host_discover
-from ..plugin_utils.engine.ansible.actions import NodeStep
+from ..plugin_utils.engine.ansible.node_actions import NodeStep
 from ..plugin_utils.engine.hosts.matching import Visit
 from ..plugin_utils.engine.run.hardware import record_hardware, recorded_hardware
 from ..plugin_utils.engine.run.sequence import Place

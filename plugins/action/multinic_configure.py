@@ -5,10 +5,9 @@ from typing import Any, cast
 from ..plugin_utils.engine.ansible.imports import before_forking
 
 with before_forking():
-    from ..module_utils.contract import Order, Reply
-    from ..module_utils.node import ARGUMENT_SPEC
+    from ..module_utils.contract import ARGUMENT_SPEC, Order, Reply
     from ..modules import multinic_configure
-    from ..plugin_utils.engine.ansible.actions import NodeStep
+    from ..plugin_utils.engine.ansible.node_actions import NodeStep
     from ..plugin_utils.engine.ansible.values import to_plain
     from ..plugin_utils.engine.run.sequence import Place
     from ..plugin_utils.multinic.transport.delivery import deliver

@@ -5,9 +5,9 @@ from typing import Any
 from ..plugin_utils.engine.ansible.imports import before_forking
 
 with before_forking():
-    from ..module_utils.node import ARGUMENT_SPEC
+    from ..module_utils.contract import ARGUMENT_SPEC
     from ..modules import multinic_discover
-    from ..plugin_utils.engine.ansible.actions import NodeStep
+    from ..plugin_utils.engine.ansible.node_actions import NodeStep
     from ..plugin_utils.engine.hosts.matching import Visit
     from ..plugin_utils.engine.run.hardware import record_hardware
     from ..plugin_utils.engine.run.sequence import Place

@@ -3,7 +3,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..modules import multinic_probe
-from ..plugin_utils.engine.ansible.actions import NodeStep
+from ..plugin_utils.engine.ansible.node_actions import NodeStep
 from ..plugin_utils.engine.ansible.values import to_plain
 from ..plugin_utils.engine.run.sequence import Place
 from ..plugin_utils.multinic.model.platforms import cni_bin_dir

@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from ..modules import node_probe
-from ..plugin_utils.engine.ansible.actions import NodeModule
+from ..plugin_utils.engine.ansible.node_actions import NodeModule
 
 
 class ActionModule(NodeModule):

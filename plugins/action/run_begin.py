@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
-from ..plugin_utils.engine.ansible.imports import before_forking, load_during_next_task
+from ..plugin_utils.engine.ansible.imports import before_forking, load_during_next_tasks
 
 with before_forking():
     from ..modules import run_begin
@@ -13,8 +13,8 @@ with before_forking():
     from ..plugin_utils.engine.run.workspace import Workspace
     from ..plugin_utils.site.registry import role_named
 
-# Importing its planner takes as long as this step does.
-load_during_next_task("multinic", "multinic_choose", "multinic_discover", "multinic_plan", "run_report")
+# Each is loaded while the step before it runs.
+load_during_next_tasks("multinic", "multinic_choose", "multinic_discover", "multinic_plan", "run_report")
 
 
 class ActionModule(ClusterStep):

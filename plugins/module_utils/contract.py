@@ -20,6 +20,15 @@ FILE_MARKER = "multinic.fms.io/network"
 WRITTEN_BY_US = "# Written by multinic.gitops, which reverts changes.\n"
 
 DEFAULT_CONF_DIR = "/etc/cni/multus/net.d"
+# The options that say where things are on a node.
+ARGUMENT_SPEC: dict[str, dict[str, str]] = {
+    "conf_dir": {"type": "path", "default": DEFAULT_CONF_DIR},
+    "data_dir": {"type": "path", "default": "/run/cni/networks"},
+    "unit_dir": {"type": "path"},
+    "rt_tables": {"type": "path", "default": "/etc/iproute2/rt_tables"},
+}
+# Comes before a module's result on standard output, where logins and `become` may print something too.
+RESULT = "multinic-gitops-result:"
 # Where Kubernetes and OpenShift keep the CNI plugins, and Multus's names there.
 BIN_DIRS = ("/opt/cni/bin", "/var/lib/cni/bin")
 MULTUS = ("multus", "multus-shim")
@@ -257,7 +266,8 @@ def merge_links(by_network: Iterable[Iterable[LinkSettings]]) -> dict[str, LinkS
 
 
 def digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()[:20]
+    text = json.dumps(value, sort_keys=True, separators=(",", ":"), check_circular=False)
+    return hashlib.sha256(text.encode()).hexdigest()[:20]
 
 
 def order_digest(order: Order, peers_digest: str) -> str:

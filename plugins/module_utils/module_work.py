@@ -9,14 +9,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from .contract import BIN_DIRS
+from .contract import ARGUMENT_SPEC, BIN_DIRS, RESULT
 from .host import describe_host
 from .lldp import neighbors
-from .node import ARGUMENT_SPEC, Node
+from .node import Node
 from .records import NodeError
-
-# Logins and `become` may print something too.
-RESULT = "multinic-gitops-result:"
 
 
 def _node(params: dict[str, Any]) -> Node:

@@ -30,13 +30,6 @@ from .records import NodeError, Records
 from .relocation import relocate
 from .sysfs import vfs_in_use
 
-# The options that say where things are on a node.
-ARGUMENT_SPEC: dict[str, dict[str, str]] = {
-    "conf_dir": {"type": "path", "default": "/etc/cni/multus/net.d"},
-    "data_dir": {"type": "path", "default": "/run/cni/networks"},
-    "unit_dir": {"type": "path"},
-    "rt_tables": {"type": "path", "default": "/etc/iproute2/rt_tables"},
-}
 _NOTHING: Order = {"claim": {}, "files": {}, "routing": None, "peers": {}, "links": []}
 
 

@@ -143,8 +143,8 @@ errors:
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils.contract import ARGUMENT_SPEC
 from ..module_utils.module_work import perform
-from ..module_utils.node import ARGUMENT_SPEC
 
 
 def main() -> None:

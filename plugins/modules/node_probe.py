@@ -76,7 +76,7 @@ is_over:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.node import ARGUMENT_SPEC
+from ..module_utils.contract import ARGUMENT_SPEC
 from ..module_utils.probe import Probe
 from ..module_utils.records import NodeError
 

@@ -40,7 +40,7 @@ removed:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.node import ARGUMENT_SPEC
+from ..module_utils.contract import ARGUMENT_SPEC
 from ..module_utils.purge import purge
 from ..module_utils.records import NodeError
 

@@ -38,7 +38,7 @@ def test_ansible_compiles_only_the_action_plugins_and_gets_its_loader_back(steps
         "plugin_utils.engine.ansible.imports",
         "plugin_utils.engine.run.bytecode",
     }
-    assert len(loaders) > 100
+    assert (len(loaders) > 100, "module_utils.node" in loaders) == (True, False)
 
 
 # Only the garbage collector flushes this file, because a class is a cycle.
@@ -86,7 +86,7 @@ action_loader.get("multinic.gitops.run_begin", class_only=True)
 """
 FORK = """
 def say():
-    print("ansible_collections.multinic.gitops.plugins.action.multinic_plan" in sys.modules, flush=True)
+    print("ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.plan.planner" in sys.modules, flush=True)
 say()
 if not os.fork():
     # As run_begin's worker does, to leave the Lease's keeper.

@@ -10,9 +10,14 @@ import zlib
 
 import pytest
 
-from ansible_collections.multinic.gitops.plugins.module_utils.module_work import RESULT
+from ansible_collections.multinic.gitops.plugins.module_utils import module_work
+from ansible_collections.multinic.gitops.plugins.module_utils.contract import RESULT
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.ansible import direct
 from lab.environments import NEWEST
+
+
+def test_it_is_sent_for_every_module_that_it_can_run():
+    assert set(direct.MODULES) == set(module_work.MODULES)
 
 
 def test_it_has_what_any_of_its_functions_imports_and_nothing_else():

@@ -19,9 +19,12 @@ from ansible import constants
 from ansible.executor.interpreter_discovery import discover_interpreter
 from ansible.plugins.action import ActionBase
 
-from ....module_utils import module_work, stdin_importer
+from ....module_utils import stdin_importer
+from ....module_utils.contract import RESULT
 from ..run.workspace import Key, Workspace
 
+# Those of module_work, which would bring all of the nodes' code into ansible-playbook.
+MODULES = ("nic_facts", "host_facts", "node_config")
 _CODE: Key[bytes] = Key("node code")
 # Every Python 3 reads text and bytes in this version of the format.
 _MARSHAL_VERSION = 2
@@ -32,7 +35,7 @@ _DISCOVERED = "discovered_interpreter_python"
 
 def can_run(action: ActionBase, module: str) -> bool:
     """Pipelining is the user's word that the connection and `become` pass standard input on."""
-    return module in module_work.MODULES and not action._task.delegate_to and action._connection.is_pipelining_enabled()
+    return module in MODULES and not action._task.delegate_to and action._connection.is_pipelining_enabled()
 
 
 def run(
@@ -43,7 +46,7 @@ def run(
     command = f"{action._compute_environment_string()} {python} -BS -c {shlex.quote(_LOADER)}"
     request = json.dumps([module, params, bool(action._task.check_mode)]).encode()
     answer = action._low_level_execute_command(command.strip(), in_data=code + request)
-    _noise, found, text = answer["stdout"].rpartition(module_work.RESULT)
+    _noise, found, text = answer["stdout"].rpartition(RESULT)
     if answer["rc"] or not found:
         said = (answer["stderr"] or answer["stdout"]).strip()[-500:]
         return {
@@ -69,7 +72,7 @@ def _interpreter(action: ActionBase, task_vars: dict[str, Any]) -> tuple[str, di
 def _payload() -> bytes:
     """Returns the importer's text, and what that reads. Another version of Python takes the sources."""
     sources, bytecode = {stdin_importer.PACKAGE: zlib.compress(b"")}, {}
-    for path, code in _with_its_imports(Path(module_work.__file__)).items():
+    for path, code in _with_its_imports(Path(stdin_importer.__file__).with_name("module_work.py")).items():
         name = f"{stdin_importer.PACKAGE}.{path.stem}"
         sources[name], bytecode[name] = zlib.compress(path.read_bytes(), 1), zlib.compress(marshal.dumps(code), 1)
     parts = (Path(stdin_importer.__file__).read_bytes(), (sources, MAGIC_NUMBER, bytecode))

@@ -38,16 +38,15 @@ def before_forking() -> Iterator[None]:
             gc.enable()
 
 
-def load_during_next_task(role: str, *plugins: str) -> None:
-    """If the playbook has the role, loads these action plugins while ansible-playbook waits for its next worker."""
+def load_during_next_tasks(role: str, *plugins: str) -> None:
+    """If the playbook has the role, loads one of these action plugins each time that it waits for a worker."""
     due = list(plugins) if f"{PACKAGE}.roles.{role}" in sys.modules else []
 
     def load() -> None:
         # Another plugin may fork in a thread, where no signal can be put off.
         if due and threading.current_thread() is threading.main_thread():
             with _interrupt_put_off():
-                while due:
-                    action_loader.get(f"multinic.gitops.{due.pop(0)}", class_only=True)
+                action_loader.get(f"multinic.gitops.{due.pop(0)}", class_only=True)
 
     os.register_at_fork(after_in_parent=load, after_in_child=due.clear)
 
