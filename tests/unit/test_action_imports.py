@@ -38,7 +38,13 @@ def test_ansible_compiles_only_the_action_plugins_and_gets_its_loader_back(steps
         "plugin_utils.engine.ansible.imports",
         "plugin_utils.engine.run.bytecode",
     }
-    assert (len(loaders) > 100, "module_utils.node" in loaders) == (True, False)
+    assert len(loaders) > 100
+
+
+def test_the_main_job_does_not_import_what_only_nodes_run():
+    assert {"module_utils.contract", "module_utils.node"} & json.loads(python(LOAD, *MAIN_JOB)).keys() == {
+        "module_utils.contract"
+    }
 
 
 # Only the garbage collector flushes this file, because a class is a cycle.
