@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 import threading
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -61,7 +62,13 @@ def measure(api: ApiServer, command: list[str]) -> Figures:
 
 def median(api: ApiServer, command: list[str], runs: int = 3) -> Figures:
     """For a command that changes nothing."""
-    return sorted((measure(api, command) for _run in range(runs)), key=lambda found: found.seconds)[runs // 2]
+    return middle(measure(api, command) for _run in range(runs))
+
+
+def middle(runs: Iterable[Figures]) -> Figures:
+    """Returns the run with the median time."""
+    ordered = sorted(runs, key=lambda found: found.seconds)
+    return ordered[len(ordered) // 2]
 
 
 def verdict(title: str, figure: float, target: str, is_met: bool) -> str:

@@ -40,8 +40,8 @@ def _compare(count: int, over_ssh: bool) -> Iterator[str]:
     first, again, ping = (median_low(times) for times in zip(*fleets, strict=True))
     title = f"{count} nodes{' over SSH' if over_ssh else ''}"
     yield f"{title}: first run {first:.1f} s, nothing to change {again:.1f} s, a ping task {ping:.1f} s"
-    yield at_most("first run over ping", first / ping, 1.5)
-    yield at_most("no change over ping", again / ping, 0.75)
+    yield at_most("first run over ping", median_low(fleet.first / fleet.ping for fleet in fleets), 1.5)
+    yield at_most("no change over ping", median_low(fleet.again / fleet.ping for fleet in fleets), 0.75)
 
 
 def _on_a_new_fleet(count: int, over_ssh: bool) -> Seconds:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
+from statistics import median
 from typing import NamedTuple
 
 from lab.bench.fleet import OURS, add_nodes, fresh_server, main_job, one_task
-from lab.bench.measure import Figures, at_most, measure, median
+from lab.bench.measure import Figures, at_most, measure, middle
 
-ETCD_LIMIT_KIB = 1536
+ETCD_LIMIT_KIB, RUNS = 1536, 3
 
 
 class Size(NamedTuple):
@@ -19,6 +20,8 @@ class Size(NamedTuple):
     largest_kib: int
     # ansible-playbook with one debug task.
     floor: Figures
+    again_over_floor: float
+    join_over_floor: float
 
 
 def run() -> Iterator[str]:
@@ -46,23 +49,29 @@ def run() -> Iterator[str]:
 
 def _over_the_floor(small: Size, large: Size) -> Iterator[str]:
     yield small.floor.row("the floor: one debug task")
-    yield at_most("no change at 4 nodes, over the floor", small.again.seconds / small.floor.seconds, 2)
-    yield at_most("no change at 5,000 nodes, over the floor", large.again.seconds / large.floor.seconds, 6)
+    yield at_most("no change at 4 nodes, over the floor", small.again_over_floor, 2)
+    yield at_most("no change at 5,000 nodes, over the floor", large.again_over_floor, 6)
     yield at_most("MiB for that", large.again.mebibytes, 399)
-    yield at_most("a join at 5,000 nodes, over the floor", large.join.seconds / large.floor.seconds, 10)
+    yield at_most("a join at 5,000 nodes, over the floor", large.join_over_floor, 10)
 
 
 def _at(count: int, data_plane: str) -> Size:
     with fresh_server() as api:
         add_nodes(api, range(count))
-        command = main_job(api, data_plane)
-        first, again = measure(api, command), median(api, command)
-        floor, joins = median(api, one_task(api, "debug", "localhost")), []
-        for number in range(count, count + 3):
+        command, debug = main_job(api, data_plane), one_task(api, "debug", "localhost")
+        first, joins = measure(api, command), []
+        # A machine's speed drifts within seconds, so each run has its own floor.
+        repeats = [(measure(api, command), measure(api, debug)) for _run in range(RUNS)]
+        for number in range(count, count + RUNS):
             add_nodes(api, range(number, number + 1))
-            joins.append(measure(api, command))
-        join = sorted(joins, key=lambda figures: figures.seconds)[1]
+            joins.append((measure(api, command), measure(api, debug)))
         stored = [
             obj for plural in ("cidrs", "multinicnetworks") for obj in api.call("GET", f"{OURS}/{plural}")["items"]
         ]
-    return Size(first, again, join, max(len(json.dumps(obj, separators=(",", ":"))) for obj in stored) >> 10, floor)
+    largest = max(len(json.dumps(obj, separators=(",", ":"))) for obj in stored) >> 10
+    again, floor = map(middle, zip(*repeats, strict=True))
+    return Size(first, again, middle(run for run, _floor in joins), largest, floor, _ratio(repeats), _ratio(joins))
+
+
+def _ratio(pairs: list[tuple[Figures, Figures]]) -> float:
+    return median(run.seconds / floor.seconds for run, floor in pairs)
