@@ -10,13 +10,12 @@ from importlib.util import spec_from_file_location
 from pathlib import Path
 
 PACKAGE = "ansible_collections.multinic.gitops"
-_CACHED = (f"{PACKAGE}.plugins.", "ansible_collections.kubernetes.core.plugins.module_utils.")
 
 
 class _Finder:
     def find_spec(self, name: str, path: Sequence[str] | None, _target: object = None) -> ModuleSpec | None:
-        """Gives our modules, and those that they import, Python's own loader. It leaves packages to Ansible."""
-        if not (path and name.startswith(_CACHED)):
+        """Gives our modules Python's own loader, and leaves packages and other collections to Ansible."""
+        if not (path and name.startswith(f"{PACKAGE}.plugins.")):
             return None
         source = Path(path[0], f"{name.rpartition('.')[2]}.py")
         return spec_from_file_location(name, source) if source.is_file() else None
