@@ -269,6 +269,7 @@ releases:
         - multinic - the renumbering brake no longer advises the earlier capacity when the subnet has changed too.
         - The preflight names missing permissions once for each set of rules, and a run that is denied says where the rules are.
         - Argo CD, Helm - a wrong variable or an unparsable hosts.yml no longer stops the schedules. Copy the new deploy/, and apply applications.yml again.
+        - site - a role whose variables Ansible refuses hands the workflow a failed summary, and never an earlier run's.
         - multinic - quick and lingering runs take the ready labels off a node that has lost its files before they visit any node.
         - >-
           multinic - a node with pods is not decommissioned while its network's ledger is lost, and one whose unmanaged

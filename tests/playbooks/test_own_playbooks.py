@@ -239,6 +239,18 @@ def test_the_site_role_forgets_the_failures_of_its_earlier_run(site):
     assert (done.returncode, "rescued=1" in done.stdout) == (0, True), done.stdout
 
 
+@pytest.mark.parametrize("name", ["multinic", "site"])
+def test_a_run_that_cannot_report_takes_back_an_earlier_success_although_its_errors_are_ignored(site, name):
+    closed = {"vars": {"multinic_pushgateway": "{{ in_a_closed_vault }}"}, "ignore_errors": True}
+    environment = site.environment() | {"ANSIBLE_SHOW_CUSTOM_STATS": "1"}
+    variables = {f"{name}_manifests": [network()], "environment": environment}
+
+    done = play_of_roles(site, role(name), {"block": [role(name)], **closed}, variables=variables)
+
+    assert (site.nads() != [], "in_a_closed_vault" in done.stdout) == (True, True)
+    assert json.loads(done.stdout.partition("RUN: ")[2]) == {"multinic_summary": {"succeeded": False}}
+
+
 def test_a_kubeconfig_beside_the_environments_cluster_is_refused(site):
     variables = {"hosts": {}, "multinic_manifests": [network()], "multinic_kubeconfig": str(site.api.kubeconfig)}
 

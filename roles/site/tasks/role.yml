@@ -1,6 +1,13 @@
 ---
 - name: Run the role, and go on if it fails
   block:
+    # A role whose variables Ansible refuses makes no report.
+    - name: Count it as failed until it reports
+      ansible.builtin.set_stats:
+        data: "{{ {__site_role ~ '_summary': {'succeeded': false} } }}"
+        aggregate: false
+      run_once: true # noqa: run-once[task]
+
     - name: Run {{ __site_role }}
       ansible.builtin.include_role:
         name: multinic.gitops.{{ __site_role }}
