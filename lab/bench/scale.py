@@ -7,8 +7,10 @@ from collections.abc import Iterator
 from statistics import median
 from typing import NamedTuple
 
-from lab.bench.fleet import OURS, add_nodes, fresh_server, main_job, one_task
+from lab.apiserver import ApiServer
+from lab.bench.fleet import OURS, RAILS, add_nodes, fresh_server, main_job, one_task
 from lab.bench.measure import Figures, at_most, measure, middle
+from lab.paths import LabError
 
 ETCD_LIMIT_KIB, RUNS = 1536, 3
 
@@ -65,12 +67,22 @@ def _at(count: int, data_plane: str) -> Size:
         for number in range(count, count + RUNS):
             add_nodes(api, range(number, number + 1))
             joins.append((measure(api, command), measure(api, debug)))
+        _check_served(api, count + RUNS, [run for run, _floor in repeats])
         stored = [
             obj for plural in ("cidrs", "multinicnetworks") for obj in api.call("GET", f"{OURS}/{plural}")["items"]
         ]
     largest = max(len(json.dumps(obj, separators=(",", ":"))) for obj in stored) >> 10
     again, floor = map(middle, zip(*repeats, strict=True))
     return Size(first, again, middle(run for run, _floor in joins), largest, floor, _ratio(repeats), _ratio(joins))
+
+
+def _check_served(api: ApiServer, nodes: int, repeats: list[Figures]) -> None:
+    """A run that does too little would be fast."""
+    rails = api.call("GET", f"{OURS}/multinicnetworks/train")["status"]["computeResults"]
+    if [rail["numOfHosts"] for rail in rails] != [nodes] * RAILS:
+        raise LabError(f"Not all of the {nodes} nodes have their blocks: {rails}")
+    if any(run.writes for run in repeats):
+        raise LabError("A run with nothing to change has written.")
 
 
 def _ratio(pairs: list[tuple[Figures, Figures]]) -> float:
