@@ -138,6 +138,30 @@ def test_a_larger_fleet_is_seen_in_turn_with_no_write_and_the_oldest_visit_is_re
     assert "Hosts not visited: 1. The oldest visit was 0:" in runs[0][1].report.text(check_mode=False)
 
 
+def test_under_a_limit_every_host_is_visited_because_the_turn_would_not_move_on(site):
+    site.given(network())
+    (site.fabric.nodes["node-2"].conf_dir / "train-0.conflist").unlink()
+    visited, _result = quick(site, network(), quick_visits=1, limit=["node-1", "node-2"])
+    assert (visited, "train-0.conflist" in site.files("node-2")) == (["node-1", "node-2"], True)
+
+
+def test_a_tolerated_unreachable_node_is_asked_again_and_stays_the_oldest_visit_until_it_answers(site):
+    def run(budget, **options):
+        visited, result = quick(site, network(), quick_visits=budget, max_unreachable_percent=50, **options)
+        (age,) = (sample.value for sample in result.report.samples if sample.metric == OLDEST_VISIT)
+        assert result.failures == ""
+        assert ("The oldest visit was 2:00:" in result.report.text(check_mode=False)) == (age >= 7199)
+        return visited, age >= 7199
+
+    site.given(network())
+    site.annotate(LEASE, FULL_VISIT, timestamp(int(time.time()) - 7200))
+    assert run(1, unreachable=["node-3"]) == (EVERYONE, True)
+    assert run(1, unreachable=["node-3"]) == (["node-1", "node-3"], True)
+    assert run(0) == ([], True)
+    assert run(1) == (["node-2", "node-3"], False)
+    assert run(1) == (["node-3"], False)
+
+
 @pytest.mark.parametrize("trouble", ["unreachable", "another machine"])
 def test_a_node_that_has_failed_a_run_is_visited_until_it_is_well(site, trouble):
     site.given(network())

@@ -12,7 +12,7 @@ from ..model.context import PlanContext
 from ..model.network import Network
 from ..model.network_plan import NetworkPlan
 
-OLDEST_VISIT = Metric("oldest_visit_age_seconds", "How long before the run's end every node had been visited.")
+OLDEST_VISIT = Metric("oldest_visit_age_seconds", "How long before the run's end every node had answered a visit.")
 NODES = Metric("network_nodes", "Nodes that are on a network.")
 READY_NODES = Metric("network_ready_nodes", "Those of them that can start its pods.")
 BLOCKS = Metric("rail_blocks", "A rail's blocks, by state: used, reserved or free.")

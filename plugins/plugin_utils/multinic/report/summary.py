@@ -138,9 +138,8 @@ def _left_out(plans: list[NetworkPlan], context: PlanContext) -> list[str]:
 
 
 def visit_lines(variables: RoleVariables, oldest_visit: int | None) -> list[str]:
-    """Says how old the facts are of the hosts that a quick run has left out."""
-    if not variables.hosts_unvisited or oldest_visit is None:
+    """Says how old the facts are of the hosts that a quick run has left out, or that have not answered."""
+    if oldest_visit is None or not (variables.hosts_unvisited or (oldest_visit and not variables.hosts_left_out)):
         return []
-    return [
-        f"Hosts not visited: {variables.hosts_unvisited}. The oldest visit was {timedelta(seconds=oldest_visit)} ago."
-    ]
+    left_out = f"Hosts not visited: {variables.hosts_unvisited}. " if variables.hosts_unvisited else ""
+    return [f"{left_out}The oldest visit was {timedelta(seconds=oldest_visit)} ago."]

@@ -18,7 +18,7 @@ from ..rollout import lost_files, rotation
 from ..rollout.quick import current_hosts
 from ..transport.registry import hosts_of
 from .control_plane import api_servers, have_all_restarted
-from .lease_marks import failed_nodes, last_full_visit
+from .lease_marks import failed_nodes, last_full_visit, silent_nodes
 from .state import ROTATION, UNVISITED
 
 
@@ -34,13 +34,15 @@ def choose(client: Client, workspace: Workspace, options: ChooseOptions, invento
         budget = rotation.default_budget(options["transport"]) if budget is None else budget
         # Any other Node would count as a newcomer for ever.
         hosts = hosts_of(driver, options, inventory)
-        if 0 < len(hosts) <= budget:
+        # The Lease has one turn for the whole fleet, which a run under --limit cannot move on.
+        is_limited = options["transport"] == "ansible" and options["hosts_left_out"]
+        if 0 < len(hosts) <= budget or (budget and is_limited):
             return _visit_all(driver)
         view = driver.look()
         _keep_pods_off_rebooted(driver, view.live.__getitem__)
         current = current_hosts(view, planner.plan(view, [], RoleVariables(hosts_left_out=1)), hosts)
-        failed = failed_nodes(driver)
-        current = {host: node for host, node in current.items() if node not in failed}
+        again = failed_nodes(driver).union(sorted(silent_nodes(driver).keys() & current.values())[:budget])
+        current = {host: node for host, node in current.items() if node not in again}
         turn = rotation.rotate(current, budget, driver.lease.mark(rotation.ANNOTATION), full_visit, now)
         workspace.put(ROTATION, turn)
         workspace.put(UNVISITED, {host: current[host] for host in current.keys() - set(turn.hosts)})
