@@ -1,4 +1,7 @@
-"""What nic_facts, node_config and host_facts do, with or without Ansible's module wrapper around it."""
+"""What nic_facts, node_config and host_facts do, with or without Ansible's module wrapper around it.
+
+Most of a visit is imports, so those that few visits need are made late.
+"""
 
 from __future__ import annotations
 
@@ -10,8 +13,6 @@ from contextlib import suppress
 from typing import Any
 
 from .contract import ARGUMENT_SPEC, BIN_DIRS, RESULT
-from .host import describe_host
-from .lldp import neighbors
 from .node import Node
 from .records import NodeError
 
@@ -26,16 +27,20 @@ def _nic_facts(params: dict[str, Any], _check_mode: bool) -> dict[str, Any]:
     node = _node(params).inspect(bin_dirs=bin_dirs)
     facts: dict[str, object] = {"multinic_node": node}
     if params.get("lldp_seconds") is not None:
+        from .lldp import neighbors
+
         only_bare = bool(params.get("lldp_only_bare"))
         node["neighbors"] = neighbors(node["interfaces"], params["lldp_seconds"], only_bare)
     if params.get("sysfs"):
         # A fault there must not hold up the networks. host_facts meets it again, and names it.
         with suppress(NodeError, OSError):
-            facts["multinic_host"] = describe_host(params["sysfs"])
+            facts |= _host_facts(params, True)["ansible_facts"]
     return {"changed": False, "ansible_facts": facts}
 
 
 def _host_facts(params: dict[str, Any], _check_mode: bool) -> dict[str, Any]:
+    from .host import describe_host
+
     return {"changed": False, "ansible_facts": {"multinic_host": describe_host(params["sysfs"])}}
 
 

@@ -9,7 +9,7 @@ import zlib
 from importlib import import_module
 from importlib.machinery import ModuleSpec
 from importlib.util import MAGIC_NUMBER
-from types import ModuleType
+from types import CodeType, ModuleType
 
 PACKAGE = "multinic_gitops"
 
@@ -17,7 +17,7 @@ PACKAGE = "multinic_gitops"
 class Importer:
     """zipimport would need a file, and would load or compile each module twice."""
 
-    def __init__(self, sources: dict[str, bytes], bytecode: dict[str, bytes]) -> None:
+    def __init__(self, sources: dict[str, bytes], bytecode: dict[str, CodeType]) -> None:
         self._sources, self._bytecode = sources, bytecode
 
     def find_spec(self, name: str, _path: object, _target: object = None) -> ModuleSpec | None:
@@ -28,10 +28,7 @@ class Importer:
 
     def exec_module(self, module: ModuleType) -> None:
         name = module.__name__
-        if name in self._bytecode:
-            code = marshal.loads(zlib.decompress(self._bytecode[name]))
-        else:
-            code = compile(self.get_source(name), name, "exec", dont_inherit=True)
+        code = self._bytecode.get(name) or compile(self.get_source(name), name, "exec", dont_inherit=True)
         exec(code, vars(module))
 
     def get_source(self, name: str) -> str:
@@ -41,7 +38,8 @@ class Importer:
 def main() -> None:
     gc.disable()
     sources, magic_number, bytecode = marshal.load(sys.stdin.buffer)
-    sys.meta_path.insert(0, Importer(sources, bytecode if magic_number == MAGIC_NUMBER else {}))
+    compiled = marshal.loads(zlib.decompress(bytecode)) if magic_number == MAGIC_NUMBER else {}
+    sys.meta_path.insert(0, Importer(sources, compiled))
     import_module(f"{PACKAGE}.module_work").main()
 
 

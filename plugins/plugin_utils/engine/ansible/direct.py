@@ -25,6 +25,8 @@ from ..run.workspace import Key, Workspace
 
 # Those of module_work, which would bring all of the nodes' code into ansible-playbook.
 MODULES = ("nic_facts", "host_facts", "node_config")
+# That module, and what its functions import.
+_ENTRIES = ("module_work", "host", "lldp")
 _CODE: Key[bytes] = Key("node code")
 # Every Python 3 reads text and bytes in this version of the format.
 _MARSHAL_VERSION = 2
@@ -72,16 +74,18 @@ def _interpreter(action: ActionBase, task_vars: dict[str, Any]) -> tuple[str, di
 def _payload() -> bytes:
     """Returns the importer's text, and what that reads. Another version of Python takes the sources."""
     sources, bytecode = {stdin_importer.PACKAGE: zlib.compress(b"")}, {}
-    for path, code in _with_its_imports(Path(stdin_importer.__file__).with_name("module_work.py")).items():
+    importer = Path(stdin_importer.__file__)
+    for path, code in _with_their_imports([importer.with_stem(name) for name in _ENTRIES]).items():
         name = f"{stdin_importer.PACKAGE}.{path.stem}"
-        sources[name], bytecode[name] = zlib.compress(path.read_bytes(), 1), zlib.compress(marshal.dumps(code), 1)
-    parts = (Path(stdin_importer.__file__).read_bytes(), (sources, MAGIC_NUMBER, bytecode))
+        sources[name], bytecode[name] = zlib.compress(path.read_bytes(), 1), code
+    # As one value, the modules share the names that they have in common.
+    parts = (importer.read_bytes(), (sources, MAGIC_NUMBER, zlib.compress(marshal.dumps(bytecode), 1)))
     return b"".join(marshal.dumps(part, _MARSHAL_VERSION) for part in parts)
 
 
-def _with_its_imports(entry: Path) -> dict[Path, Any]:
-    """Returns the bytecode of a file, and of those beside it that it imports at its top, directly or not."""
-    beside, due, found = {path.stem: path for path in entry.parent.glob("*.py")}, [entry], {}
+def _with_their_imports(entries: list[Path]) -> dict[Path, Any]:
+    """Returns the bytecode of the files, and of those beside them that they import at their top, directly or not."""
+    beside, due, found = {path.stem: path for path in entries[0].parent.glob("*.py")}, list(entries), {}
     while due:
         if (path := due.pop()) not in found:
             code: Any = SourceFileLoader(path.stem, str(path)).get_code(path.stem)
