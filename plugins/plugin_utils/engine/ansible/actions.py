@@ -8,12 +8,12 @@ import os
 import time
 from collections.abc import Mapping
 from functools import cache
-from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar
 
 from ansible import constants
 from ansible.plugins.action import ActionBase
+from ansible.plugins.loader import fragment_loader
 from ansible.template import Templar, trust_as_template
 
 from ..api.client import Client
@@ -65,10 +65,13 @@ class Step(ActionBase):  # type: ignore[misc]
     printed_error = ""
 
     def __init_subclass__(cls) -> None:
-        # Ansible imports a plugin before it forks the workers, which inherit both.
+        # Ansible imports a plugin before it forks the workers, which inherit this.
         _load_jinja()
-        if cls.DOCUMENTATION:
-            argument_spec(cls.DOCUMENTATION)
+
+    @classmethod
+    def parse_documentation(cls) -> None:
+        """Spares the workers that are forked afterwards."""
+        argument_spec(cls.DOCUMENTATION)
 
     def perform(self, options: Any, task_vars: dict[str, Any]) -> dict[str, Any]:
         """`options` are checked against the module's documentation, so a step may annotate them with its own type."""
@@ -246,6 +249,6 @@ def argument_spec(text: str) -> dict[str, Any]:
 @cache
 def _fragment_options(reference: str) -> dict[str, Any]:
     namespace, collection, name, *part = reference.split(".")
-    fragment = import_module(f"ansible_collections.{namespace}.{collection}.plugins.doc_fragments.{name}")
-    text = getattr(fragment.ModuleDocFragment, "".join(part).upper() or "DOCUMENTATION")
+    fragment = fragment_loader.get(f"{namespace}.{collection}.{name}")
+    text = getattr(fragment, "".join(part).upper() or "DOCUMENTATION")
     return dict(parse_own(text)[0]["options"])

@@ -46,7 +46,7 @@ def load_during_next_tasks(role: str, *plugins: str) -> None:
         # Another plugin may fork in a thread, where no signal can be put off.
         if due and threading.current_thread() is threading.main_thread():
             with _interrupt_put_off():
-                action_loader.get(f"multinic.gitops.{due.pop(0)}", class_only=True)
+                action_loader.get(f"multinic.gitops.{due.pop(0)}", class_only=True).parse_documentation()
 
     os.register_at_fork(after_in_parent=load, after_in_child=due.clear)
 

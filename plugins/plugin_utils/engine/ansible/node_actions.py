@@ -48,6 +48,7 @@ class NodeStep(Step):
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         # There is a worker for each host, and all inherit these.
+        cls.parse_documentation()
         for role in cls.place.roles if cls.place else ():
             declared_variables(role)
 
