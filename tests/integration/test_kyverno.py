@@ -36,6 +36,13 @@ RECOVERED = "multinic.fms.io/recovered"
 
 
 @pytest.fixture
+def site(site):
+    """The API server enforces the last test's deleted policy for another second, and would refuse this one's pods."""
+    wait_until(lambda: "nothing has expanded it" not in annotation(site.api, "train"))
+    return site
+
+
+@pytest.fixture
 def modern(cluster):
     """With Kyverno, in a cluster that has MutatingAdmissionPolicy too."""
     cluster.api.install_nad_crd()
