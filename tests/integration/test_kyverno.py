@@ -11,7 +11,7 @@ from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.admission
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.admission.planner import Admission
 from lab.fabric import two_rails
 from tests.integration.test_uninstall import uninstall
-from tests.support.admission import MUTATING, NETWORKS, admit, annotation, pod
+from tests.support.admission import MUTATING, NETWORKS, admit, annotation, await_validating_policies, pod
 from tests.support.builders import fleet, network, unmanaged
 from tests.support.cluster import wait_until
 from tests.support.kyverno import (
@@ -38,7 +38,7 @@ RECOVERED = "multinic.fms.io/recovered"
 @pytest.fixture
 def site(site):
     """The API server enforces the last test's deleted policy for another second, and would refuse this one's pods."""
-    wait_until(lambda: "nothing has expanded it" not in annotation(site.api, "train"))
+    await_validating_policies(site.api)
     return site
 
 
