@@ -53,7 +53,7 @@ releases:
         - A Helm chart, deploy/chart.
         - Runs start sooner, because the collection keeps its bytecode.
         - multinic_plan - with publish, it ends a run that leaves no host to configure. The role sets that.
-        - run_report - with stat, it hands the summary to the workflow. The roles set that, and have one task less.
+        - run_report - with stat, it hands the summary to the workflow. The roles set that.
         - Runs warn of each allow_* override that they did not need, and of forms in a manifest that kubectl would not take.
         - multinic - multinic_kyverno makes runs keep the pods' mutating policy in Kyverno 1.17 or later.
         - multinic - multinic_repair_allocations also frees host-local's leases that are proven dead.
