@@ -32,14 +32,14 @@ class Importer:
         exec(code, vars(module))
 
     def get_source(self, name: str) -> str:
-        return zlib.decompress(self._sources[name]).decode()
+        return self._sources[name].decode()
 
 
 def main() -> None:
     gc.disable()
-    sources, magic_number, bytecode = marshal.load(sys.stdin.buffer)
+    magic_number, sources, bytecode = marshal.load(sys.stdin.buffer)
     compiled = marshal.loads(zlib.decompress(bytecode)) if magic_number == MAGIC_NUMBER else {}
-    sys.meta_path.insert(0, Importer(sources, compiled))
+    sys.meta_path.insert(0, Importer(marshal.loads(zlib.decompress(sources)), compiled))
     import_module(f"{PACKAGE}.module_work").main()
 
 

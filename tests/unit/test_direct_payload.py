@@ -21,9 +21,10 @@ def test_it_is_sent_for_every_module_that_it_can_run():
 
 
 def test_it_has_what_any_of_its_functions_imports_and_nothing_else():
-    stream = io.BytesIO(direct._payload())
-    _importer, (sources, _magic_number, _bytecode) = marshal.load(stream), marshal.load(stream)
-    imports = (node for text in sources.values() for node in ast.walk(ast.parse(zlib.decompress(text))))
+    stream = io.BytesIO(direct._payload(direct._entries({"sysfs": "/sys", "lldp_seconds": 0})))
+    _importer, (_magic_number, packed, _bytecode) = marshal.load(stream), marshal.load(stream)
+    sources = marshal.loads(zlib.decompress(packed))
+    imports = (node for text in sources.values() for node in ast.walk(ast.parse(text)))
 
     imported = {
         node.module or alias.name
@@ -35,15 +36,31 @@ def test_it_has_what_any_of_its_functions_imports_and_nothing_else():
     assert imported | {"", "module_work"} == {name.partition(".")[2] for name in sources}
 
 
+def visit(python, module, params, directory):
+    request = direct._payload(direct._entries(params)) + json.dumps([module, params, True]).encode()
+    said = subprocess.check_output([python, "-BS", "-c", direct._LOADER], input=request, cwd=directory).decode()
+    return json.loads(said.partition(RESULT)[2])["ansible_facts"]
+
+
+def places_in(directory):
+    return {name: str(directory / name) for name in ("conf_dir", "data_dir", "unit_dir", "rt_tables", "bin_dir")}
+
+
+def test_a_visit_gets_the_code_that_its_parameters_need(tmp_path):
+    places = places_in(tmp_path)
+
+    assert "multinic_host" in visit(sys.executable, "host_facts", {"sysfs": "/sys"}, tmp_path)
+    assert "multinic_host" in visit(sys.executable, "nic_facts", places | {"sysfs": "/sys"}, tmp_path)
+    assert "neighbors" in visit(sys.executable, "nic_facts", places | {"lldp_seconds": 0}, tmp_path)["multinic_node"]
+
+
 @pytest.mark.parametrize("python", [sys.executable, NEWEST.program("python")], ids=["ours", "conda-forge"])
 def test_it_runs_on_our_python_and_on_another_version_that_lacks_memfd_create(python, tmp_path):
     if python != sys.executable and not NEWEST.is_installed:
         pytest.skip("needs the environments that `make test` installs")
     (tmp_path / "json.py").write_text("raise SystemExit('imported from the working directory')")
-    places = {name: str(tmp_path / name) for name in ("conf_dir", "data_dir", "unit_dir", "rt_tables", "bin_dir")}
-    request = direct._payload() + json.dumps(["nic_facts", places, True]).encode()
 
-    said = subprocess.check_output([python, "-BS", "-c", direct._LOADER], input=request, cwd=tmp_path).decode()
+    facts = visit(python, "nic_facts", places_in(tmp_path), tmp_path)
 
-    assert json.loads(said.partition(RESULT)[2])["ansible_facts"]["multinic_node"]["confDir"] == places["conf_dir"]
+    assert facts["multinic_node"]["confDir"] == str(tmp_path / "conf_dir")
     assert [path.name for path in tmp_path.iterdir()] == ["json.py"]

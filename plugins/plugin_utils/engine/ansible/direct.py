@@ -25,8 +25,8 @@ from ..run.workspace import Key, Workspace
 
 # Those of module_work, which would bring all of the nodes' code into ansible-playbook.
 MODULES = ("nic_facts", "host_facts", "node_config")
-# That module, and what its functions import.
-_ENTRIES = ("module_work", "host", "lldp")
+# What its functions import, by the parameter that makes them do so.
+_IMPORTED_FOR = {"sysfs": "host", "lldp_seconds": "lldp"}
 _CODE: Key[bytes] = Key("node code")
 # Every Python 3 reads text and bytes in this version of the format.
 _MARSHAL_VERSION = 2
@@ -44,7 +44,9 @@ def run(
     action: ActionBase, workspace: Workspace, module: str, params: dict[str, Any], task_vars: dict[str, Any]
 ) -> dict[str, Any]:
     """Returns what the module would."""
-    code, (python, facts) = workspace.shared(_CODE, _payload), _interpreter(action, task_vars)
+    entries = _entries(params)
+    code = workspace.shared(_CODE.of(" ".join(entries)), lambda: _payload(entries))
+    python, facts = _interpreter(action, task_vars)
     command = f"{action._compute_environment_string()} {python} -BS -c {shlex.quote(_LOADER)}"
     request = json.dumps([module, params, bool(action._task.check_mode)]).encode()
     answer = action._low_level_execute_command(command.strip(), in_data=code + request)
@@ -71,15 +73,20 @@ def _interpreter(action: ActionBase, task_vars: dict[str, Any]) -> tuple[str, di
     return python, {_DISCOVERED: python}
 
 
-def _payload() -> bytes:
+def _entries(params: dict[str, Any]) -> list[str]:
+    return ["module_work", *(name for parameter, name in _IMPORTED_FOR.items() if parameter in params)]
+
+
+def _payload(entries: list[str]) -> bytes:
     """Returns the importer's text, and what that reads. Another version of Python takes the sources."""
-    sources, bytecode = {stdin_importer.PACKAGE: zlib.compress(b"")}, {}
+    sources, bytecode = {stdin_importer.PACKAGE: b""}, {}
     importer = Path(stdin_importer.__file__)
-    for path, code in _with_their_imports([importer.with_stem(name) for name in _ENTRIES]).items():
+    for path, code in _with_their_imports([importer.with_stem(name) for name in entries]).items():
         name = f"{stdin_importer.PACKAGE}.{path.stem}"
-        sources[name], bytecode[name] = zlib.compress(path.read_bytes(), 1), code
+        sources[name], bytecode[name] = path.read_bytes(), code
     # As one value, the modules share the names that they have in common.
-    parts = (importer.read_bytes(), (sources, MAGIC_NUMBER, zlib.compress(marshal.dumps(bytecode), 1)))
+    packed = zlib.compress(marshal.dumps(sources, _MARSHAL_VERSION)), zlib.compress(marshal.dumps(bytecode))
+    parts = (importer.read_bytes(), (MAGIC_NUMBER, *packed))
     return b"".join(marshal.dumps(part, _MARSHAL_VERSION) for part in parts)
 
 
