@@ -58,6 +58,8 @@ def as_text(value: Any) -> str | None:
 
 def _conform(value: Any, schema: Obj, path: str, mistakes: list[str]) -> Any:
     wanted = "int-or-string" if schema.get("x-kubernetes-int-or-string") else schema.get("type")
+    if wanted == "object" and isinstance(value, dict):
+        return _conform_object(value, schema, path, mistakes)
     if value is None:
         mistakes.append(f"{path} has no value. Give it one, or remove it.")
         return None
@@ -65,8 +67,6 @@ def _conform(value: Any, schema: Obj, path: str, mistakes: list[str]) -> Any:
         return str(value)
     if wanted is None:
         return resolve_scalars(value)
-    if wanted == "object" and isinstance(value, dict):
-        return _conform_object(value, schema, path, mistakes)
     if wanted == "array" and isinstance(value, list):
         return [_conform(item, schema["items"], f"{path}[{position}]", mistakes) for position, item in enumerate(value)]
     result = _scalar(value, wanted)
@@ -88,18 +88,21 @@ def _conform(value: Any, schema: Obj, path: str, mistakes: list[str]) -> Any:
 
 def _conform_object(value: Obj, schema: Obj, path: str, mistakes: list[str]) -> Obj:
     properties, result, prefix = schema.get("properties", {}), {}, f"{path}." if path else ""
+    others = schema.get("additionalProperties")
     for name, item in value.items():
-        inner = properties.get(name, schema.get("additionalProperties"))
-        if inner is None and not schema.get("x-kubernetes-preserve-unknown-fields"):
-            mistakes.append(f"{prefix}{name} is not a known field. {_right_field(name, prefix, properties)}")
-        elif inner == TEXT and isinstance(item, str):
+        inner = properties.get(name, others)
+        if type(item) is str and inner == TEXT:
             # Most of a large fleet's fields.
-            result[name] = str(item)
+            result[name] = item
+        elif inner is None and not schema.get("x-kubernetes-preserve-unknown-fields"):
+            mistakes.append(f"{prefix}{name} is not a known field. {_right_field(name, prefix, properties)}")
         elif item is not None:
             result[name] = _conform(item, inner, prefix + name, mistakes) if inner else resolve_scalars(item)
         elif _needs_value(path, name, is_known=inner is not None):
             mistakes.append(no_value(prefix + name))
-    mistakes += [f"{prefix}{name} is missing. Add it." for name in schema.get("required", ()) if name not in result]
+    for name in schema.get("required", ()):
+        if name not in result:
+            mistakes.append(f"{prefix}{name} is missing. Add it.")
     return result
 
 

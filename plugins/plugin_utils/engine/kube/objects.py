@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from functools import cached_property
 from typing import Any, NamedTuple
 
 Obj = dict[str, Any]
@@ -60,6 +61,14 @@ class Kind:
     def __hash__(self) -> int:
         # Every Ref's hash asks for this, and the generated one would go through all of the fields.
         return hash(self.plural)
+
+    def __eq__(self, other: object) -> bool:
+        # As would this, for each object of a fleet.
+        return self is other or (isinstance(other, Kind) and self._compared == other._compared)
+
+    @cached_property
+    def _compared(self) -> list[object]:
+        return [getattr(self, found.name) for found in fields(self) if found.compare]
 
     @property
     def group(self) -> str:

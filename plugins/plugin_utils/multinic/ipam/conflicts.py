@@ -11,7 +11,7 @@ from ...engine.findings import Refusal
 from ...engine.kube.objects import Snapshot
 from ..model.addresses import Range, RangeSet, address_of, is_address, network_of, parse_exclusion
 from ..model.capacity import bits_for, size_to_write
-from ..model.context import PlanContext, nic_addresses
+from ..model.context import PlanContext, bare_addresses
 from ..model.kinds import API_SERVICE, LEDGER, NETWORK, NODE, POD, SERVICE_RANGE
 from ..model.ledger import Ledger
 from ..model.network import Network
@@ -125,8 +125,8 @@ def node_addresses(live: Snapshot, context: PlanContext) -> Iterator[tuple[Range
     for host in context.hosts.values():
         subject = host.subject
         for nic in host.nics if host.exists or host.facts else ():
-            for text in nic_addresses(nic):
-                yield address_of(text), f"{nic['interfaceName']} of {subject}"
+            for text in bare_addresses(nic):
+                yield network_of(text), f"{nic['interfaceName']} of {subject}"
 
 
 def cluster_addresses(live: Snapshot) -> list[tuple[Range, str]]:

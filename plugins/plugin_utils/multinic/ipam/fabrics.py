@@ -11,7 +11,7 @@ from ....module_utils.common import drop_empty
 from ....module_utils.contract import Nic
 from ....module_utils.nic_kinds import unfit_for_rail
 from ..model.addresses import POINT_TO_POINT, Range, RangeSet, address_of, is_link_local, network_of
-from ..model.context import Host, nic_addresses
+from ..model.context import Host, bare_addresses, nic_addresses
 from .links import lacks_carrier
 
 # What a BMC's interface to its host uses.
@@ -241,7 +241,7 @@ def _routable(nic: Nic) -> list[str]:
 
 
 def _management_nics(host: Host) -> list[Nic]:
-    return [nic for nic in host.nics for text in nic_addresses(nic) if text.partition("/")[0] in host.internal_ips]
+    return [nic for nic in host.nics for text in bare_addresses(nic) if text in host.internal_ips]
 
 
 def _with(nic: Nic, **facts: object) -> Nic:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Iterable
-from functools import lru_cache
+from collections.abc import Callable, Iterable
+from functools import lru_cache, partial
 from operator import itemgetter
 from socket import AF_INET, AF_INET6, inet_ntop, inet_pton
 from typing import NamedTuple
@@ -72,13 +72,17 @@ class Range(NamedTuple):
         size = last - first + 1 >> bits
         if not size or not 0 <= index < 1 << bits:
             raise Refusal(f"{self.cidr} has no block {index} of {bits} bits.")
-        return Range(version, first + index * size, first + (index + 1) * size - 1)
+        return _range((version, first + index * size, first + (index + 1) * size - 1))
 
     def blocks_touched(self, other: Range, bits: int) -> Span | None:
         if not self.overlaps(other):
             return None
         size = self.size >> bits
         return (max(other.first, self.first) - self.first) // size, (min(other.last, self.last) - self.first) // size
+
+
+# Twice as fast as the constructor, for what is made once for each block or NIC.
+_range: Callable[[tuple[int, int, int]], Range] = partial(tuple.__new__, Range)
 
 
 class RangeSet:
@@ -135,7 +139,7 @@ def network_of(text: str) -> Range:
         value, size = int.from_bytes(inet_pton(family, address)), sizes[slash + length]
     except (AttributeError, KeyError, OSError, ValueError):
         return _with_a_netmask(text)
-    return Range(version, value & -size, value | size - 1)
+    return _range((version, value & -size, value | size - 1))
 
 
 def _with_a_netmask(text: str) -> Range:

@@ -179,6 +179,13 @@ def nic_addresses(nic: Nic) -> list[str]:
     return [f"{address}/{length}" if length else address]
 
 
+def bare_addresses(nic: Nic) -> list[str]:
+    """The same without prefix lengths."""
+    if "addresses" in nic:
+        return [text.partition("/")[0] for text in nic["addresses"]]
+    return [nic["hostIP"].partition("/")[0]] if nic.get("hostIP") else []
+
+
 def nic_networks(nic: Nic) -> list[Range]:
     return [network_of(text) for text in (*nic_addresses(nic), *filter(None, [nic.get("netAddress")]))]
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from operator import attrgetter
+
 from ....module_utils.common import drop_empty
 from ....module_utils.contract import TABLE_PREFIX
 from ...engine.findings import Refusal, join_names
@@ -13,6 +15,7 @@ from .data_planes import DataPlane
 from .ledger import Block, FormerBlock, Ledger, Port, Rail, Setup, pool_name
 
 _SETUP_FIELDS = ("mtu", "vfs", "vlan", "vlanInterface", "address", "kept")
+_UPSTREAMS_FIELDS = {"hostIndex", "hostName", "interfaceName", "hostIP", "podCIDR", "ippool"}
 
 
 def ledger_spec(ledger: Ledger) -> Obj:
@@ -32,7 +35,7 @@ def ledger_spec(ledger: Ledger) -> Obj:
         "removedAt": _time_text(ledger.removed_at),
     }
     entries = [
-        rail_entry(ledger, rail, sorted(rail.blocks.values(), key=lambda block: block.index))
+        rail_entry(ledger, rail, sorted(rail.blocks.values(), key=attrgetter("index")))
         | drop_empty({"deadLinks": rail.dead_links or None, "provisional": rail.is_provisional or None})
         for rail in sorted(ledger.rails, key=lambda rail: rail.index)
     ]
@@ -158,6 +161,10 @@ def _parse_rail(entry: Obj, names: dict[str, str]) -> Rail:
 
 
 def _parse_block(node: str, host: Obj) -> Block:
+    # Most of a large fleet's entries.
+    if host.keys() == _UPSTREAMS_FIELDS and host["podCIDR"]:
+        prefixes = (network_of(host["podCIDR"]),)
+        return Block(int(host["hostIndex"]), node, Port(host["interfaceName"], host["hostIP"]), prefixes)
     port = Port(
         host["interfaceName"],
         host["hostIP"],
