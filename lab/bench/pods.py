@@ -13,8 +13,7 @@ from contextlib import closing
 from functools import partial
 from typing import Any, cast
 
-from ansible_collections.multinic.gitops.plugins.module_utils.contract import Order
-from ansible_collections.multinic.gitops.plugins.module_utils.node_diff import record_digest
+from ansible_collections.multinic.gitops.plugins.module_utils.contract import Order, record_digest
 from ansible_collections.multinic.gitops.plugins.module_utils.pod_entry import ANSWER, pack, unpack
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.model.kinds import READY_PREFIX
 from lab import images, sandbox

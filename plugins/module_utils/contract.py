@@ -270,6 +270,10 @@ def digest(value: Any) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:20]
 
 
+def record_digest(order: Order) -> str:
+    return order_digest(order, digest(order["peers"]))
+
+
 def order_digest(order: Order, peers_digest: str) -> str:
     """Leaves out the serial, so that a change which does not concern a node does not rewrite it."""
     optional = [order[key] for key in ("seeds", "links") if order.get(key)]

@@ -3,54 +3,23 @@
 from __future__ import annotations
 
 import errno
-import json
 import time
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
-from typing import Any
 
 from . import arp, links, sysfs
-from .common import parse_object
-from .contract import LinkSettings, Nic
+from .contract import LinkSettings
+from .link_changes import load_changes, save_changes, undo
 from .link_restore import wanted_links
 from .links import Step
 from .netlink import Link, Netlink
-from .records import NodeError, Records, read_text, write_atomically
+from .records import NodeError, Records
 
 # A 100G link trains for some seconds after it comes up or gets another MTU.
 CARRIER_SECONDS = 20
 # By default, the kernel's duplicate address detection takes up to 2 s.
 DAD_SECONDS = 5
 _WORKING = ("up", "unknown")
-
-
-def load_changes(records: Records) -> list[Step]:
-    """Returns a step for each setting that is ours, from the value that was found to the one that was set."""
-    return [Step(*step) for step in parse_object(read_text(records.link_changes)).get("steps", ())]
-
-
-def save_changes(records: Records, steps: list[Step]) -> None:
-    if steps:
-        write_atomically(records.link_changes, json.dumps({"steps": steps}))
-    else:
-        records.link_changes.unlink(missing_ok=True)
-
-
-def with_originals(nics: list[Nic], records: Records) -> list[Nic]:
-    """Returns the NICs' facts, with `original` on those that we have set up: what removal would put back."""
-    originals: dict[str, dict[str, Any]] = {}
-    for step in load_changes(records):
-        original = originals.setdefault(step.link, {})
-        if step.setting == "address":
-            original.setdefault("addedAddresses", []).append(step.after)
-        elif step.setting == "vlan":
-            original["absent"] = True
-        else:
-            original[{"up": "adminUp", "mtu": "mtu", "vfs": "numVfs"}[step.setting]] = step.before
-    return [
-        {**nic, "original": originals[nic["interfaceName"]]} if nic["interfaceName"] in originals else nic
-        for nic in nics
-    ]
 
 
 class LinkDiff:
@@ -218,21 +187,6 @@ class LinkDiff:
 
     def _parent(self, link: Link) -> str:
         return next((other.name for other in self._links if other.number == link.parent), "")
-
-
-def undo(steps: list[Step], earlier: list[Step], records: Records, netlink: Netlink, sys_root: Path) -> None:
-    """Takes back as many of the steps as were done. `earlier` is the list of changes from before them."""
-    is_complete = True
-    for step in reversed(steps):
-        present = netlink.links()
-        is_possible = step.setting == "vlan" or any(link.name == step.link for link in present)
-        if is_possible and not links.holds(step.inverse(), present, sys_root):
-            try:
-                links.perform(netlink, step.inverse(), sys_root)
-            except OSError:
-                is_complete = False
-    if is_complete:
-        save_changes(records, earlier)
 
 
 def _adds_address(step: Step) -> bool:

@@ -9,7 +9,8 @@ from typing import Any
 from .connection import connection_links
 from .contract import NodeFacts, Order, Reply, merge_links
 from .discovery import describe
-from .link_diff import LinkDiff, with_originals
+from .link_changes import with_originals
+from .link_diff import LinkDiff
 from .link_restore import link_drift
 from .link_trial import Trial
 from .netlink import Netlink

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from . import routing
 from .common import parse_object
-from .link_diff import load_changes, undo
+from .link_changes import load_changes, undo
 from .links import Step
 from .netlink import Netlink
 from .records import NodeError, Records, read_text, write_atomically

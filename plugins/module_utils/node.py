@@ -4,33 +4,27 @@ from __future__ import annotations
 
 import socket
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from contextlib import closing
 from pathlib import Path
-from typing import cast
 
 from . import cni_files, draining, links, managers, routing, seeds, table_names, validation
 from .boot_unit import default_unit_dir
 from .cni_plugins import supported_versions
 from .connection import connection_links
-from .contract import Held, NodeFacts, Order, Reply
+from .contract import Held, NodeFacts, Order, Reply, record_digest
 from .daemon_table import DaemonTable
 from .discovery import describe
-from .identity import check_machine, identify
+from .identity import identify
 from .leases import read_leases
-from .link_diff import with_originals
-from .link_orders import LinkOrders, describe_nics
+from .link_changes import with_originals
 from .link_restore import link_drift
 from .link_trial import Trial
 from .multus_conf import is_in_memory, other_conf_dir
 from .namespaces import lent_macs
 from .netlink import Netlink
-from .node_diff import NodeDiff, NodePaths, check_fence, record_digest
 from .persistence import FromPod, Persistence
-from .records import NodeError, Records
-from .relocation import relocate
+from .records import Records
 from .sysfs import vfs_in_use
-
-_NOTHING: Order = {"claim": {}, "files": {}, "routing": None, "peers": {}, "links": []}
 
 
 class Node:
@@ -91,58 +85,16 @@ class Node:
     def configure(
         self, orders: list[Order], check_mode: bool = False, sys_root: Path = links.SYSFS, watches: bool = True
     ) -> Reply:
-        """Carry out each order by itself. Networks that have no order are left as they are.
+        """See `carry_out`."""
+        # Most visits only look.
+        from .node_diff import NodePaths
+        from .node_orders import carry_out
 
-        Where links go on trial, nothing else is done. Unless it `watches`, the caller must watch the trial.
-        """
-        orders = [_complete(order) for order in orders]
-        for order in orders:
-            validation.check_order(order)
-        result: Reply = {"changes": {}, "errors": {}, "diff": []}
-        with ExitStack() as stack:
-            netlink = stack.enter_context(closing(Netlink()))
-            if not check_mode:
-                stack.enter_context(self._records.locked())
-            for order in orders:
-                result["changes"][order["name"]] = []
-                try:
-                    result["changes"][order["name"]] += self._admit(order, netlink, check_mode)
-                except (NodeError, OSError) as error:
-                    result["errors"][order["name"]] = str(error)
-            admitted = [order for order in orders if order["name"] not in result["errors"]]
-            link_orders = LinkOrders(admitted, self._records, netlink, sys_root)
-            link_orders.carry_out(result, check_mode, watches)
-            due = [] if result.get("on_trial") else [order for order in orders if order["name"] not in result["errors"]]
-            # Removals first, so that two networks never hold one address.
-            for order in sorted(due, key=lambda order: order["state"] != "absent"):
-                changes = result["changes"][order["name"]]
-                try:
-                    change = NodeDiff(
-                        order, NodePaths(self._conf_dir, self._records, self._names, self._persistence), netlink
-                    )
-                    changes += change.summary()
-                    result["diff"] += change.diff()
-                    if not check_mode:
-                        change.apply()
-                except (NodeError, OSError) as error:
-                    result["errors"][order["name"]] = str(error)
-        try:
-            self._persistence.activate()
-        except (NodeError, OSError) as error:
-            result["errors"] = {**{order["name"]: str(error) for order in orders}, **result["errors"]}
-        if link_orders.networks and not check_mode:
-            result["nics"] = describe_nics(self._records, sys_root)
+        places = NodePaths(self._conf_dir, self._records, self._names, self._persistence)
+        result = carry_out(orders, places, check_mode, sys_root, watches)
         # Read after the files are changed, when no pod can get another in a block that the node has lost.
         result["leases"] = self._leases()
         return {**result, "changed": any(result["changes"].values())}
-
-    def _admit(self, order: Order, netlink: Netlink, check_mode: bool) -> list[str]:
-        """Raises if the order is another machine's, or is outdated. Returns what was moved in from another confDir."""
-        check_machine(order, netlink.links())
-        former = order.get("former_conf_dir")
-        moved = relocate(validation.directory("conf_dir", former), self._conf_dir, check_mode) if former else []
-        check_fence(order, self._records.fences().get(order["name"]))
-        return moved
 
     def _note_links(
         self,
@@ -183,9 +135,3 @@ def _lacks_a_nic(records: dict[str, Order], kernel: routing.Kernel) -> bool:
     entries = (entry for record in records.values() for entry in record["claim"].get("cidr", ()))
     recorded = {host["interfaceName"] for entry in entries for host in entry["hosts"]}
     return not recorded <= {link.name for link in kernel.links}
-
-
-def _complete(order: Order) -> Order:
-    given = cast(Order, {key: value for key, value in order.items() if value is not None})
-    complete: Order = {"state": "present", "ledger_uid": "", "serial": 0, **_NOTHING, **given}
-    return complete if complete["state"] == "present" else {**complete, **_NOTHING}

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from . import cni_files, leases, routing, seeds, shared_subnet
-from .contract import Fence, Order, digest, order_digest
+from .contract import Fence, Order, record_digest
 from .daemon_table import DaemonTable
 from .netlink import Netlink
 from .persistence import Persistence
@@ -135,10 +135,6 @@ class NodeDiff:
             used = taken | {route.table for route in kernel.routes} | {rule.table for rule in kernel.rules}
             return names.free_number(used), "add"
         return routing.choose_table(self._name, kernel, taken), ""
-
-
-def record_digest(order: Order) -> str:
-    return order_digest(order, digest(order["peers"]))
 
 
 def check_fence(order: Order, fence: Fence | None) -> None:

@@ -10,7 +10,8 @@ from typing import Any
 from . import cni_files, validation
 from .boot_unit import default_unit_dir
 from .connection import connection_links
-from .link_diff import LinkDiff, load_changes
+from .link_changes import load_changes
+from .link_diff import LinkDiff
 from .links import SYSFS
 from .managers import PROGRAM
 from .netlink import Netlink

@@ -18,8 +18,10 @@ UNIT, SOCKET = "multinic-gitops-routes.service", "multinic-gitops-routes.socket"
 ADDRESSES = {"other0": "10.50.0.1/24", "eth1": "10.0.1.1/24", "eth2": "10.0.2.1/24"}
 _AGENT = """
 import json, sys
+from pathlib import Path
 sys.path.append(sys.argv[1])
-from ansible_collections.multinic.gitops.plugins.module_utils.node import Node, NodeError, Path
+from ansible_collections.multinic.gitops.plugins.module_utils.node import Node
+from ansible_collections.multinic.gitops.plugins.module_utils.records import NodeError
 places, method, arguments = json.load(sys.stdin)
 if method == "inspect":
     arguments[0] = Path(arguments[0])

@@ -19,8 +19,8 @@ from ansible_collections.multinic.gitops.plugins.module_utils.contract import (
     merge_links,
     order_digest,
 )
-from ansible_collections.multinic.gitops.plugins.module_utils.node import _complete
 from ansible_collections.multinic.gitops.plugins.module_utils.node_diff import check_fence
+from ansible_collections.multinic.gitops.plugins.module_utils.node_orders import _complete
 from ansible_collections.multinic.gitops.plugins.module_utils.validation import check_order
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.hosts.matching import Visit
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.intent.manifests import Manifests, schemas_of

@@ -21,7 +21,7 @@ def test_it_is_sent_for_every_module_that_it_can_run():
 
 
 def test_it_has_what_any_of_its_functions_imports_and_nothing_else():
-    stream = io.BytesIO(direct._payload(direct._entries({"sysfs": "/sys", "lldp_seconds": 0})))
+    stream = io.BytesIO(direct._payload(direct._entries({"orders": [], "sysfs": "/sys", "lldp_seconds": 0})))
     _importer, (_magic_number, packed, _bytecode) = marshal.load(stream), marshal.load(stream)
     sources = marshal.loads(zlib.decompress(packed))
     imports = (node for text in sources.values() for node in ast.walk(ast.parse(text)))
@@ -39,7 +39,7 @@ def test_it_has_what_any_of_its_functions_imports_and_nothing_else():
 def visit(python, module, params, directory):
     request = direct._payload(direct._entries(params)) + json.dumps([module, params, True]).encode()
     said = subprocess.check_output([python, "-BS", "-c", direct._LOADER], input=request, cwd=directory).decode()
-    return json.loads(said.partition(RESULT)[2])["ansible_facts"]
+    return json.loads(said.partition(RESULT)[2])
 
 
 def places_in(directory):
@@ -47,11 +47,13 @@ def places_in(directory):
 
 
 def test_a_visit_gets_the_code_that_its_parameters_need(tmp_path):
-    places = places_in(tmp_path)
+    def with_places(module, **params):
+        return visit(sys.executable, module, places_in(tmp_path) | params, tmp_path)
 
-    assert "multinic_host" in visit(sys.executable, "host_facts", {"sysfs": "/sys"}, tmp_path)
-    assert "multinic_host" in visit(sys.executable, "nic_facts", places | {"sysfs": "/sys"}, tmp_path)
-    assert "neighbors" in visit(sys.executable, "nic_facts", places | {"lldp_seconds": 0}, tmp_path)["multinic_node"]
+    assert "multinic_host" in with_places("host_facts", sysfs="/sys")["ansible_facts"]
+    assert "multinic_host" in with_places("nic_facts", sysfs="/sys")["ansible_facts"]
+    assert "neighbors" in with_places("nic_facts", lldp_seconds=0)["ansible_facts"]["multinic_node"]
+    assert with_places("node_config", orders=[{"name": "train", "state": "absent"}])["changes"] == {"train": []}
 
 
 @pytest.mark.parametrize("python", [sys.executable, NEWEST.program("python")], ids=["ours", "conda-forge"])
@@ -60,7 +62,7 @@ def test_it_runs_on_our_python_and_on_another_version_that_lacks_memfd_create(py
         pytest.skip("needs the environments that `make test` installs")
     (tmp_path / "json.py").write_text("raise SystemExit('imported from the working directory')")
 
-    facts = visit(python, "nic_facts", places_in(tmp_path), tmp_path)
+    facts = visit(python, "nic_facts", places_in(tmp_path), tmp_path)["ansible_facts"]
 
     assert facts["multinic_node"]["confDir"] == str(tmp_path / "conf_dir")
     assert [path.name for path in tmp_path.iterdir()] == ["json.py"]

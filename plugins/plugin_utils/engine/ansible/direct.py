@@ -25,8 +25,8 @@ from ..run.workspace import Key, Workspace
 
 # Those of module_work, which would bring all of the nodes' code into ansible-playbook.
 MODULES = ("nic_facts", "host_facts", "node_config")
-# What its functions import, by the parameter that makes them do so.
-_IMPORTED_FOR = {"sysfs": "host", "lldp_seconds": "lldp"}
+# What the nodes' code imports late, by the parameter that makes it do so.
+_IMPORTED_FOR = {"orders": "node_orders", "sysfs": "host", "lldp_seconds": "lldp"}
 _CODE: Key[bytes] = Key("node code")
 # Every Python 3 reads text and bytes in this version of the format.
 _MARSHAL_VERSION = 2
