@@ -4,6 +4,7 @@ import ast
 import io
 import json
 import marshal
+import os
 import subprocess
 import sys
 import zlib
@@ -38,8 +39,9 @@ def test_it_has_what_any_of_its_functions_imports_and_nothing_else():
 
 def visit(python, module, params, directory):
     request = direct._payload(direct._entries(params)) + json.dumps([module, params, True]).encode()
-    said = subprocess.check_output([python, "-BS", "-c", direct._LOADER], input=request, cwd=directory).decode()
-    return json.loads(said.partition(RESULT)[2])
+    environment = os.environ | {"PYTHONPATH": str(directory)}
+    said = subprocess.check_output([python, *direct._ARGUMENTS], input=request, cwd=directory, env=environment)
+    return json.loads(said.decode().partition(RESULT)[2])
 
 
 def places_in(directory):
@@ -60,9 +62,12 @@ def test_a_visit_gets_the_code_that_its_parameters_need(tmp_path):
 def test_it_runs_on_our_python_and_on_another_version_that_lacks_memfd_create(python, tmp_path):
     if python != sys.executable and not NEWEST.is_installed:
         pytest.skip("needs the environments that `make test` installs")
-    (tmp_path / "json.py").write_text("raise SystemExit('imported from the working directory')")
+    # Python 3.13 and later import linecache for -c itself.
+    planted = ["json.py", "linecache.py"]
+    for name in planted:
+        (tmp_path / name).write_text("import os; os._exit(7)")
 
     facts = visit(python, "nic_facts", places_in(tmp_path), tmp_path)["ansible_facts"]
 
     assert facts["multinic_node"]["confDir"] == str(tmp_path / "conf_dir")
-    assert [path.name for path in tmp_path.iterdir()] == ["json.py"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == planted

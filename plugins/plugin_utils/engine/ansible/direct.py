@@ -30,8 +30,8 @@ _IMPORTED_FOR = {"orders": "node_orders", "sysfs": "host", "lldp_seconds": "lldp
 _CODE: Key[bytes] = Key("node code")
 # Every Python 3 reads text and bytes in this version of the format.
 _MARSHAL_VERSION = 2
-# The working directory comes off the path before anything is imported.
-_LOADER = "import sys; sys.path[:] = filter(None, sys.path); import marshal; exec(marshal.load(sys.stdin.buffer))"
+# Without -I, the login user's directory and PYTHONPATH are searched, and from 3.13 on even before the first statement.
+_ARGUMENTS = ("-IBS", "-c", "import marshal, sys; exec(marshal.load(sys.stdin.buffer))")
 _DISCOVERED = "discovered_interpreter_python"
 
 
@@ -47,7 +47,7 @@ def run(
     entries = _entries(params)
     code = workspace.shared(_CODE.of(" ".join(entries)), lambda: _payload(entries))
     python, facts = _interpreter(action, task_vars)
-    command = f"{action._compute_environment_string()} {python} -BS -c {shlex.quote(_LOADER)}"
+    command = f"{action._compute_environment_string()} {python} {shlex.join(_ARGUMENTS)}"
     request = json.dumps([module, params, bool(action._task.check_mode)]).encode()
     answer = action._low_level_execute_command(command.strip(), in_data=code + request)
     _noise, found, text = answer["stdout"].rpartition(RESULT)
