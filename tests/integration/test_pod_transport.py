@@ -149,6 +149,31 @@ def test_a_lingering_run_serves_what_arrives_and_ends_when_another_run_comes(sit
     assert (result.failures, result.changes["HostInterface created"]) == ("", 1)
 
 
+def test_a_lingering_run_visits_a_node_whose_kubelet_comes_back(site, kubelets):
+    def report(status):
+        conditions = [{"type": "Ready", "status": status}]
+        site.api.call("PATCH", "/api/v1/nodes/node-3/status", {"status": {"conditions": conditions}})
+
+    kubelets.run(network(namespaces=None))
+    report("Unknown")
+    (site.fabric.nodes["node-3"].conf_dir / "train-0.conflist").unlink()
+
+    with ThreadPoolExecutor(1) as pool:
+        lingering = pool.submit(kubelets.run, linger=600, max_unreachable_percent=50)
+        try:
+            site.wait_until(lambda: any("watch=" in request.path for request in site.proxy.requests), 240)
+            site.add_namespace("later")
+            site.wait_until(lambda: "later/train-0" in site.nads(), 240)
+            report("True")
+            site.wait_until(lambda: (site.fabric.nodes["node-3"].conf_dir / "train-0.conflist").exists(), 240)
+        finally:
+            other = Lease(site.start(check=True).client, Claim(lease_of("multinic", "kube-system"), "other", None))
+            other.acquire(10_000)
+            other.release()
+        result = lingering.result(timeout=120)
+    assert (result.failures, "Unreachable" in result.warnings) == ("", False)
+
+
 @pytest.mark.parametrize("releases", [1, 2], ids=["its first run", "a turn"])
 def test_a_lingering_run_notices_another_that_came_and_went_right_after(site, kubelets, monkeypatch, releases):
     """It would otherwise apply its own, older manifests again."""
@@ -241,7 +266,7 @@ def test_a_lingering_run_keeps_pods_off_a_rebooted_node_that_it_cannot_reach(sit
 
 
 def test_a_lingering_run_still_reports_what_its_first_visits_found(site, kubelets, monkeypatch):
-    def one_turn(client, workspace, _seconds):
+    def one_turn(client, workspace, _seconds, _news):
         Lease(client, workspace.require(RUN).claim).acquire(0)
         yield
 

@@ -7,6 +7,7 @@ import pytest
 from ansible_collections.multinic.gitops.plugins.plugin_utils.engine.kube.conditions import timestamp
 from ansible_collections.multinic.gitops.plugins.plugin_utils.multinic.report.metrics import OLDEST_VISIT
 from tests.support.builders import L3, network
+from tests.support.multinic_run import Run
 from tests.support.site import LEASE
 
 EVERYONE = ["node-1", "node-2", "node-3"]
@@ -17,6 +18,11 @@ def quick(site, *manifests, quick_visits=0, **options):
     """By default without the nodes that are visited in turn, so as to show which ones need it."""
     run = site.start(*manifests, quick=True, quick_visits=quick_visits, **options)
     return run.visited, run.plan().configure().publish()
+
+
+def age_of(result):
+    (age,) = (sample.value for sample in result.report.samples if sample.metric == OLDEST_VISIT)
+    return age
 
 
 def boot(site, node, boot_id):
@@ -131,10 +137,7 @@ def test_a_larger_fleet_is_seen_in_turn_with_no_write_and_the_oldest_visit_is_re
     runs = [quick(site, network(), quick_visits=2) for _run in range(3)]
     assert [visited for visited, _result in runs] == [["node-1", "node-2"], ["node-1", "node-3"], ["node-2", "node-3"]]
     assert [result.writes for _visited, result in runs] == [[], [], []]
-    ages = [
-        sample.value for _visited, result in runs for sample in result.report.samples if sample.metric == OLDEST_VISIT
-    ]
-    assert [age >= 1199 for age in ages] == [True, False, False]
+    assert [age_of(result) >= 1199 for _visited, result in runs] == [True, False, False]
     assert "Hosts not visited: 1. The oldest visit was 0:" in runs[0][1].report.text(check_mode=False)
 
 
@@ -148,7 +151,7 @@ def test_under_a_limit_every_host_is_visited_because_the_turn_would_not_move_on(
 def test_a_tolerated_unreachable_node_is_asked_again_and_stays_the_oldest_visit_until_it_answers(site):
     def run(budget, **options):
         visited, result = quick(site, network(), quick_visits=budget, max_unreachable_percent=50, **options)
-        (age,) = (sample.value for sample in result.report.samples if sample.metric == OLDEST_VISIT)
+        age = age_of(result)
         assert result.failures == ""
         assert ("The oldest visit was 2:00:" in result.report.text(check_mode=False)) == (age >= 7199)
         return visited, age >= 7199
@@ -160,6 +163,35 @@ def test_a_tolerated_unreachable_node_is_asked_again_and_stays_the_oldest_visit_
     assert run(0) == ([], True)
     assert run(1) == (["node-2", "node-3"], False)
     assert run(1) == (["node-3"], False)
+
+
+@pytest.mark.parametrize("hosts", [["node-1", "node-2"], ["node-1", "node-2", "alias"]], ids=["dropped", "alias"])
+def test_a_node_that_no_inventory_host_leads_to_is_the_oldest_visit_and_is_named(site, hosts):
+    site.given(network())
+    site.annotate(LEASE, FULL_VISIT, timestamp(int(time.time()) - 7200))
+
+    for _run in ("the full visit", "a quick one"):
+        run = Run(site, [network()], hosts, ["alias"], quick=True, quick_visits=1, max_unreachable_percent=50)
+        run.options["hosts_left_out"] = 0
+        result = run.begin().finish()
+        assert age_of(result) >= 7199
+        assert "ago. Unreachable or left out: node-3." in result.report.text(check_mode=False)
+
+    result = site.run(network())
+    assert (age_of(result) < 7199, "oldest visit" in result.report.text(check_mode=False)) == (True, False)
+
+
+def test_quick_runs_fail_once_they_have_met_more_unreachable_hosts_than_are_tolerated(site):
+    site.given(network())
+    runs = [quick(site, network(), quick_visits=1, max_unreachable_percent=70, unreachable=EVERYONE) for _ in range(3)]
+    assert [(len(visited), bool(result.failures)) for visited, result in runs] == [(1, False), (2, False), (3, True)]
+
+
+def test_a_visit_is_as_old_as_the_run_that_made_it(site, monkeypatch):
+    site.given(network())
+    run = site.start(network())
+    monkeypatch.setattr(run.client, "now", lambda: int(time.time()) + 600)
+    assert age_of(run.finish()) >= 599
 
 
 @pytest.mark.parametrize("trouble", ["unreachable", "another machine"])

@@ -32,7 +32,7 @@ from .change_log import ChangeLog
 from .permissions import runner_directory
 from .processes import Process, in_background
 from .sources import collection_version, git_revision, load_manifests, shipped_crds
-from .state import ENDED, HELD, RELEASED, REPORT, RUN, Run
+from .state import ENDED, HELD, RELEASED, REPORT, RUN, STARTED_AT, Run
 from .workspace import Key, Workspace
 
 RolePlan = TypeVar("RolePlan", bound=Plan)
@@ -90,6 +90,7 @@ class Driver:
             with driver._released_on_error():
                 notes = driver.lease.acquire(options["lease_wait"])
             hung_hosts.recall(workspace, notes.get(hung_hosts.ANNOTATION, ""), client.now())
+        workspace.put(STARTED_AT, client.now())
         return driver
 
     def take_lease(self, patience: int) -> None:

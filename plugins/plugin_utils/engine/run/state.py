@@ -31,6 +31,8 @@ class Run:
 
 
 RUN: Key[Run] = Key("start")
+# When it got its turn, by the API server's clock. No visit is earlier.
+STARTED_AT: Key[int] = Key("start time")
 # Set once the run has given up its Lease.
 ENDED: Key[bool] = Key("end")
 # The resourceVersion with which it has left the Lease. Empty if that is not known.

@@ -15,6 +15,7 @@ from ..model.cni_config import nad_for_rail, pod_annotation
 from ..model.context import PlanContext, RoleVariables
 from ..model.kinds import NETWORKS_ANNOTATION
 from ..model.network_plan import NetworkPlan, NetworkState
+from ..rollout.rotation import OldestVisit
 from ..rollout.status import counted_nodes
 
 MAX_LEFT_OUT_LINES = 12
@@ -137,9 +138,10 @@ def _left_out(plans: list[NetworkPlan], context: PlanContext) -> list[str]:
     return lines
 
 
-def visit_lines(variables: RoleVariables, oldest_visit: int | None) -> list[str]:
+def visit_lines(variables: RoleVariables, oldest: OldestVisit | None) -> list[str]:
     """Says how old the facts are of the hosts that a quick run has left out, or that have not answered."""
-    if oldest_visit is None or not (variables.hosts_unvisited or (oldest_visit and not variables.hosts_left_out)):
+    if oldest is None or not (variables.hosts_unvisited or (oldest.silent_nodes and not variables.hosts_left_out)):
         return []
     left_out = f"Hosts not visited: {variables.hosts_unvisited}. " if variables.hosts_unvisited else ""
-    return [f"{left_out}The oldest visit was {timedelta(seconds=oldest_visit)} ago."]
+    silent = f" Unreachable or left out: {join_names(oldest.silent_nodes)}." if oldest.silent_nodes else ""
+    return [f"{left_out}The oldest visit was {timedelta(seconds=oldest.age)} ago.{silent}"]

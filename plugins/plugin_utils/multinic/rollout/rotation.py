@@ -33,6 +33,11 @@ class Rotation:
     oldest_visit: int
 
 
+class OldestVisit(NamedTuple):
+    age: int
+    silent_nodes: set[str]
+
+
 def default_budget(transport: str) -> int:
     # A pod for each node costs the API server writes, which a connection does not.
     return 20 if transport == "pod" else 200

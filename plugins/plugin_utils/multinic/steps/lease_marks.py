@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
 from contextlib import suppress
 from operator import itemgetter
 
@@ -12,45 +11,60 @@ from ...engine.findings import Finding
 from ...engine.hosts.matching import Visit, host_subject
 from ...engine.kube.conditions import seconds_of, timestamp
 from ...engine.run.driver import Driver
-from ..model.context import PlanContext
+from ...engine.run.state import STARTED_AT
+from ..model.context import Host, PlanContext
 from ..model.leaked_leases import LEAKS_ANNOTATION, leaks_annotation, parse_leaks
+from ..model.ledger import active_nodes
 from ..plan.planner import MultinicPlan
 from ..rollout import rotation
 from ..rollout.leases import leaked_leases
 from ..rollout.quick import FULL_VISIT
-from .state import ROTATION
+from ..rollout.rotation import OldestVisit
+from .state import ROTATION, UNVISITED
 
 FAILED_NODES = "multinic.fms.io/failed-nodes"
 SILENT_NODES = "multinic.fms.io/silent-nodes"
 _MAX_NODES = 500
 
 
-def note_visits(driver: Driver, context: PlanContext) -> int | None:
-    """Leaves on the Lease which nodes the run has visited. Returns the oldest visit's age, if it is known."""
-    variables, now, turn = context.variables, driver.client.now(), driver.workspace.get(ROTATION)
+def note_visits(driver: Driver, planned: MultinicPlan) -> OldestVisit | None:
+    """Leaves on the Lease which nodes the run has visited. Returns the oldest visit, if it is known."""
+    variables, turn = planned.context.variables, driver.workspace.get(ROTATION)
+    started_at = driver.workspace.require(STARTED_AT)
     oldest = full_visit = last_full_visit(driver)
-    silent_since = _note_silence(driver, context, now if full_visit is None else min(full_visit, now))
+    silent = _note_silence(driver, planned, started_at if full_visit is None else min(full_visit, started_at))
     if not variables.hosts_left_out:
         if variables.hosts_unvisited and turn:
-            driver.lease.marks[rotation.ANNOTATION], oldest = turn.annotation, turn.oldest_visit
+            driver.lease.marks[rotation.ANNOTATION], oldest = turn.annotation, min(turn.oldest_visit, started_at)
         else:
-            driver.lease.marks[FULL_VISIT], oldest = timestamp(now), now
-    return None if oldest is None else max(0, now - min([oldest, *silent_since]))
+            driver.lease.marks[FULL_VISIT], oldest = timestamp(started_at), started_at
+    if oldest is None:
+        return None
+    return OldestVisit(max(0, driver.client.now() - min([oldest, *silent.values()])), set(silent))
 
 
-def _note_silence(driver: Driver, context: PlanContext, last_answer: int) -> Iterable[int]:
-    """Leaves on the Lease the nodes that gave no facts when last asked. Returns since when each has given none."""
-    earlier, is_partial = silent_nodes(driver), context.variables.hosts_left_out or context.variables.hosts_unvisited
+def _note_silence(driver: Driver, planned: MultinicPlan, last_answer: int) -> dict[str, int]:
+    """Leaves on the Lease the nodes that give no facts, and since when. The inventory may not even list them."""
+    context, earlier = planned.context, silent_nodes(driver)
+    skipped = set((driver.workspace.get(UNVISITED) or {}).values())
+    members = active_nodes(rail for network in planned.networks for rail in network.published)
+
+    def is_silent(host: Host) -> bool:
+        if host.inventory_name:
+            return not host.facts
+        if context.variables.hosts_left_out or host.name in skipped:
+            return host.name in earlier
+        return host.name in members and not host.has_unmanaged_facts
+
     silent = {
         name: earlier.get(name, last_answer)
         for name, host in context.hosts.items()
-        if (not host.facts if host.inventory_name else is_partial and name in earlier)
-        if host.exists and not (host.decommissioned or name in context.variables.release_nodes)
+        if is_silent(host) and host.exists and not (host.decommissioned or name in context.variables.release_nodes)
     }
-    if silent != earlier:
-        longest = sorted(silent.items(), key=itemgetter(1))[:_MAX_NODES]
-        driver.lease.marks[SILENT_NODES] = json.dumps(dict(longest))
-    return silent.values()
+    longest = dict(sorted(silent.items(), key=itemgetter(1))[:_MAX_NODES])
+    if longest != earlier:
+        driver.lease.marks[SILENT_NODES] = json.dumps(longest)
+    return silent
 
 
 def note_failures(driver: Driver, context: PlanContext, findings: list[Finding]) -> None:

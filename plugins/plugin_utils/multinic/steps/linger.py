@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import gc
 import time
+from collections import deque
 from collections.abc import Iterator
 
 from ...engine.api.client import Client
@@ -16,13 +17,15 @@ from ...engine.hosts.matching import Visit, host_subject
 from ...engine.kube.conditions import is_true
 from ...engine.kube.objects import Obj
 from ...engine.run import change_log
-from ...engine.run.state import RELEASED, REPORT, RUN
+from ...engine.run.driver import Driver
+from ...engine.run.state import RELEASED, REPORT, RUN, STARTED_AT
 from ...engine.run.wait import watching
 from ...engine.run.workspace import Workspace
 from ..model.context import node_subject
-from ..model.kinds import WATCHED
+from ..model.kinds import ROLE, WATCHED
 from ..model.option_types import ChooseOptions, PlanOptions, PublishOptions
 from . import run as steps
+from .lease_marks import silent_nodes
 from .quick import choose, unvisited
 from .state import OPTIONS
 
@@ -39,11 +42,14 @@ def linger(client: Client, workspace: Workspace, publish_options: PublishOptions
         return
     # multinic_plan turns the collector off for its own plan, and the turns are many.
     gc.enable()
-    for _turn in _turns(client, workspace, options["linger"]):
+    # A kubelet may be back before the watch starts.
+    news = _News(not_ready=set(silent_nodes(Driver(ROLE, client, workspace))))
+    for _turn in _turns(client, workspace, options["linger"], news):
         with workspace.nested() as inner:
             inner.put(RUN, run)
+            inner.put(STARTED_AT, client.now())
             try:
-                _serve(client, inner, options, publish_options)
+                _serve(client, inner, options, publish_options, news.take_returned())
             finally:
                 change_log.record(workspace, change_log.read(inner))
                 workspace.put(RELEASED, inner.get(RELEASED) or "")
@@ -59,11 +65,11 @@ def _of_unvisited(findings: list[Finding], nodes: dict[str, str]) -> list[Findin
     return [finding for finding in findings if finding.subject in subjects and not finding.fails]
 
 
-def _turns(client: Client, workspace: Workspace, seconds: int) -> Iterator[None]:
+def _turns(client: Client, workspace: Workspace, seconds: int, news: _News) -> Iterator[None]:
     """Yields with the Lease taken whenever something has happened, until the time is up or another run has come."""
     deadline, planned_at = time.monotonic() + seconds, time.monotonic()
     claim = workspace.require(RUN).claim
-    with watching(client, dict.fromkeys(WATCHED, ""), _News().is_new) as woken:
+    with watching(client, dict.fromkeys(WATCHED, ""), news.is_new) as woken:
         while time.monotonic() < deadline:
             woken.wait(min(PAUSE, deadline - time.monotonic()))
             check_parent(claim.parent)
@@ -79,7 +85,9 @@ def _turns(client: Client, workspace: Workspace, seconds: int) -> Iterator[None]
                 time.sleep(max(0, min(PAUSE, deadline - planned_at)))
 
 
-def _serve(client: Client, workspace: Workspace, options: PlanOptions, publish_options: PublishOptions) -> None:
+def _serve(
+    client: Client, workspace: Workspace, options: PlanOptions, publish_options: PublishOptions, returned: list[str]
+) -> None:
     only_those_in_need = ChooseOptions(
         full_visit_after=_NEVER,
         quick_visits=0,
@@ -89,7 +97,7 @@ def _serve(client: Client, workspace: Workspace, options: PlanOptions, publish_o
         pod_node_selector=options["pod_node_selector"],
         transport=options["transport"],
     )
-    choose(client, workspace, only_those_in_need, list)
+    choose(client, workspace, only_those_in_need, list, returned)
     # A resource that arrives starts another turn.
     at_once = options | {"publish": True, "export_dir": publish_options["export_dir"], "device_plugin_wait": 0}
     steps.plan(client, workspace, at_once)
@@ -98,14 +106,23 @@ def _serve(client: Client, workspace: Workspace, options: PlanOptions, publish_o
 class _News:
     """Tells a change that a plan depends on from a heartbeat or a new status."""
 
-    def __init__(self) -> None:
+    def __init__(self, not_ready: set[str]) -> None:
         self._known: dict[str, object] = {}
+        self._not_ready = not_ready
+        # The watches' threads add to it.
+        self._returned: deque[str] = deque()
+
+    def take_returned(self) -> list[str]:
+        """Returns the Nodes that have become Ready since the last call. No pod could visit them before."""
+        return [self._returned.popleft() for _node in range(len(self._returned))]
 
     def is_new(self, event: Obj) -> bool:
         obj, metadata = event["object"], event["object"]["metadata"]
         known = self._known.pop(metadata["uid"], None)
         if event["type"] == "DELETED":
             return True
+        if obj["kind"] == "Node":
+            self._note_readiness(metadata["name"], is_true(obj, "Ready"))
         self._known[metadata["uid"]] = current = (
             obj.get("spec"),
             *(metadata.get(key) for key in ("labels", "annotations", "deletionTimestamp")),
@@ -115,3 +132,10 @@ class _News:
             obj.get("status", {}).get("allocatable"),
         )
         return current != known
+
+    def _note_readiness(self, node: str, is_ready: bool) -> None:
+        if not is_ready:
+            self._not_ready.add(node)
+        elif node in self._not_ready:
+            self._not_ready.remove(node)
+            self._returned.append(node)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from ...engine.api.client import Client
 from ...engine.hosts.matching import Visit
@@ -22,7 +22,13 @@ from .lease_marks import failed_nodes, last_full_visit, silent_nodes
 from .state import ROTATION, UNVISITED
 
 
-def choose(client: Client, workspace: Workspace, options: ChooseOptions, inventory: Callable[[], list[Visit]]) -> Obj:
+def choose(
+    client: Client,
+    workspace: Workspace,
+    options: ChooseOptions,
+    inventory: Callable[[], list[Visit]],
+    also_due: Collection[str] = (),
+) -> Obj:
     driver = Driver(ROLE, client, workspace)
     with driver.step():
         now, full_visit = client.now(), last_full_visit(driver)
@@ -41,7 +47,8 @@ def choose(client: Client, workspace: Workspace, options: ChooseOptions, invento
         view = driver.look()
         _keep_pods_off_rebooted(driver, view.live.__getitem__)
         current = current_hosts(view, planner.plan(view, [], RoleVariables(hosts_left_out=1)), hosts)
-        again = failed_nodes(driver).union(sorted(silent_nodes(driver).keys() & current.values())[:budget])
+        # All of them, or a quick run would never count enough unreachable hosts to fail.
+        again = failed_nodes(driver).union(silent_nodes(driver) if budget else (), also_due)
         current = {host: node for host, node in current.items() if node not in again}
         turn = rotation.rotate(current, budget, driver.lease.mark(rotation.ANNOTATION), full_visit, now)
         workspace.put(ROTATION, turn)

@@ -135,7 +135,7 @@ def publish(client: Client, workspace: Workspace, options: PublishOptions, rollo
         report.findings += report_stuck_pods(client, planned, outcome, results.changed, driver.run.check_mode)
         note_failures(driver, context, report.findings)
         note_leaks(driver, planned)
-        oldest_visit = note_visits(driver, context)
+        oldest_visit = note_visits(driver, planned)
         if not context.allocation_hold:
             control_plane.note_api_servers(driver, rollout.api_servers, context)
 
@@ -146,7 +146,7 @@ def publish(client: Client, workspace: Workspace, options: PublishOptions, rollo
     report.edits_in_cluster = edits_in_cluster(planned.networks)
     report.pods = pod_lines(planned.networks, context, driver.run.check_mode)
     if oldest_visit is not None:
-        report.samples.append(OLDEST_VISIT.at(oldest_visit))
+        report.samples.append(OLDEST_VISIT.at(oldest_visit.age))
     report.lines += visit_lines(context.variables, oldest_visit)
     driver.keep(report)
 
