@@ -91,9 +91,9 @@ def _conform_object(value: Obj, schema: Obj, path: str, mistakes: list[str]) -> 
     others = schema.get("additionalProperties")
     for name, item in value.items():
         inner = properties.get(name, others)
-        if type(item) is str and inner == TEXT:
+        if isinstance(item, str) and inner == TEXT:
             # Most of a large fleet's fields.
-            result[name] = item
+            result[name] = str(item)
         elif inner is None and not schema.get("x-kubernetes-preserve-unknown-fields"):
             mistakes.append(f"{prefix}{name} is not a known field. {_right_field(name, prefix, properties)}")
         elif item is not None:
