@@ -20,19 +20,19 @@ from ..rollout import rotation
 from ..rollout.leases import leaked_leases
 from ..rollout.quick import FULL_VISIT
 from ..rollout.rotation import OldestVisit
-from .state import ROTATION, UNVISITED
+from .state import ROTATION
 
 FAILED_NODES = "multinic.fms.io/failed-nodes"
 SILENT_NODES = "multinic.fms.io/silent-nodes"
 _MAX_NODES = 500
 
 
-def note_visits(driver: Driver, planned: MultinicPlan) -> OldestVisit | None:
+def note_visits(driver: Driver, planned: MultinicPlan, skipped: set[str]) -> OldestVisit | None:
     """Leaves on the Lease which nodes the run has visited. Returns the oldest visit, if it is known."""
     variables, turn = planned.context.variables, driver.workspace.get(ROTATION)
     started_at = driver.workspace.require(STARTED_AT)
     oldest = full_visit = last_full_visit(driver)
-    silent = _note_silence(driver, planned, started_at if full_visit is None else min(full_visit, started_at))
+    silent = _note_silence(driver, planned, skipped, started_at if full_visit is None else min(full_visit, started_at))
     if not variables.hosts_left_out:
         if variables.hosts_unvisited and turn:
             driver.lease.marks[rotation.ANNOTATION], oldest = turn.annotation, min(turn.oldest_visit, started_at)
@@ -43,10 +43,9 @@ def note_visits(driver: Driver, planned: MultinicPlan) -> OldestVisit | None:
     return OldestVisit(max(0, driver.client.now() - min([oldest, *silent.values()])), set(silent))
 
 
-def _note_silence(driver: Driver, planned: MultinicPlan, last_answer: int) -> dict[str, int]:
+def _note_silence(driver: Driver, planned: MultinicPlan, skipped: set[str], last_answer: int) -> dict[str, int]:
     """Leaves on the Lease the nodes that give no facts, and since when. The inventory may not even list them."""
     context, earlier = planned.context, silent_nodes(driver)
-    skipped = set((driver.workspace.get(UNVISITED) or {}).values())
     members = active_nodes(rail for network in planned.networks for rail in network.published)
 
     def is_silent(host: Host) -> bool:

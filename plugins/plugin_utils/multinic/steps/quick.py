@@ -47,7 +47,7 @@ def choose(
         view = driver.look()
         _keep_pods_off_rebooted(driver, view.live.__getitem__)
         current = current_hosts(view, planner.plan(view, [], RoleVariables(hosts_left_out=1)), hosts)
-        # All of them, or a quick run would never count enough unreachable hosts to fail.
+        # Every silent node, or a quick run would never count enough unreachable hosts to fail.
         again = failed_nodes(driver).union(silent_nodes(driver) if budget else (), also_due)
         current = {host: node for host, node in current.items() if node not in again}
         turn = rotation.rotate(current, budget, driver.lease.mark(rotation.ANNOTATION), full_visit, now)

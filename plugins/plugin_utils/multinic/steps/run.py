@@ -135,7 +135,7 @@ def publish(client: Client, workspace: Workspace, options: PublishOptions, rollo
         report.findings += report_stuck_pods(client, planned, outcome, results.changed, driver.run.check_mode)
         note_failures(driver, context, report.findings)
         note_leaks(driver, planned)
-        oldest_visit = note_visits(driver, planned)
+        oldest_visit = note_visits(driver, planned, set(unvisited(workspace).values()))
         if not context.allocation_hold:
             control_plane.note_api_servers(driver, rollout.api_servers, context)
 
